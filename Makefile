@@ -3,18 +3,22 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Pinned versions come from the lock file; what gets installed comes from pyproject.toml.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+# One process a core, so each gets one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 EXTRAS := torch,pretrained,postgres,spark,dask,dev
 
-.PHONY: install demo test lint bench lock
+.PHONY: install demo test test-slow lint bench lock
 
 install: $(VENV)/.base
 
 demo: $(VENV)/.base
 	$(BIN)/leakspan demo --out demo-dossier --force
 
-# One process a core, so each gets one thread.
 test: $(VENV)/.all
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.all
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.all
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +32,7 @@ def test_the_wheel_carries_the_templates_the_stubs_and_the_demo_plan(tmp_path):
     assert {f"leakspan/{name}" for name in needed} <= set(zipfile.ZipFile(wheel).namelist())
 
 
+@pytest.mark.slow
 def test_the_demo_needs_no_extra_and_passes_its_check(tmp_path):
     def leakspan(*arguments):
         command = [sys.executable, "-c", WITHOUT_EXTRAS, *arguments, "--json"]
