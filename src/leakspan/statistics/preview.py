@@ -160,7 +160,7 @@ def _checked_epsilon(epsilon: object) -> Fraction:
 def _details(mechanism: Mechanism, simultaneous: bool) -> dict[str, Any]:
     """The public facts behind the answer. They go into the ledger, and tell a retry from a new request."""
     plan, selection = mechanism.plan, mechanism.selection
-    facts = {"type", "bounds", "step", "values"}
+    facts = {"type", "bounds", "step", "values", "missing", "aliases"}
     return {
         "kind": "query",
         "person": plan.schema.person,

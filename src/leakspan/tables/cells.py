@@ -4,11 +4,17 @@ Shortcuts that look at a whole column only skip work: they cannot change any cel
 The public patterns keep to the syntax that Rust, RE2, Java and PostgreSQL share, so that SQL can mirror them.
 """
 
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
+from leakspan.tables import folding
 from leakspan.tables.dialect import DateOrder
+from leakspan.tables.folding import Rewrite
 from leakspan.tables.schema import Column, ColumnType
 
 BLANKS = " \t\r\n\u00a0\u202f\u2009\u200b\ufeff"
@@ -39,11 +45,27 @@ MISSING_WORDS = (
 )
 # Text that a spreadsheet would run. `write_table` puts an apostrophe before it, and reading removes one.
 FORMULA = r"'*[ \t\r\n]*[=+@-]"
-CURRENCY = r"(?:[€$£¥]|EUR|USD|GBP|CHF)"
+CURRENCY = r"(?:[€$£¥]|[Ee]uros?|EUROS?|EUR|[Dd]ollars?|USD|GBP|CHF)"
+DECORATIONS: tuple[Rewrite, ...] = (
+    (r"^\((.*)\)$", r"-\1"),
+    (f"^([+-]?) *{CURRENCY} *", r"\1"),
+    (f" *{CURRENCY}$", ""),
+    (r"^([0-9].*)-$", r"-\1"),
+    (" *%$", "e-2"),
+)
+OTHER_MARK = {".": ",", ",": "."}
+COMMA_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"
+# What becomes of a postcode that was taken for a number: 75 011, 75011.0 and 1000.
+POSTCODE: tuple[Rewrite, ...] = (
+    (r"^([0-9]{1,2})[ .,]?([0-9]{3})(?:[.,]00?)?$", r"\1\2"),
+    (r"^([1-9][0-9]{3})$", r"0\1"),
+)
+# A whole number with decimal zeros. Three of them may be a group of thousands.
+WHOLE_KEY: Rewrite = (r"^(-?[0-9]+)[.,](?:00?|0{4,})$", r"\1")
 GROUP_MARKS = {".": ", '’\u00a0\u202f\u2009", ",": ". '’\u00a0\u202f\u2009"}
 PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 TIME = (
-    r"(?:[T ] ?(?:[01]?[0-9]|2[0-4])[:h][0-5][0-9](?::[0-6][0-9](?:[.,][0-9]+)?)?"
+    r"(?:[T :] ?(?:[01]?[0-9]|2[0-4])[:h][0-5][0-9](?::[0-6][0-9](?:[.,][0-9]+)?)?"
     r" ?(?:[AaPp][Mm])? ?(?:Z|UTC|[+-][0-9:]{2,5})?)"
 )
 YEAR_FIRST_DATE = rf"^([0-9]{{4}})[-/.]([0-9]{{1,2}})[-/.]([0-9]{{1,2}}){TIME}?$"
@@ -56,7 +78,7 @@ COMPACT_DATE = r"^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})$"
 SERIAL_DATE = r"^[1-6][0-9]{4}$"
 _SERIAL_OF_1970 = 25_569
 
-_OTHER_FORMS = dict(zip("０１２３４５６７８９．，－−–\u00a0\u202f", "0123456789.,---  ", strict=True))
+OTHER_FORMS = dict(zip("０１２３４５６７８９．，－−–\u00a0\u202f", "0123456789.,---  ", strict=True))
 _MONTH_NAMES = (
     "jan january janv janvier",
     "feb february fev fév fevr févr fevrier février",
@@ -102,16 +124,108 @@ def number_pattern(decimal: str) -> str:
 def typed(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
     """`cells` as the schema says: finite Float64, Date or String, with null for whatever is not."""
     if column.type is ColumnType.NUMBER:
-        if cells.dtype.is_integer() or cells.dtype == pl.Float64:
-            return _finite(cells.cast(pl.Float64))
-        return numbers(trimmed(as_text(cells)), spelling)
+        return without_missing(_stated_numbers(cells, column, spelling), column, spelling)
     if column.type is ColumnType.DATE:
-        return dates(trimmed(as_text(cells)), spelling.date_order)
-    if cells.dtype.is_integer() and column.type is not ColumnType.POSTCODE:
-        return cells.cast(pl.String)
-    text = unmarked(unguarded(composed(trimmed(as_text(cells)))), listed=column.values or ())
-    text = nulled(text, text.str.contains(UNDECODABLE, literal=True))
-    return postcodes(text) if column.type is ColumnType.POSTCODE else _as_listed(text, column.values or ())
+        return without_missing(dates(trimmed(as_text(cells)), spelling.date_order), column, spelling)
+    text = _words(cells, column)
+    return as_listed(postcodes(text) if column.type is ColumnType.POSTCODE else text, column)
+
+
+def person_keys(cells: pl.Series, column: Column) -> pl.Series:
+    """The keys that tell people apart, as text whatever the type: as floats, long ones would merge.
+
+    Spellings of one number (7, 7.0) are one person, who would otherwise count twice. Case, accents and
+    leading zeros are kept, since they tell real keys apart.
+    """
+    codes = person_column(column)
+    text = _words(cells, codes)
+    if cells.dtype.is_decimal():
+        text = rewritten(text, folding.TRAILING_ZEROS)
+    elif not cells.dtype.is_integer() and text.str.contains("[.,]0").any():
+        text = rewritten(text, [WHOLE_KEY])
+    return as_listed(text, codes)
+
+
+def person_column(column: Column) -> Column:
+    """What counts of the person column's entry in the schema."""
+    return Column(type=ColumnType.TEXT, missing=column.missing)
+
+
+@dataclass(frozen=True)
+class Meanings:
+    """The listed value that a cell of text stands for, or "" for a missing one.
+
+    It is sought by the cell's `exact` spelling, and then by its `folded` one. Both come from the schema.
+    """
+
+    exact: Mapping[str, str]
+    folded: Mapping[str, str]
+
+
+@functools.lru_cache(maxsize=1024)
+def meanings(column: Column) -> Meanings:
+    listed = column.values or ()
+    stated = {value: value for value in listed} | (column.aliases or {})
+    stated |= dict.fromkeys(column.missing or (), "")
+    folded = folding.by_folded(stated.items())
+    # A listed n/a takes in N/A, but the element Na must not take in R's NA.
+    stated_marks = folding.by_folded(pair for pair in stated.items() if pair[0] in MISSING_MARKS)
+    marks = {mark: stated_marks.get(folding.folded(mark), "") for mark in MISSING_MARKS}
+    # Where both 1 and 1000 are listed, 1.000 is neither.
+    grouped = [f"{value[:-3]}.{value[-3:]}" for value in listed if re.fullmatch("[1-9][0-9]{3,5}", value)]
+    doubtful = {spelling: spelling for spelling in grouped if folding.folded(spelling) in folded}
+    # SQL engines do not compose accents.
+    decomposed = {unicodedata.normalize("NFD", spelling): value for spelling, value in stated.items()}
+    return Meanings(marks | doubtful | decomposed | stated, folded)
+
+
+def as_listed(text: pl.Series, column: Column) -> pl.Series:
+    """Trimmed text with listed values spelt as the schema spells them, and its `missing` codes null."""
+    if not (column.values or column.missing):
+        return text
+    known, distinct = meanings(column), text.drop_nulls().unique()
+    exact = distinct.replace_strict(known.exact, default=None, return_dtype=pl.String)
+    if exact.has_nulls() and known.folded:
+        keys = rewritten(distinct.str.replace_many(folding.characters()), folding.REWRITES)
+        exact = exact.fill_null(keys.replace_strict(known.folded, default=None, return_dtype=pl.String))
+    differs = (exact != distinct).fill_null(False)
+    if not differs.any():
+        return text
+    values = text.replace(distinct.filter(differs), exact.filter(differs))
+    return nulled(values, values == "")
+
+
+def without_missing(values: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
+    """`values` with null for the column's `missing` codes, and no other change. They may be typed or text."""
+    if not column.missing:
+        return values
+    if values.dtype.is_numeric() or values.dtype == pl.Date:
+        kind = ColumnType.DATE if values.dtype == pl.Date else ColumnType.NUMBER
+        codes = missing_values(column, kind, spelling)
+        return nulled(values, values.cast(codes.dtype).is_in(codes.implode()))
+    text = composed(trimmed(as_text(values)))
+    stated = text.is_in(column.missing) | ~text.is_in(MISSING_MARKS)
+    return nulled(values, as_listed(text, column).is_null() & stated)
+
+
+def missing_values(column: Column, kind: ColumnType, spelling: Spelling) -> pl.Series:
+    """Those of the column's `missing` codes that are numbers, or dates, so that -9 also covers -9.0."""
+    codes = pl.Series(column.missing or (), dtype=pl.String)
+    if kind is ColumnType.DATE:
+        return dates(codes, spelling.date_order).drop_nulls()
+    return numbers(codes, Spelling(spelling.decimal, native=True)).drop_nulls()
+
+
+def thousands_range(column: Column, decimal: str) -> tuple[float, float] | None:
+    """The bounds within which 74,460 is read as 74460 despite a decimal comma: the step says it is whole."""
+    is_whole = column.step is not None and column.step.is_integer()
+    return column.numeric_bounds if is_whole and decimal == "," else None
+
+
+def rewritten(text: pl.Series, rewrites: Iterable[Rewrite]) -> pl.Series:
+    for pattern, replacement in rewrites:
+        text = text.str.replace_all(pattern, re.sub(r"\\([0-9])", r"${\1}", replacement))
+    return text
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -153,11 +267,8 @@ def unmarked(text: pl.Series, *, listed: tuple[str, ...] = ()) -> pl.Series:
 
 
 def postcodes(text: pl.Series) -> pl.Series:
-    """Five-digit postcodes, undoing what becomes of one taken for a number: 1000, 75 011 and 75011.0."""
-    if text.str.contains("^[0-9]{5}$").all():
-        return text
-    digits = text.str.replace(r"^([0-9]{1,2})[ .,]?([0-9]{3})(?:[.,]0)?$", "$1$2")
-    return digits.str.replace(r"^([1-9][0-9]{3})$", "0$1")
+    """Five-digit postcodes."""
+    return text if text.str.contains("^[0-9]{5}$").all() else rewritten(text, POSTCODE)
 
 
 def is_missing_word(text: pl.Series) -> pl.Series:
@@ -185,14 +296,7 @@ def undecorated(text: pl.Series) -> pl.Series:
     """Numbers without their currency sign, and with (5), 5- and −5 written -5."""
     if not text.str.contains(r"[^0-9.,+-]|-$").any():
         return text
-    return (
-        text.str.replace_many(_OTHER_FORMS)
-        .str.replace(r"^\((.*)\)$", "-$1")
-        .str.replace(f"^([+-]?) *{CURRENCY} *", "$1")
-        .str.replace(f" *{CURRENCY}$", "")
-        .str.replace(r"^([0-9].*)-$", "-$1")
-        .str.replace(" *%$", "e-2")
-    )
+    return rewritten(text.str.replace_many(OTHER_FORMS), DECORATIONS)
 
 
 def dates(text: pl.Series, order: DateOrder) -> pl.Series:
@@ -209,12 +313,34 @@ def nulled(cells: pl.Series, where: pl.Series) -> pl.Series:
     return pl.select(pl.when(where).then(None).otherwise(cells).alias(cells.name)).to_series()
 
 
-def _as_listed(text: pl.Series, listed: tuple[str, ...]) -> pl.Series:
-    """1.0 is the listed category 1: pandas writes whole numbers so, once one of them is missing."""
-    wholes = [value for value in listed if value.removeprefix("-").isdecimal()]
-    spellings = {whole + zeros: whole for whole in wholes for zeros in (".0", ",0", ".00", ",00")}
-    unlisted = {spelling: spellings[spelling] for spelling in spellings.keys() - listed}
-    return text.replace(unlisted) if unlisted else text
+def _words(cells: pl.Series, column: Column) -> pl.Series:
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
+    if cells.dtype.is_float():
+        return as_text(_finite(cells)).replace("-0", "0")
+    kept = tuple(mark for mark in MISSING_MARKS if meanings(column).exact[mark])
+    text = unmarked(unguarded(composed(trimmed(as_text(cells)))), listed=kept)
+    return nulled(text, text.str.contains(UNDECODABLE, literal=True))
+
+
+def _stated_numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
+    """The schema says that these are numbers, so a cell that only the other decimal mark explains is read."""
+    if cells.dtype.is_integer() or cells.dtype == pl.Float64:
+        return _finite(cells.cast(pl.Float64))
+    if cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float64)
+    text = trimmed(as_text(cells))
+    values = numbers(text, spelling)
+    rest = (values.is_null() & text.is_not_null()).arg_true()
+    if len(rest):
+        other = _written_numbers(text.gather(rest), OTHER_MARK[spelling.decimal])
+        values = values.scatter(rest, _finite(other))
+    bounds = thousands_range(column, spelling.decimal)
+    if bounds and text.str.contains(",[0-9]{3}").any():
+        bare = undecorated(text)
+        whole = _written_numbers(nulled(bare, ~bare.str.contains(COMMA_THOUSANDS)), ".")
+        values = nulled(whole, ~whole.is_between(*bounds)).fill_null(values)
+    return values
 
 
 def _finite(values: pl.Series) -> pl.Series:

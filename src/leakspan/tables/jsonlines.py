@@ -1,5 +1,6 @@
 """JSON Lines: one object a line, each read by itself, with its values as text."""
 
+import functools
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,16 +11,17 @@ from leakspan.core.errors import InputError
 from leakspan.tables import limits
 from leakspan.tables.cells import BLANKS
 from leakspan.tables.frames import cell_text
-from leakspan.tables.names import column_names, tidy_name
+from leakspan.tables.names import as_known, column_names, tidy_name
 
 # Whole numbers stay text: they may be longer than Python agrees to convert.
 _DECODER = json.JSONDecoder(parse_int=str, strict=False)
 
 
-def private_cells(lines: Iterable[str], columns: Sequence[str]) -> pl.DataFrame:
+def private_cells(lines: Iterable[str], columns: Sequence[str], known: Iterable[str] = ()) -> pl.DataFrame:
     """The keys named. A line that is no object is a row of nulls, and a key that a line lacks is null."""
     rows = [_parsed(line) for line in lines if line.strip(BLANKS)]
-    objects = [_with_keys(row, columns) if isinstance(row, dict) else {} for row in rows]
+    names = (*columns, *known)
+    objects = [_with_keys(row, columns, names) if isinstance(row, dict) else {} for row in rows]
     return pl.DataFrame(
         {name: [cell_text(row.get(name)) for row in objects] for name in columns},
         schema=dict.fromkeys(columns, pl.String),
@@ -50,10 +52,15 @@ def read_json_lines(text: str, source: str) -> pl.DataFrame:
     )
 
 
-def _with_keys(row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
+def _with_keys(row: dict[str, Any], columns: Sequence[str], known: tuple[str, ...]) -> dict[str, Any]:
     if all(name in row for name in columns):
         return row
-    return {tidy_name(key): value for key, value in row.items()} | row
+    return dict(zip(_names(tuple(row), known), row.values(), strict=True)) | row
+
+
+@functools.lru_cache(maxsize=256)
+def _names(keys: tuple[str, ...], known: tuple[str, ...]) -> list[str]:
+    return as_known([tidy_name(key) for key in keys], known)
 
 
 def _parsed(line: str) -> object:

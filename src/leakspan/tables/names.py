@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from leakspan.core.errors import InputError, suggestion
 from leakspan.tables import limits
+from leakspan.tables.folding import by_folded, folded
 
 
 def column_names(header: Sequence[str | None]) -> list[str]:
@@ -21,6 +22,29 @@ def column_names(header: Sequence[str | None]) -> list[str]:
             name = f"{stem}_{copies[stem]}"
         names[name] = None
     return list(names)
+
+
+def as_known(headings: Sequence[str], known: Iterable[str]) -> list[str]:
+    """The headings, each spelt as in `known` if it differs only in case, accents, spaces or hyphens.
+
+    An exact match wins. Headings, or known names, that could be taken for each other stay as they are.
+    """
+    names, present = set(known), set(headings)
+    if names <= present:
+        return list(headings)
+    absent = by_folded((name, name) for name in names - present)
+    spare = by_folded((heading, heading) for heading in present - names)
+    return [
+        absent.get(folded(heading), heading) if spare.get(folded(heading)) == heading else heading
+        for heading in headings
+    ]
+
+
+def headings_of(wanted: Sequence[str], headings: Sequence[str], known: Iterable[str] = ()) -> dict[str, str]:
+    """The heading under which the table holds each of `wanted`. `known` are the schema's other names."""
+    found = dict(zip(as_known(headings, [*wanted, *known]), headings, strict=True))
+    require_columns(wanted, list(found))
+    return {name: found[name] for name in wanted}
 
 
 def require_columns(wanted: Iterable[str], present: Sequence[str]) -> None:

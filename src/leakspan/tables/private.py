@@ -16,10 +16,10 @@ import polars as pl
 
 from leakspan.core.errors import InputError, suggestion
 from leakspan.tables import frames, jsonlines, records, sources
-from leakspan.tables.cells import Spelling, nulled, trimmed, typed
+from leakspan.tables.cells import Spelling, nulled, person_column, person_keys, trimmed, typed
 from leakspan.tables.dialect import DateOrder, Format, ReadOptions
-from leakspan.tables.names import column_names, require_columns
-from leakspan.tables.schema import Column, ColumnType, Schema, SchemaSource, load_schema
+from leakspan.tables.names import as_known, column_names, headings_of
+from leakspan.tables.schema import ColumnType, Schema, SchemaSource, load_schema
 from leakspan.tables.table import TableSource
 
 _DTYPES: dict[ColumnType, pl.DataType] = {ColumnType.NUMBER: pl.Float64(), ColumnType.DATE: pl.Date()}
@@ -54,7 +54,7 @@ def private_batches(
     facts = load_schema(schema)
     wanted = {name: facts.column(name) for name in columns or list(facts.columns)[:1]}
     if facts.person in wanted:
-        wanted[facts.person] = Column(type=ColumnType.TEXT)
+        wanted[facts.person] = person_column(wanted[facts.person])
     stated = (options or ReadOptions()).over(facts.file.options())
     spelling = private_spelling(source, stated)
     batches = cell_batches(source, facts, list(wanted), stated)
@@ -64,7 +64,9 @@ def private_batches(
         dtypes[whole] = pl.Int64()
 
     def read(cells: pl.Series, name: str) -> pl.Series:
-        return cells.cast(pl.Int64) if name == whole else typed(cells, wanted[name], spelling)
+        if name == facts.person:
+            return cells.cast(pl.Int64) if name == whole else person_keys(cells, wanted[name])
+        return typed(cells, wanted[name], spelling)
 
     parts = (pl.DataFrame({name: read(batch[name], name) for name in wanted}) for batch in batches)
     return itertools.chain([pl.DataFrame(schema=dtypes)], parts)
@@ -88,14 +90,15 @@ def cell_batches(
     """The cells of `columns` before they are typed."""
     if not isinstance(source, str | os.PathLike):
         frame = frames.as_frame(source)
-        require_columns(columns, frame.columns)
-        return iter([frame])
+        headings = headings_of(columns, frame.columns, schema.columns)
+        return iter([pl.DataFrame({name: frame[heading] for name, heading in headings.items()})])
     path = Path(source)
     sources.first_bytes(path)
     match sources.named_format(path):
         case Format.PARQUET:
-            require_columns(columns, frames.parquet_names(path))
-            return frames.parquet_batches(path, columns)
+            headings = headings_of(columns, frames.parquet_names(path), schema.columns)
+            names = {heading: name for name, heading in headings.items()}
+            return (batch.rename(names) for batch in frames.parquet_batches(path, list(names)))
         case Format.EXCEL if sources.inner_suffix(path) not in (".xlsx", ".xlsm"):
             raise InputError(
                 f"In a file like {path}, one odd cell can stop the reading. Save it as .xlsx or CSV."
@@ -108,7 +111,7 @@ def cell_batches(
             )
         case Format.JSON_LINES:
             lines = records.line_batches(_texts(path, stated))
-            return (jsonlines.private_cells(batch, columns) for batch in lines)
+            return (jsonlines.private_cells(batch, columns, schema.columns) for batch in lines)
         case _:
             return _delimited_cells(path, schema, columns, stated)
 
@@ -126,7 +129,7 @@ def _positions(
     header: Sequence[str | None], schema: Schema, columns: Sequence[str], stated: ReadOptions
 ) -> dict[str, int]:
     """Where each column stands. A header with none of our names may be a person, so is not quoted."""
-    names = list(schema.columns) if stated.header is False else column_names(header)
+    names = list(schema.columns) if stated.header is False else as_known(column_names(header), schema.columns)
     places = {name: position for position, name in enumerate(names)}
     for name in columns:
         if name not in places:

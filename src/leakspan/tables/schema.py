@@ -51,6 +51,12 @@ class Column(_Facts):
     step: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] | None = None
     values: tuple[str, ...] | None = None
     hierarchy: Path | None = None
+    # None, not empty, when unstated: request ids and stored models hold every key that is not None.
+    missing: tuple[str, ...] | None = None
+    aliases: dict[str, str] | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.type, self.bounds, self.values, self.missing))
 
     @property
     def numeric_bounds(self) -> tuple[float, float] | None:
@@ -94,6 +100,51 @@ class Column(_Facts):
         if times > 1:
             raise ValueError(f"{value!r} is listed twice")
         return values
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _check_missing(cls, stated: Any) -> Any:
+        if stated is None:
+            return None
+        if not isinstance(stated, list | tuple):
+            raise ValueError('list the codes that mean no value, such as [-9, "unknown"]')
+        # An empty cell is missing already.
+        return tuple(dict.fromkeys(_category(code) for code in stated if str(code).strip())) or None
+
+    @field_validator("aliases", mode="before")
+    @classmethod
+    def _check_aliases(cls, stated: Any) -> Any:
+        if stated is None:
+            return None
+        if not isinstance(stated, Mapping) or any(isinstance(v, Mapping | list) for v in stated.values()):
+            raise ValueError(
+                'give each other spelling its listed value, such as { oui = "yes", "1.5" = "yes" }; '
+                "a spelling with a point needs its quotes"
+            )
+        aliases: dict[str, str] = {}
+        for spelling, value in stated.items():
+            if aliases.setdefault(_category(spelling), _category(value)) != _category(value):
+                raise ValueError(f"{_category(spelling)!r} is given two values")
+        return dict(sorted(aliases.items())) or None
+
+    @model_validator(mode="after")
+    def _check_spellings(self) -> Self:
+        listed, aliases = set(self.values or ()), self.aliases or {}
+        if aliases and not listed:
+            raise ValueError("aliases are other spellings of listed values, and it lists no values")
+        for spelling, value in aliases.items():
+            if value not in listed:
+                advice = suggestion(value, self.values or ())
+                raise ValueError(
+                    f"the alias {spelling!r} stands for {value!r}, which is not listed. {advice}"
+                )
+            if spelling in listed and spelling != value:
+                raise ValueError(f"{spelling!r} is a listed value, so it cannot be an alias of {value!r}")
+        for code in self.missing or ():
+            if code in listed or code in aliases:
+                other = "values" if code in listed else "aliases"
+                raise ValueError(f"{code!r} is under both missing and {other}. Keep it in one")
+        return self
 
     @model_validator(mode="after")
     def _check_against_type(self) -> Self:
