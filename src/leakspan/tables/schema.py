@@ -181,11 +181,16 @@ class FileFacts(_Facts):
 
 
 class Schema(_Facts):
-    """What may be known about a table without looking at it."""
+    """What may be known about a table without looking at it.
+
+    `person = false` is held as `no_person`: the owner states that each row is a different person. It changes
+    no figure, so it is left out of dumps, and hence of the ids of requests that were paid for.
+    """
 
     format: _Count = SCHEMA_FORMAT
     drafted: StrictBool = False
     person: str | None = None
+    no_person: StrictBool = Field(default=False, exclude=True)
     people: _Count | None = None
     file: FileFacts = FileFacts()
     columns: dict[str, Column]
@@ -197,6 +202,10 @@ class Schema(_Facts):
 
     def with_role(self, role: Role | str) -> tuple[str, ...]:
         return tuple(name for name, column in self.columns.items() if column.role == role)
+
+    @property
+    def roles(self) -> dict[str, Role | None]:
+        return {name: column.role for name, column in self.columns.items()}
 
     def require_checked(self) -> None:
         """Refuse a draft: its bounds and categories were read from the data, so they are not yet public."""
@@ -213,6 +222,10 @@ class Schema(_Facts):
         if not isinstance(stated, Mapping):
             return stated
         person, columns = stated.get("person"), stated.get("columns", {})
+        if person is True or "no_person" in stated:
+            raise ValueError("person names a column, or is false if each row is a different person")
+        if person is False:
+            return {**stated, "person": None, "no_person": True}
         if not isinstance(person, str) or not isinstance(columns, Mapping) or person in columns:
             return stated
         return {**stated, "columns": {**columns, person: Column(role=Role.IDENTIFIER, type=ColumnType.TEXT)}}

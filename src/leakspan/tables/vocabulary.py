@@ -54,6 +54,28 @@ KEY = Topic(
     f"{_THINGS} {_QUANTITIES}",
 )
 PERSON = Topic("customer client person personne patient user utilisateur member membre employee salarie")
+_PEOPLE = """customer cust client person personne pers patient pat user utilisateur member membre employee emp
+    salarie subject subj sujet participant respondent individual individu student eleve etudiant adherent
+    assure beneficiary beneficiaire"""
+_NUMBERS = "id identifiant identifier uuid guid key number numero num nbr nr no n ref code"
+_ANY_PERSON, _ANY_NUMBER = (f"(?:{'|'.join(words.split())})" for words in (_PEOPLE, _NUMBERS))
+PERSON_KEY = Topic(
+    f"{_ANY_PERSON}_{_ANY_NUMBER} {_ANY_NUMBER}_(?:de_|du_)?{_ANY_PERSON} mrn ipp matricule u?subjid "
+    "^(?:id|pid|identifiant|identifier)$",
+    f"{_THINGS} {_QUANTITIES} zip postal status",
+)
+SETTING = Topic(
+    f"""{_THINGS} post_codes? postal zip cp plz state county district area zone site store magasin shop
+    hospital hopital clinic ward office bureau academie latitude longitude household menage foyer family
+    famille sku item article stratum strate"""
+)
+BIRTH = Topic(
+    "birth birth_date birth_day birth_year born naissance nee?_le dob ddn yob",
+    "weight poids place lieu country pays city ville commune state departement order month mois type",
+)
+SEX = Topic("sexe? gender")
+AGE = Topic("age agep")
+MEASURE = Topic(f"{_QUANTITIES} price prix cost amt score wgt fnlwgt year annee month mois days? jours?")
 SENSITIVE = Topic(
     """default defaut impayes? salary salaire income revenus? wages? balance bal solde debt dettes? savings
     epargne credit_history loan pret overdrafts? decouverts? diagnos\\w+ disease maladie pathologie health
@@ -77,3 +99,8 @@ CATEGORY = Topic(
 def names_a_code(name: str) -> bool:
     """Whether digits under this name are a label and no quantity."""
     return any(name in topic for topic in (POSTCODE, PHONE, SOCIAL_SECURITY, CARD, CODE))
+
+
+def names_no_person(name: str) -> bool:
+    """Whether the name says that its column holds a place, a thing, a date, a quantity or a trait."""
+    return any(name in topic for topic in (SETTING, DATE, MEASURE, QUASI, SENSITIVE, CATEGORY))
