@@ -50,3 +50,11 @@ def test_a_terminated_command_leaves_no_scrap(tmp_path):
         assert process.stdout.readline() == "writing\n"
         process.terminate()
     assert (process.returncode, list(tmp_path.iterdir())) == (128 + signal.SIGTERM, [])
+
+
+def test_a_repeated_flag_loses_no_column(cli, tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("age,sex,job\n30,f,a\n40,f,b\n")
+    assert cli("risk", table, "--qi", "age", "--qi", "sex", "--json").json["k"] == 1
+    refused = cli("risk", table, "--qi", "sex", "--person", "age", "--person", "job")
+    assert (refused.status, "--person takes one name" in refused.err) == (2, True)

@@ -111,7 +111,7 @@ def test_the_name_of_the_function_cannot_lead_to_another_file(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     with pytest.raises(InputError, match="Upgrade leakspan"):
-        check(tmp_path, {**CERTIFICATE, "format": 2}, SOURCE)
+        check(tmp_path, {**CERTIFICATE, "format": 3}, SOURCE)
 
 
 def test_a_hand_written_mechanism_has_a_certificate_too(tmp_path):

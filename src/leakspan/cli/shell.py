@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -55,8 +55,13 @@ def shown(function: Callable[..., View]) -> Callable[..., None]:
     for group in groups.values():
         flags += inspect.signature(group, eval_str=True).parameters.values()  # type: ignore[arg-type]
 
+    naming = {flag.name: option for flag in flags if (option := _naming_option(flag)) is not None}
+    flags = [_repeatable(flag, naming[flag.name]) if flag.name in naming else flag for flag in flags]
+
     @functools.wraps(function)
     def command(**values: Any) -> None:
+        for name, option in naming.items():
+            values[name] = _all_named(name, option, values[name])
         for name, group in groups.items():
             fields = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
             values[name] = group(**fields)  # type: ignore[operator]
@@ -72,6 +77,29 @@ def shown(function: Callable[..., View]) -> Callable[..., None]:
     command.__signature__ = signature  # type: ignore[attr-defined]
     command.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return command
+
+
+def _naming_option(flag: inspect.Parameter) -> Any:
+    """The option, if it names columns or parameters.
+
+    Of a repeated flag Typer keeps the last, which for these would leave the others unprotected.
+    """
+    kind, option = get_args(flag.annotation) or (None, None)
+    is_naming = getattr(option, "metavar", None) in ("COLS", "COL", "NAME") and kind in (str, str | None)
+    return option if is_naming and flag.default in (None, flag.empty) else None
+
+
+def _repeatable(flag: inspect.Parameter, option: Any) -> inspect.Parameter:
+    return flag.replace(annotation=Annotated[list[str] | None, option])
+
+
+def _all_named(name: str, option: Any, given: list[str] | None) -> str | None:
+    """The lists of a repeated flag add up. A flag that takes one name refuses a second."""
+    distinct = list(dict.fromkeys(given or ()))
+    if len(distinct) > 1 and option.metavar != "COLS":
+        flag = option.default if isinstance(option.default, str) else f"--{name.replace('_', '-')}"
+        raise InputError(f"{flag} takes one name, and is given {' and '.join(map(repr, distinct))}.")
+    return ",".join(distinct) if distinct else None
 
 
 def _check_report(report: Path, *, force: bool) -> None:

@@ -93,6 +93,7 @@ def _shared_keys(result: Synthesis | Verification) -> dict[str, Any]:
         "verdict": result.verdict,
         "function": result.name,
         "private": result.private,
+        "public": _public(result),
         "differ": result.differ,
         "sensitivity": result.sensitivity,
         "assumptions": result.assumptions,
@@ -100,6 +101,10 @@ def _shared_keys(result: Synthesis | Verification) -> dict[str, Any]:
         "noise": result.noise,
         "reason": result.reason,
     }
+
+
+def _public(result: Synthesis | Verification) -> list[str]:
+    return [name for name in result.takes if name != result.private]
 
 
 def _witness_keys(witness: Witness) -> dict[str, Any]:
@@ -284,6 +289,9 @@ def _neighbours(result: Synthesis | Verification) -> tuple[Text, Text]:
 
 def _terms(result: Synthesis | Verification) -> Iterator[tuple[Words, Words]]:
     yield _neighbours(result)
+    is_list = result.takes[result.private].is_list
+    if public := [*_public(result), *([f"len({result.private})"] if is_list else [])]:
+        yield say("Public, so not protected", "Publics, donc non protégés"), ", ".join(public)
     wholes = [name for name, kind in result.takes.items() if kind.element in (Takes.WHOLE, Takes.COUNT)]
     if wholes:
         yield say("Whole numbers only", "Nombres entiers seulement"), ", ".join(wholes)

@@ -41,10 +41,9 @@ class Budget:
             name: t.variable(f"len({name})", Sort.REAL) for name, k in public.items() if k.is_list
         }
         self.epsilon = t.variable("epsilon", Sort.REAL)
-        wholes = [
-            *self.lengths.values(),
-            *(self.numbers[n] for n in numeric if public[n] is not Takes.NUMBER),
-        ]
+        # "multiplier > 0" must not become "multiplier >= 1" on the strength of a guess.
+        surely_whole = [n for n in numeric if public[n] is not Takes.NUMBER and n not in program.guessed]
+        wholes = [*self.lengths.values(), *(self.numbers[n] for n in surely_whole)]
         self.facts = [t.less(0, self.epsilon), *(t.at_most(0, length) for length in self.lengths.values())]
         self.facts += [t.some(t.at_most(n, -1), t.equal(n, 0), t.at_most(1, n)) for n in wholes]
         self._side_conditions: list[Term] = []

@@ -9,10 +9,10 @@ from pydantic import Field, StrictBool, StrictInt
 from leakspan.core.files import PathLike
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.synthesis.errors import InvalidCertificate
-from leakspan.synthesis.inputs import Differ
+from leakspan.synthesis.inputs import Differ, Takes
 from leakspan.synthesis.world import Direction
 
-FORMAT = 1
+FORMAT = 2
 _KIND = "certificate"
 
 
@@ -60,11 +60,13 @@ class Certificate(_Part):
 
     That holds for every value of `epsilon` and of the parameters that meets `assume`, and for lists of
     any length that `differ` by `sensitivity`. Counter k never ends above `bounds[k]`.
+    `takes` gives the type that the proof assumes of each parameter; format 1 did not store it.
     """
 
     function: str
     source_sha256: str
     private: str
+    takes: dict[str, Takes] | None = None
     differ: Differ
     sensitivity: str
     assume: tuple[str, ...]

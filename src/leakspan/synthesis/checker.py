@@ -4,14 +4,12 @@ A guarantee rests on this module, the front end, the product program, the budget
 helpers. Everything else in the package only proposes.
 """
 
-import ast
-import re
 from collections.abc import Sequence
 
 from leakspan.core import limits as core_limits
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, read_text
-from leakspan.synthesis import product, syntax
+from leakspan.synthesis import product
 from leakspan.synthesis import program as ir
 from leakspan.synthesis import terms as t
 from leakspan.synthesis.budget import Budget
@@ -21,14 +19,11 @@ from leakspan.synthesis.formulas import Reader, bound_value
 from leakspan.synthesis.lower import load, lower_claim
 from leakspan.synthesis.product import Alignment, Case, Cut
 from leakspan.synthesis.program import Program
+from leakspan.synthesis.signature import check_signature
 from leakspan.synthesis.solver import Effort, Solver
 from leakspan.synthesis.source import Source, from_file
 from leakspan.synthesis.terms import Term
 from leakspan.synthesis.world import DIRECTIONS, Inputs
-
-_UNCOVERED_TYPES = re.compile(
-    r"\b(float\d*|floating|Fraction|Decimal|Real|[Dd]ict|Mapping|Counter|[Ss]et|Iterator|Generator)\b"
-)
 
 
 def check_certificate(certificate: Certificate | PathLike, file: PathLike) -> Certificate:
@@ -61,7 +56,9 @@ def check(certificate: Certificate, source: Source, effort: Effort) -> Program:
     """Raises `Undecided`, with the step that fails, unless the certificate is a proof."""
     check_untampered(source)
     program = load(source, certificate.private, certificate.assume)
-    check_annotations(source, program)
+    check_signature(source, program)
+    if certificate.takes not in (None, program.takes):
+        raise Undecided("The function takes other types than those stated.")
     counters = {charge.counter for charge in certificate.charges}
     if certificate.sensitivity != str(program.sensitivity):
         raise Undecided(f"The function is for a sensitivity of {program.sensitivity}.")
@@ -83,18 +80,6 @@ def check_untampered(source: Source) -> None:
             f"Line {source.tampering} of {source.file} could change what the function's names mean. "
             "Put the function in a file without it."
         )
-
-
-def check_annotations(source: Source, program: Program) -> None:
-    """Nothing converts the inputs of a hand-written function, so it must not ask for other than ints."""
-    used = syntax.mentioned(*source.function.body) - {"epsilon"}
-    for parameter in syntax.parameters(source.function):
-        annotation = ast.unparse(parameter.annotation) if parameter.annotation else ""
-        if program.grid is None and parameter.arg in used and _UNCOVERED_TYPES.search(annotation):
-            raise Undecided(
-                f"{parameter.arg} is annotated {annotation}, but a proof covers only int and lists of int: "
-                "whole noise hides no fraction. Pass those and annotate them so, or use synthesise."
-            )
 
 
 def _check_proof(program: Program, proof: Proof, certificate: Certificate, effort: Effort) -> None:

@@ -14,6 +14,7 @@ from leakspan.synthesis.lower import lower_claim
 from leakspan.synthesis.program import Program, draws
 from leakspan.synthesis.prover import Finding, prove
 from leakspan.synthesis.search import Goal
+from leakspan.synthesis.signature import check_signature
 from leakspan.synthesis.solver import Effort, Model
 from leakspan.synthesis.source import Source
 from leakspan.synthesis.templates import Bound, repeating_lists
@@ -36,7 +37,7 @@ def prove_claim(
     wide: bool,
 ) -> Certificate:
     checker.check_untampered(source)
-    checker.check_annotations(source, program)
+    check_signature(source, program)
     budget = Budget(program, lower_claim(claim, program), effort)
     budget.check_scales()
     typical = typical_point(budget)
@@ -68,6 +69,7 @@ def certified(
         function=program.name,
         source_sha256=digest(source.text),
         private=program.private,
+        takes=dict(program.takes),
         differ=differ,
         sensitivity=str(program.sensitivity),
         assume=tuple(assume),

@@ -18,6 +18,7 @@ from leakspan.synthesis.program import Grid, Program
 from leakspan.synthesis.prover import Finding, prove
 from leakspan.synthesis.roles import Roles
 from leakspan.synthesis.search import Goal
+from leakspan.synthesis.signature import check_data_is_numeric
 from leakspan.synthesis.simplify import simplify
 from leakspan.synthesis.sites import Place, places
 from leakspan.synthesis.sketch import Sketch, choices, sketch
@@ -168,7 +169,7 @@ class _Compiler:
         for name in sorted(own & _RESERVED):
             raise Unsupported(function, f"The private function needs the name {name}. Rename yours.")
         function = emit.with_exact_arithmetic(function)
-        lower(function, self._private, (), data=Takes.NUMBER)
+        check_data_is_numeric(lower(function, self._private, (), data=Takes.NUMBER))
         raw = trace(function, self._private).raw
 
         def opened(node: ast.AST) -> ast.AST | None:

@@ -67,7 +67,9 @@ def lower(
         grid=grid,
     )
     takes = grid.takes if grid else roles.parameter_types(function, program, lists, data)
-    return dataclasses.replace(program, takes=takes)
+    bare = [each.arg for each in syntax.parameters(function) if each.annotation is None]
+    guessed = [name for name in bare if takes.get(name) is Takes.WHOLE and not (grid or data)]
+    return dataclasses.replace(program, takes=takes, guessed=frozenset(guessed))
 
 
 def parse_formula(text: str, parameters: Sequence[str]) -> ast.expr:

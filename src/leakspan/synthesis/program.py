@@ -200,7 +200,8 @@ class Program:
     """A function. One with no `grid` runs on whole numbers of sensitivity 1.
 
     `preconditions` are those that the function checks first, and `assumptions` those that its user
-    vouches for. A private number is read as a list of one.
+    vouches for. A private number is read as a list of one. The `guessed` parameters are taken for whole
+    numbers, though no annotation, loop or run-time check says so.
     """
 
     name: str
@@ -213,6 +214,7 @@ class Program:
     generates: bool
     sites: tuple[BudgetSite, ...]
     grid: Grid | None
+    guessed: frozenset[str] = frozenset()
 
     @property
     def sensitivity(self) -> int | Fraction:

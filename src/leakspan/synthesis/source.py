@@ -85,19 +85,23 @@ def from_text(text: str, file: str, name: str) -> Source:
     functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
     if name not in functions:
         raise InputError(f"{file} has no function {name!r} at its top level. {suggestion(name, functions)}")
-    bindings = Counter(_bound_names(module))
-    if bindings[name] > 1:
+    if list(_bound_names(module)).count(name) > 1:
         raise InputError(f"{file} defines {name!r} more than once. Keep one definition.")
-    meanings = dict(_top_level_meanings(module))
+    return Source(file, text, module, functions[name], module_meanings(module), _tampering(module))
 
-    def meaning(global_name: str) -> Meaning:
-        if bindings["*"] or bindings[global_name] > 1:
+
+def module_meanings(module: ast.Module) -> Callable[[str], Meaning]:
+    """What each global name stands for, by the text alone. A name that is bound twice means nothing."""
+    bindings, meanings = Counter(_bound_names(module)), dict(_top_level_meanings(module))
+
+    def meaning(name: str) -> Meaning:
+        if bindings["*"] or bindings[name] > 1:
             return None
-        if bindings[global_name]:
-            return meanings.get(global_name)
-        return f"builtins.{global_name}" if hasattr(builtins, global_name) else None
+        if bindings[name]:
+            return meanings.get(name)
+        return f"builtins.{name}" if hasattr(builtins, name) else None
 
-    return Source(file, text, module, functions[name], meaning, _tampering(module))
+    return meaning
 
 
 def _parse(text: str, file: str) -> ast.Module:

@@ -91,7 +91,13 @@ def _decided(result: Verification, source: Source, program: Program) -> Verifica
     if not isinstance(problem, Exhausted):
         with contextlib.suppress(Undecided):
             return proved(wide=True)
-    raise Undecided(f"{problem} No witness against the claim was found either.{_about_floats(program)}")
+    raise Undecided(f"{problem} No witness against the claim was found either.{_advice(program)}")
+
+
+def _advice(program: Program) -> str:
+    in_scales = sorted(program.guessed & ir.names_read(*(draw.scale for draw in program.draws)))
+    fractions = [f" {name} may be a fraction: if it never is, annotate it int." for name in in_scales]
+    return "".join([_about_floats(program), *fractions])
 
 
 def _about_floats(program: Program) -> str:
