@@ -26,6 +26,23 @@ def value_counts(rows, name):
     return Counter(value for _, value in {(row["person"], row[name]) for row in rows} if value is not None)
 
 
+def prevalence(rows, name):
+    """Of the people with a known value, the share who hold each one."""
+    known = people([row for row in rows if row[name] is not None])
+    return {value: Fraction(count, known) for value, count in value_counts(rows, name).items()}
+
+
+def most_uneven(rows, name):
+    holdings = [value for value, count in value_counts(rows, name).most_common() for _ in range(count)]
+    return Counter(holdings[: people([row for row in rows if row[name] is not None])])
+
+
+def closeness(group, everyone, name, kind):
+    own, overall = prevalence(group, name), prevalence(everyone, name)
+    excesses = [own[value] - overall[value] for value in own if sum(own.values()) > 1]
+    return max([distance(value_counts(group, name), value_counts(everyone, name), kind), *excesses])
+
+
 def shares(counts, labels=None):
     merged = Counter()
     for value, count in counts.items():
@@ -53,7 +70,7 @@ def passes(group, everyone, request):
     if people(group) < request["k"]:
         return False
     for name in request["sensitive"]:
-        own, least = value_counts(group, name), request.get("l")
+        own, least = most_uneven(group, name), request.get("l")
         counts = sorted(own.values(), reverse=True)
         match request.get("l_kind"):
             case "distinct" if len(own) < least:
@@ -63,7 +80,7 @@ def passes(group, everyone, request):
             case "recursive" if not own or counts[0] >= request["c"] * sum(counts[least - 1 :]):
                 return False
         if "t" in request:
-            gap = distance(own, value_counts(everyone, name), request["t_distance"])
+            gap = closeness(group, everyone, name, request["t_distance"])
             if gap > Fraction(str(request["t"])):
                 return False
     return True
@@ -119,13 +136,13 @@ def cases(draw):
     random, size, repeats = (
         draw(st.randoms(use_true_random=True)),
         draw(st.integers(1, 60)),
-        draw(st.booleans()),
+        draw(st.sampled_from([0, 0, 1, 3])),
     )
     rows = [
         {
             **{name: random.choice(tree)[0] for name, tree in hierarchies.items()},
             **{name: random.choice([*"aaabbcd", None]) for name in sensitive},
-            "person": random.randrange(size) if repeats else row,
+            "person": random.randrange(size) // repeats if repeats else row,
         }
         for row in range(size)
     ]
@@ -144,6 +161,7 @@ def cases(draw):
                 {},
                 {},
                 {"l_kind": "distinct", "l": 2},
+                {"l_kind": "distinct", "l": 3},
                 {"l_kind": "entropy", "l": 2},
                 {"l_kind": "entropy", "l": 2.5},
                 {"l_kind": "recursive", "l": 2, "c": 1.5},

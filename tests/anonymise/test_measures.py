@@ -29,23 +29,21 @@ def test_agrees_with_the_definitions(case):
     assert result.k == min(map(oracle.people, groups))
     assert result.unique_rows == sum(len(group) for group in groups if oracle.people(group) == 1)
     for name, column in result.sensitive.items():
-        overall = oracle.value_counts(rows, name)
-        counts = [oracle.value_counts(group, name) for group in groups]
+        overall = oracle.prevalence(rows, name)
+        counts = [oracle.most_uneven(group, name) for group in groups]
+        held = [oracle.prevalence(group, name) for group in groups]
         assert column.distinct_l == min(map(len, counts))
         assert column.entropy_l == pytest.approx(min(map(oracle.entropy_l, counts)))
-        assert column.t == pytest.approx(float(max(oracle.distance(own, overall, kind) for own in counts)))
-        ratios = [
-            oracle.shares(own)[value] / share
-            for own in counts
-            if own
-            for value, share in oracle.shares(overall).items()
-        ]
+        assert column.t == pytest.approx(
+            float(max(oracle.closeness(own, rows, name, kind) for own in groups))
+        )
+        ratios = [own.get(value, 0) / share for own in held if own for value, share in overall.items()]
         assert column.beta == pytest.approx(float(max(ratios, default=1) - 1))
         logs = (abs(math.log(ratio)) if ratio else math.inf for ratio in ratios)
         assert column.delta == pytest.approx(max(logs, default=0))
-        assert column.alpha == pytest.approx(
-            float(max(max(oracle.shares(own).values(), default=0) for own in counts))
-        )
+        assert column.alpha == pytest.approx(float(max(max(own.values(), default=0) for own in held)))
+        exposed = [row for own, group in zip(held, groups, strict=True) if 1 in own.values() for row in group]
+        assert column.exposed_people == oracle.people([row for row in exposed if row[name] is not None])
 
 
 @pytest.mark.parametrize("values", [2, 3, 4])

@@ -141,7 +141,7 @@ def rank_column_sets(table: Tally, largest: int) -> tuple[Singling, ...]:
 def _singled_out(table: Tally, names: tuple[str, ...]) -> int:
     groups = table.groups(names)
     alone = (table.people_in(groups) == 1)[groups]
-    return int(table.people_in(0 * groups[alone], alone).sum())
+    return table.people_among(alone)
 
 
 def _set_size(columns: int, asked: int | None) -> int:

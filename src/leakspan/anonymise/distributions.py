@@ -19,16 +19,24 @@ class Distribution:
 
     Missing is among the values, as None, only when it was asked to count as one. For the hierarchical
     distance, `merges` numbers the label of each value at every level between the leaves and the root.
+    `people` have a value that counts. They are fewer than the sum of `counts` if some hold several. It is
+    None in what 0.1.0 stored, and that sum then stands in.
     """
 
     values: tuple[str | None, ...]
     counts: tuple[int, ...]
     merges: tuple[tuple[int, ...], ...] = ()
+    people: int | None = None
 
     @property
     def shares(self) -> Floats:
         counts = np.array(self.counts, np.float64)
         return counts / max(sum(self.counts), 1)
+
+    @property
+    def prevalence(self) -> Floats:
+        """The share of the people who hold each value. Unlike `shares`, these may add up to more than 1."""
+        return np.array(self.counts) / self.people if self.people else self.shares
 
     @property
     def levels(self) -> Integers:
@@ -65,6 +73,7 @@ def _distribution(
     column = table.columns[name]
     values = column.values if count_missing else column.values.drop_nulls()
     counts = table.people_in(column.codes)[: len(values)]
+    people = table.people_among(column.codes < len(values))
     if distance is Distance.ORDERED and values.dtype == pl.String:
         if hierarchy is None:
             raise InputError(
@@ -79,5 +88,8 @@ def _distribution(
         leaves = hierarchy.leaves_of(values)
         merges = [np.unique(level.codes[leaves], return_inverse=True)[1] for level in below_root]
     return Distribution(
-        tuple(as_text(values)), tuple(counts.tolist()), tuple(tuple(level.tolist()) for level in merges)
+        tuple(as_text(values)),
+        tuple(counts.tolist()),
+        tuple(tuple(level.tolist()) for level in merges),
+        people,
     )

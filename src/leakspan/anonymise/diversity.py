@@ -1,4 +1,7 @@
-"""The compiled test of one class for l-diversity and t-closeness, as both searches use it."""
+"""The compiled test of one class for l-diversity and t-closeness, as both searches use it.
+
+`measures` defines both, also for people who hold several values.
+"""
 
 import math
 from collections.abc import Mapping
@@ -30,6 +33,7 @@ class ValueTest(NamedTuple):
     level_counts: Integers  # (columns,)
     labels: Integers  # (columns, levels, values)
     shares: Floats  # (columns, levels, labels): P
+    prevalence: Floats  # (columns, values)
     cumulative: Floats  # (columns, values)
     running: Floats  # (columns, values + 1): sums of `cumulative`
     least_values: int
@@ -49,10 +53,12 @@ def value_test(
     most_levels = max((len(reference.levels) for reference in chosen), default=0)
     labels = np.zeros((len(names), most_levels, most_values), np.int64)
     shares, cumulative = np.zeros(labels.shape), np.ones((len(names), most_values))
+    prevalence = np.zeros(cumulative.shape)
     codes = np.empty((len(names), len(order)), np.int32)
     for column, (name, reference) in enumerate(zip(names, chosen, strict=True)):
         codes[column] = reference.codes(table, name)[order]
         cumulative[column, : len(reference.values)] = np.cumsum(reference.counts) / sum(reference.counts)
+        prevalence[column, : len(reference.values)] = reference.prevalence
         for level, groups in enumerate(reference.levels):
             labels[column, level, : len(groups)] = groups
             shares[column, level] = np.bincount(groups, reference.shares, most_values)
@@ -64,6 +70,7 @@ def value_test(
         level_counts=np.array([len(reference.levels) for reference in chosen], np.int64),
         labels=labels,
         shares=shares,
+        prevalence=prevalence,
         cumulative=cumulative,
         running=np.hstack([np.zeros((len(names), 1)), np.cumsum(cumulative, axis=1)]),
         least_values=required.least_values,
@@ -87,27 +94,33 @@ def rows_to_lose(rows: Codes, weights: Integers, persons: Codes, test: ValueTest
     Classes that pass also pass when merged, so a failing class loses at least one row. With too few
     values it loses all. Each distance is convex and at most 1, so a class at distance d that loses a share
     r has d ≤ (1 - r)·t + r. If there are `persons`, by whom the rows are sorted, counts do not add up
-    over the parts of a class: then only 0 and ALL_ROWS say anything about them.
+    over the parts of a class, and all its parts may pass though it fails. Then only ALL_ROWS says anything
+    about them: it is kept for too few values or too few people with one, which no part has more of.
     """
     people, seen, latest_person, merged = scratch[0], scratch[1], scratch[2], scratch[3]
     most = 0
     for column in range(len(test.codes)):
-        found = total = 0
+        found = total = size = 0
+        previous = -1
         for entry in range(len(rows)):
             value = test.codes[column, rows[entry]]
             if value < 0:
                 continue
             weight = weights[entry]
             if len(persons):
-                is_new = people[value] == 0 or latest_person[value] != persons[rows[entry]]
-                weight = is_new * test.crowd_sizes[persons[rows[entry]]]
-                latest_person[value] = persons[rows[entry]]
+                person = int(np.int64(persons[rows[entry]]))
+                weight = (people[value] == 0 or latest_person[value] != person) * test.crowd_sizes[person]
+                size += (person != previous) * test.crowd_sizes[person]
+                latest_person[value] = previous = person
             seen[found] = value
             found += people[value] == 0
             people[value] += weight
             total += weight
-        if found < test.least_values:
+        size = size if len(persons) else total
+        if min(found, size) < test.least_values:
             most = ALL_ROWS
+        elif size < total:
+            most = max(most, int(not _passes_by_people(people, seen[:found], size, test, column)))
         elif not _is_even_enough(people, seen[:found], total, test):
             most = max(most, 1)
         if test.t < 1 and found:
@@ -120,6 +133,20 @@ def rows_to_lose(rows: Codes, weights: Integers, persons: Codes, test: ValueTest
         for position in range(found):
             people[seen[position]] = 0
     return most
+
+
+@compiled
+def _passes_by_people(people: Integers, values: Integers, size: int, test: ValueTest, column: int) -> bool:
+    """For `size` people of whom some hold several values: l, and t's bound on the share with each value."""
+    for value in values:
+        if people[value] / size - test.prevalence[column, value] > test.t + _SLACK:
+            return False
+    uneven, used, left = -np.sort(-people[values]), 0, size
+    while left:
+        uneven[used] = min(uneven[used], left)
+        left -= uneven[used]
+        used += 1
+    return used >= test.least_values and _is_even_enough(uneven, np.arange(used), size, test)
 
 
 @inlined

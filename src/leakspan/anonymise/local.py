@@ -1,6 +1,6 @@
 """Local recoding: each class is generalised only as far as its own rows need. No row is suppressed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -15,7 +15,7 @@ from leakspan.anonymise.diversity import scratch_for, value_test
 from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.models import Labels, Metric, Requirements
 from leakspan.anonymise.recoding import Recoding
-from leakspan.anonymise.tally import Floats, Integers, Tally, group_numbers, sums
+from leakspan.anonymise.tally import Flags, Floats, Integers, Tally, coded, group_numbers, sums
 from leakspan.tables.cells import as_text
 
 _EXTRA_DECIMALS_OF_A_MEAN = 2
@@ -59,14 +59,42 @@ def local_recoding(
     if len(needy) and (required.about_values or not can_set_aside):
         attempts.append(everyone)
 
+    def failing(classes: Integers) -> Flags:
+        found = np.empty(len(order), np.bool_)
+        found[order] = ~mondrian.passing_points(space._replace(points=classes[order]), required.k, test)
+        return found
+
     outcomes = []
     for rows in attempts:
         cut = np.empty(len(order), np.int64)
         cut[order] = mondrian.partition(rows, space, required.k, test)
         classes = group_numbers([cut + 1, np.where(cut < 0, points, 0)], len(cut))
+        if table.person is not None and required.about_values:
+            classes = _mended(table, axes, classes, failing)
         recoding = _recoding(table, axes, classes)
         outcomes.append((_score(recoding, classes, table.counts, metric), recoding))
     return min(outcomes, key=lambda outcome: outcome[0])[1]
+
+
+def _mended(
+    table: Tally, axes: Mapping[str, _Axis], cut: Integers, failing: Callable[[Integers], Flags]
+) -> Integers:
+    """The classes of `cut`, widened until they also pass as they are written.
+
+    Two classes may get the same labels. They are then one, which can fail if people have several rows.
+    Classes with near numbers are alike, so those that fail take in their neighbours, twice as many each
+    time. At worst this ends with the whole table, which passes.
+    """
+    blocks = classes = cut
+    while blocks.any():
+        written = _recoding(table, axes, classes).labels.values()
+        failed = failing(group_numbers([coded(text).codes for text in written], len(cut)))
+        if not failed.any():
+            break
+        blocks = blocks // 2
+        widened = np.isin(blocks, blocks[failed])
+        classes = group_numbers([blocks, np.where(widened, 0, classes + 1)], len(cut))
+    return classes
 
 
 def _axis(table: Tally, name: str, hierarchy: Hierarchy, style: Labels) -> _Axis:

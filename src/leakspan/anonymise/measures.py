@@ -1,7 +1,22 @@
 """The privacy measures of a table. Each is that of its worst class.
 
 Nothing here is shared with the search, so that measuring a release checks the search that made it.
-With a person column, a person counts once in a class, and once for each value that she has there.
+
+A person counts once in a class, and may hold several values there. Of the n people of a class who have a
+known value, say that n_v hold the value v. The n_v may then add up to more than n, and shares of their
+sum would let other rows dilute a value that everyone holds. So each measure bounds n_v / n:
+
+- Every kind of l is that of the class's *most uneven reading*: give the commonest value its n_v people,
+  then the next value, and stop when n are used up. Pick any one value for each person: no j values then
+  cover more people than the first j of this reading do. So the reading majorises every such choice, and
+  has no more values, no more entropy and no smaller recursive c than any. Its largest share is the
+  largest n_v / n, so that l bounds this share just as it does with one row a person.
+- t is the distance between the n_v and the table's, each as shares of their sum. Where someone holds
+  several values, it is also at least the most by which an n_v / n exceeds that share in the table.
+  Where nobody does, the first already compares the n_v / n, and with shares no higher than the table's.
+- alpha, β and δ are taken on n_v / n, and people are exposed when some n_v is n.
+
+With one value a person the n_v add up to n, and all of these are the usual definitions.
 """
 
 import math
@@ -21,9 +36,9 @@ class Disclosure:
     """What the classes reveal about one sensitive column.
 
     The table is recursive (c, `recursive_l`)-diverse for every c strictly above `recursive_c`, and
-    δ-disclosure private for every δ strictly above `delta`. `alpha` is the largest share of one value in
-    a class. `exposed_people` are in classes that hold a single value. `reference` is the P that t, β and
-    δ were measured against.
+    δ-disclosure private for every δ strictly above `delta`. `alpha` is the largest share of a class's
+    people who hold one value. `exposed_people` are in a class where everyone with a known value holds the
+    same one. `reference` is the P that t, β and δ were measured against.
     """
 
     distinct_l: int
@@ -104,7 +119,7 @@ def shortfalls(measures: Measures, required: Requirements) -> list[str]:
     for name, column in measures.sensitive.items():
         if column.distinct_l < required.least_values:
             found.append(
-                f"{name!r} has {column.distinct_l:,} different values, too few for l = {required.l:g}"
+                f"{name!r} has a distinct l of {column.distinct_l:,}, too few for l = {required.l:g}"
             )
         elif required.l_kind is Diversity.ENTROPY and required.l is not None:
             if math.log(column.entropy_l) < math.log(required.l) - TOLERANCE:
@@ -134,7 +149,7 @@ class _Cells:
 
     @cached_property
     def totals(self) -> Integers:
-        """For each cell, the people of its whole class."""
+        """For each cell, the sum over its whole class."""
         return np.repeat(np.add.reduceat(self.people, self.starts), self.lengths)
 
     @cached_property
@@ -143,6 +158,19 @@ class _Cells:
 
     def by_class(self, amounts: Floats) -> Floats:
         return np.add.reduceat(amounts, self.starts)
+
+    @cached_property
+    def earlier(self) -> Integers:
+        """For each cell, the sum over those before it in its class."""
+        before = np.cumsum(self.people) - self.people
+        return before - np.repeat(before[self.starts], self.lengths)
+
+    def most_uneven(self, sizes: Integers) -> "_Cells":
+        """Each class's `sizes` people, given to its commonest values first. Sorted in that order."""
+        order = np.lexsort((-self.people, self.classes))
+        ranked = _Cells(self.classes, self.values[order], self.people[order])
+        people = np.minimum(ranked.people, sizes[self.classes] - ranked.earlier)
+        return _Cells(self.classes[people > 0], ranked.values[people > 0], people[people > 0])
 
     def merged(self, labels: Integers) -> "_Cells":
         cells, classes, values = _pairs(self.classes, labels[self.values])
@@ -167,35 +195,38 @@ def _disclosure(
     numbers, cell_classes, values = _pairs(classes[known], codes[known])
     cells = _Cells(cell_classes, values, table.people_in(numbers, known))
     all_known = len(cells.starts) == classes.max() + 1
-    overall = reference.shares[cells.values]
-    gains = (cells.shares - overall) / overall
+    sizes = table.people_in(classes[known], known)
+    uneven = cells.most_uneven(sizes)
+    own, overall = cells.people / sizes[cells.classes], reference.prevalence[cells.values]
+    excess = (own - overall)[cells.totals > sizes[cells.classes]].max(initial=0.0)
+    exposed = np.isin(classes, cells.classes[cells.people == sizes[cells.classes]])
+    gains = (own - overall) / overall
     beta = max(float(gains.max()), 0.0)
     complete = bool((cells.lengths == len(reference.values)).all())
-    entropy = float(cells.by_class(-cells.shares * np.log(cells.shares)).min())
+    entropy = float(uneven.by_class(-uneven.shares * np.log(uneven.shares)).min())
     return Disclosure(
-        distinct_l=int(cells.lengths.min()) if all_known else 0,
+        distinct_l=int(uneven.lengths.min()) if all_known else 0,
         entropy_l=math.exp(entropy) if all_known else 0.0,
         recursive_l=rank,
-        recursive_c=_recursive_c(cells, rank) if all_known else math.inf,
-        t=max(float(_distances(cells, reference, distance).max()), 0.0),
+        recursive_c=_recursive_c(uneven, rank) if all_known else math.inf,
+        t=max(float(_distances(cells, reference, distance).max()), float(excess)),
         t_distance=distance,
-        alpha=float(cells.shares.max()),
+        alpha=float(own.max()),
         beta=beta,
         enhanced_beta=beta if (gains <= TOLERANCE - np.log(overall)).all() else math.inf,
-        delta=float(np.abs(np.log(cells.shares / overall)).max()) if complete else math.inf,
-        exposed_people=int(cells.people[cells.starts[cells.lengths == 1]].sum()),
+        delta=float(np.abs(np.log(own / overall)).max()) if complete else math.inf,
+        exposed_people=table.people_among(exposed & known),
         reference=reference,
     )
 
 
 def _recursive_c(cells: _Cells, rank: int) -> float:
-    """The largest r1 / (r_l + r_(l+1) + ...), with a class's counts r in descending order."""
+    """The largest r1 / (r_l + r_(l+1) + ...), where each class's counts r descend."""
     if cells.lengths.min() < rank:
         return math.inf
-    descending = cells.people[np.lexsort((-cells.people, cells.classes))]
-    ranks = np.arange(len(descending)) - np.repeat(cells.starts, cells.lengths) + 1
-    tails = np.add.reduceat(np.where(ranks >= rank, descending, 0), cells.starts)
-    return float((descending[cells.starts] / tails).max())
+    ranks = np.arange(len(cells.people)) - np.repeat(cells.starts, cells.lengths) + 1
+    tails = np.add.reduceat(np.where(ranks >= rank, cells.people, 0), cells.starts)
+    return float((cells.people[cells.starts] / tails).max())
 
 
 def _distances(cells: _Cells, reference: Distribution, distance: Distance) -> Floats:
@@ -224,9 +255,7 @@ def _ordered_distances(cells: _Cells, reference: Distribution) -> Floats:
     count = len(reference.values)
     overall = np.cumsum(reference.counts) / sum(reference.counts)
     running = np.concatenate([[0], np.cumsum(overall)])
-    reached = np.cumsum(cells.people)
-    earlier = np.repeat((reached - cells.people)[cells.starts], cells.lengths)
-    own = (reached - earlier) / cells.totals
+    own = (cells.earlier + cells.people) / cells.totals
     first, stop = cells.values, np.roll(cells.values, -1)
     stop[cells.starts - 1] = count
     crossing = np.clip(np.searchsorted(overall, own), first, stop)

@@ -123,12 +123,14 @@ def _refuse_impossible(problem: Problem) -> None:
                 f"l = {required.l:g} cannot be met: {name!r} has only {len(reference.values):,} different "
                 "values. Nothing was written. Lower l."
             )
-    # Classes that pass also pass when merged. With suppression, some may pass though the whole does not.
+    # Classes that pass also pass when merged, if each person has one row. Otherwise, or with suppression,
+    # some may pass though the whole does not; but local recoding starts from the whole.
     whole_must_pass = problem.method is Method.LOCAL or (problem.allowed == 0 and table.person is None)
     if not (required.about_values and whole_must_pass):
         return
     if missed := shortfalls(problem.measure(dataclasses.replace(table, qi=())), required):
+        advice = "Ask for less." if table.person is None else "Ask for less, or try --method optimal."
         raise Infeasible(
             f"The requirements cannot be met, even with all rows in one class: {'; '.join(missed)}. "
-            "Nothing was written. Ask for less."
+            f"Nothing was written. {advice}"
         )

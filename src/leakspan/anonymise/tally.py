@@ -85,6 +85,10 @@ class Tally:
         owners, persons = np.divmod(np.unique(groups * width + self.columns[self.person].codes[among]), width)
         return sums(owners, self.crowd_sizes[persons])
 
+    def people_among(self, rows: Flags) -> int:
+        """The number of different people who have one of these distinct rows."""
+        return int(self.people_in(np.zeros(int(rows.sum()), np.int64), rows).sum())
+
 
 def tally(
     frame: pl.DataFrame, qi: Sequence[str], sensitive: Sequence[str] = (), person: str | None = None

@@ -1,6 +1,7 @@
 """Working out each release's figures again, from the dossier alone."""
 
 import json
+import logging
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,6 +44,12 @@ from leakspan.training.storage import DESCRIPTION_FILE, load_model, model_bytes,
 SECOND_OPINION_TOLERANCE = 0.01
 _GRID_CELLS_AN_EPSILON = (1_000, 8_000, 64_000)
 _LEVEL = 0.05
+_DILUTED = (
+    "leakspan 0.1.0 let a person's other rows dilute a value that her class shares, so the stated l, t and "
+    "exposed people may be too good. Run the plan again for the right figures."
+)
+
+_log = logging.getLogger("leakspan")
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,11 @@ def check_table(dossier: Opened, place: Place, finding: TableFinding) -> None:
     options = ReadOptions(separator=",", decimal=".", encoding="utf-8", header=True, header_row=1)
     table = read_table(dossier.folder / file, options, schema=load_schema(as_written))
     require(set(table.frame.columns) == set(roles.released), f"{file} has other columns than those stated.")
+    references = {name: column.reference for name, column in stated.sensitive.items()}
+    diluted = finding.several_rows and any(reference.people is None for reference in references.values())
+    if diluted:
+        # No more people than these had a known value, so t comes out no lower than it is.
+        references = {name: replace(own, people=finding.before.people) for name, own in references.items()}
     measured = risk(
         table,
         qi=roles.qi,
@@ -68,11 +80,15 @@ def check_table(dossier: Opened, place: Place, finding: TableFinding) -> None:
         person=roles.person if roles.person in roles.released else None,
         t_distance=finding.required.t_distance,
         recursive_l=next((column.recursive_l for column in stated.sensitive.values()), 2),
-        original={name: column.reference for name, column in stated.sensitive.items()},
+        original=references,
         largest_set=0,
     )
     required = finding.required
-    if counts_people(finding):
+    if diluted:
+        _log.warning("%s: %s", place.key, _DILUTED)
+    if diluted and counts_people(finding):
+        _check_diluted(file, finding, measured)
+    elif counts_people(finding):
         require_same("after", stated, Measures(**{name: getattr(measured, name) for name in vars(stated)}))
     else:
         require_same("after.rows", stated.rows, measured.rows)
@@ -85,6 +101,21 @@ def check_table(dossier: Opened, place: Place, finding: TableFinding) -> None:
     for shortfall in shortfalls(measured, required):
         raise Fault(f"{file} misses its requirements: {shortfall}.")
     require_same("suppressed_rows", finding.suppressed_rows, finding.before.rows - measured.rows)
+
+
+def _check_diluted(file: str, finding: TableFinding, measured: Measures) -> None:
+    """A table from 0.1.0, whose figures on sensitive columns followed other definitions.
+
+    It passes if what it promised is true: its requirements, and that no more people are exposed.
+    """
+    stated = finding.after
+    for name in vars(stated).keys() - {"sensitive"}:
+        require_same(f"after.{name}", getattr(stated, name), getattr(measured, name))
+    missed = shortfalls(measured, finding.required)
+    for name, column in measured.sensitive.items():
+        if column.exposed_people > (claimed := stated.sensitive[name].exposed_people):
+            missed.append(f"{name!r} is given away for {column.exposed_people:,} people, not {claimed:,}")
+    require(not missed, f"{file} is less safe than stated: {'; '.join(missed)}. {_DILUTED}")
 
 
 def _check_request(findings: Findings, place: Place, finding: TableFinding) -> None:
