@@ -15,10 +15,12 @@ from leakspan.anonymise.recoding import Recoding, recoded
 from leakspan.anonymise.reduction import Reduction, Stored, digest, merged, row_numbers
 from leakspan.anonymise.roles import Roles, settled_roles
 from leakspan.anonymise.solving import Problem, check_release
+from leakspan.anonymise.spelling import as_typed, check_cells, check_closeness, has_variants, unchanged
 from leakspan.anonymise.tally import Tally, examples
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.progress import announce
 from leakspan.core.randomness import Randomness
+from leakspan.tables.cells import nulled
 from leakspan.tables.dialect import Format, ReadOptions
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine
@@ -77,16 +79,28 @@ class InEngine:
         released = merged(dataclasses.replace(table, frame=labelled, counts=table.counts[kept]))
         after = check_release(problem, released)
 
-        mappings = [(self._reduced(roles)[0].spellings.filter(kept), labelled)]
+        reduction, typed = self._reduced(roles)
+        cells = labelled
+        for name, text in as_typed(typed, roles).items():
+            values = typed.frame[name]
+            cells = cells.with_columns(unchanged(values, text, sensitive=True).filter(kept))
+            if has_variants(values, text):
+                frame = table.frame.with_columns(nulled(text, values.is_null()))
+                check_closeness(
+                    name, dataclasses.replace(table, frame=frame), kept, labelled, problem.required
+                )
+        check_cells(labelled, cells, roles)
+
+        mappings = [(reduction.spellings.filter(kept), cells)]
         mappings += [self._pseudonyms(name, key) for name in roles.pseudonymise]
         names = [name for name in stored.names if name in roles.released]
         query = _shuffled(_replaced(stored, names, mappings), stored.engine, source)
         announce(f"{stored.engine.name} is writing the release.")
         with stored.engine.writing(query, names, out.name, force=out.force) as engine:
             written = Stored(engine)
-            _check_written(written, released)
-            unchanged = [name for name in names if name in (*roles.sensitive, *roles.keep)]
-            sample = written.first_rows(unchanged, _SAMPLE_ROWS) if unchanged else pl.DataFrame()
+            _check_written(written, dataclasses.replace(table, frame=cells, counts=table.counts[kept]))
+            shown = [name for name in names if name in (*roles.sensitive, *roles.keep)]
+            sample = written.first_rows(shown, _SAMPLE_ROWS) if shown else pl.DataFrame()
             linked_by = tuple(filter(written.repeats, linking_columns(roles, after)))
         return Publication(None, released, after, sample, linked_by)
 
@@ -179,7 +193,7 @@ def _shuffled(query: exp.Select, engine: Engine, source: Randomness) -> exp.Sele
 
 
 def _check_written(written: Stored, measured: Tally) -> None:
-    """The stored release must have exactly the distinct rows and counts that were measured.
+    """The stored release must have just the rows and counts that were measured, each spelt one way.
 
     It may lack the person column, so it could not be measured alone.
     """
@@ -187,7 +201,8 @@ def _check_written(written: Stored, measured: Tally) -> None:
     recount = written.reduced(names)
     found = merged(Tally(written.values(recount.spellings), recount.counts, measured.qi))
     expected = merged(Tally(measured.frame[names], measured.counts, measured.qi))
-    if not (found.frame.equals(expected.frame) and np.array_equal(found.counts, expected.counts)):
+    is_split = recount.spellings.height > found.frame.height
+    if is_split or not (found.frame.equals(expected.frame) and np.array_equal(found.counts, expected.counts)):
         raise PrivacyError(
             "The release that the engine wrote is not the one that was measured, so nothing was kept. "
             "If the table changed meanwhile, work on a copy of it; if not, please report this."

@@ -1,17 +1,19 @@
 """A table that is read whole, and whose release is made in this process."""
 
+import numpy as np
 import polars as pl
 
 from leakspan.anonymise.inputs import refuse_broken_dates, tally_roles
 from leakspan.anonymise.pseudonyms import pseudonyms
-from leakspan.anonymise.publication import Destination, Publication, linking_columns
+from leakspan.anonymise.publication import Destination, Publication, Rows, linking_columns
 from leakspan.anonymise.recoding import Recoding, recoded
 from leakspan.anonymise.roles import Roles, settled_roles
 from leakspan.anonymise.solving import Problem, check_release
-from leakspan.anonymise.tally import Integers, Tally
+from leakspan.anonymise.spelling import as_typed, check_cells, check_closeness, has_variants
+from leakspan.anonymise.tally import Integers, Tally, examples
 from leakspan.core.randomness import Randomness
+from leakspan.tables.cells import nulled
 from leakspan.tables.table import Table
-from leakspan.tables.write import write_table
 
 
 class InMemory:
@@ -41,11 +43,24 @@ class InMemory:
         rows = recoded(pl.DataFrame(needed), places, recoding)
         released, _ = tally_roles(rows, roles)
         after = check_release(problem, released)
+        spelt, frame = as_typed(self._table, roles), self._table.frame
+        for name in roles.sensitive:
+            if problem.required.t is not None and name in spelt and has_variants(frame[name], spelt[name]):
+                apart, own = tally_roles(
+                    frame.with_columns(nulled(spelt[name], frame[name].is_null())), roles
+                )
+                among = places[examples(own)]
+                labels = recoded(apart.frame, among, recoding)
+                check_closeness(name, apart, recoding.kept[among], labels, problem.required)
         order = source.permutation(rows.height)
         columns = [column.gather(order) for column in rows if column.name in roles.released]
         release = pl.DataFrame([pseudonyms(c, key) if c.name in roles.pseudonymise else c for c in columns])
+        origins = np.flatnonzero(recoding.kept[places])[order]
+        spelt = {name: text.gather(origins) for name, text in spelt.items()}
+        result = Rows(release, spelt, roles, self._table.dialect)
+        check_cells(release, result.frame, roles)
         if self._out is not None:
-            write_table(release, self._out.name, dialect=self._table.dialect, force=self._out.force)
+            result.write(self._out.name, force=self._out.force)
         linking = linking_columns(roles, after)
         linked_by = tuple(name for name in linking if release[name].drop_nulls().is_duplicated().any())
-        return Publication(release, released, after, release, linked_by)
+        return Publication(result, released, after, result.frame, linked_by)

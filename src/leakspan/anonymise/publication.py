@@ -1,15 +1,23 @@
 """Where a release goes and what is known of it, wherever its table lies."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
 from leakspan.anonymise.labels import members_of
 from leakspan.anonymise.measures import Measures
 from leakspan.anonymise.roles import Roles
+from leakspan.anonymise.spelling import check_cells, unchanged
 from leakspan.anonymise.tally import Tally
+from leakspan.core.files import PathLike
 from leakspan.tables.cells import as_text
+from leakspan.tables.dialect import Dialect, Format
 from leakspan.tables.identifiers import IdentifierKind, find_identifier
+from leakspan.tables.sources import named_format
+from leakspan.tables.write import merges_in_excel, write_checked
 
 # A quasi-identifier with more people to a value than this names nobody.
 _MOST_PEOPLE_TO_AN_IDENTIFIER = 10
@@ -24,13 +32,48 @@ class Destination:
 
 
 @dataclass(frozen=True, eq=False)
+class Rows:
+    """A release in memory: the `values` that were measured, and the text of the columns kept `as_typed`."""
+
+    values: pl.DataFrame
+    as_typed: Mapping[str, pl.Series]
+    roles: Roles
+    dialect: Dialect
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """For formats that have types."""
+        return self.values.with_columns(
+            unchanged(self.values[name], text, sensitive=name in self.roles.sensitive)
+            for name, text in self.as_typed.items()
+        )
+
+    def write(self, path: PathLike, *, force: bool = False) -> Dialect:
+        """Write the cells, if the measures hold for them. Gives the dialect of CSV."""
+        kind, frame = named_format(Path(path)), self.frame
+        if kind is Format.CSV and self.dialect.format is Format.CSV:
+            frame = frame.with_columns(self.as_typed.values())
+        if kind is Format.EXCEL:
+            sensitive = (frame[name] for name in self.roles.sensitive)
+            frame = frame.with_columns(as_text(column) for column in sensitive if merges_in_excel(column))
+        return write_checked(
+            frame,
+            path,
+            self.dialect,
+            force=force,
+            as_typed=self.as_typed,
+            check=lambda cells: check_cells(self.values, cells, self.roles),
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Publication:
     """A release that has passed its check. `rows` is None if only an engine holds it.
 
     `sample` holds its sensitive and kept columns, whole or in part, to look for identifiers in.
     """
 
-    rows: pl.DataFrame | None
+    rows: Rows | None
     tally: Tally
     measures: Measures
     sample: pl.DataFrame
@@ -49,10 +92,10 @@ def linking_columns(roles: Roles, released: Measures) -> tuple[str, ...]:
 
 def exposed_identifiers(roles: Roles, original: Tally, release: Publication) -> tuple[str, ...]:
     """The direct identifiers that are released as they are, or as the members of a label."""
-    unchanged = (*roles.sensitive, *roles.keep)
+    as_they_are = (*roles.sensitive, *roles.keep)
     return (
         *(name for name in roles.qi if _lists_identifiers(name, original, release.tally)),
-        *(name for name in unchanged if name == roles.person or find_identifier(release.sample[name])),
+        *(name for name in as_they_are if name == roles.person or find_identifier(release.sample[name])),
     )
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.search import Optimum
 from leakspan.anonymise.tally import Flags, Floats, Integers, Tally, group_numbers, sums
+from leakspan.tables.infer import one_zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ def recoded(frame: pl.DataFrame, places: Integers, recoding: Recoding) -> pl.Dat
     kept = np.flatnonzero(recoding.kept[places])
     return pl.DataFrame(
         [
-            recoding.labels[column.name].gather(places[kept])
+            one_zero(recoding.labels[column.name]).gather(places[kept])
             if column.name in recoding.labels
             else column.gather(kept)
             for column in frame

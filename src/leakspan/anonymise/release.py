@@ -15,7 +15,7 @@ from leakspan.anonymise.measures import Measures
 from leakspan.anonymise.models import DEFAULT_WORK, Distance, Diversity, Labels, Method, Metric, Requirements
 from leakspan.anonymise.places import open_to_release
 from leakspan.anonymise.pseudonyms import load_key
-from leakspan.anonymise.publication import Destination, exposed_identifiers
+from leakspan.anonymise.publication import Destination, Rows, exposed_identifiers
 from leakspan.anonymise.recoding import Damage, damage
 from leakspan.anonymise.roles import Names, Roles, stated_roles
 from leakspan.anonymise.solving import Problem, TradeOffPoint, solve, trade_off
@@ -42,7 +42,7 @@ class Anonymisation(Damage):
     `commonest` is the commonest label of each quasi-identifier.
     """
 
-    _rows: pl.DataFrame | None = field(repr=False)
+    _rows: Rows | None = field(repr=False)
     out: PathLike | None
     roles: Roles
     required: Requirements
@@ -66,11 +66,14 @@ class Anonymisation(Damage):
     @property
     def table(self) -> pl.DataFrame:
         """The release, unless an engine wrote it."""
-        if self._rows is None:
-            raise InputError(
-                f"This release was written by an engine, not in memory. Read it from {self.out}."
-            )
-        return self._rows
+        return rows_of(self).frame
+
+
+def rows_of(result: Anonymisation) -> Rows:
+    """The release with the spelling of its cells, for a plan to write later."""
+    if result._rows is None:
+        raise InputError(f"This release was written by an engine, not in memory. Read it from {result.out}.")
+    return result._rows
 
 
 def anonymise(

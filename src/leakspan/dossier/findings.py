@@ -19,6 +19,7 @@ from leakspan.dossier.plan import Name, Part, Plan
 from leakspan.ledger.extract import figures
 from leakspan.ledger.statement import Statement
 from leakspan.report.words import Language
+from leakspan.tables.dialect import Dialect
 from leakspan.tables.toml import validated
 from leakspan.training.evaluation import Evaluation
 
@@ -28,7 +29,10 @@ _ROUNDING = 1e-6
 
 
 class TableFinding(Part):
-    """`found_before` and `found_after` are the shares of the targets whose own row the attack picks."""
+    """`found_before` and `found_after` are the shares of the targets whose own row the attack picks.
+
+    `dialect` is that of the released file. Dossiers that state none hold plain CSV.
+    """
 
     roles: Roles
     required: Requirements
@@ -40,6 +44,7 @@ class TableFinding(Part):
     exposed_identifiers: tuple[str, ...]
     linked_by: tuple[str, ...]
     linkage: Linkage
+    dialect: Dialect = Dialect()
 
     @property
     def several_rows(self) -> bool:

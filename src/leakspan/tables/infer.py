@@ -37,6 +37,7 @@ class _Readings:
 def typed_table(body: Body, dialect: Dialect, stated: ReadOptions, known: Mapping[str, Column]) -> Table:
     """`known` gives the columns whose type a schema states. A column is typed only if all its cells fit."""
     notes = list(body.notes)
+    typed_in = [cells.unguarded(text) if dialect.format is Format.CSV else text for text in body.frame]
     readings = {}
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         tried = list(
@@ -65,7 +66,8 @@ def typed_table(body: Body, dialect: Dialect, stated: ReadOptions, known: Mappin
         decimal=stated.decimal or _commonest(marks, "."),
         date_order=DateOrder(stated.date_order or _commonest(orders, DateOrder.YMD)),
     )
-    return Table(pl.DataFrame(columns), settled, tuple(notes))
+    spellings = {text.name: (values, text) for values, text in zip(columns, typed_in, strict=True)}
+    return Table(pl.DataFrame(columns), settled, tuple(notes), spellings)
 
 
 def _readings(
@@ -179,7 +181,12 @@ def narrowed(values: pl.Series) -> pl.Series:
     if values.dtype.is_integer():
         return values
     are_whole = ((values == values.round()) & (values.abs() <= _LARGEST_EXACT_FLOAT)).all()
-    return values.cast(pl.Int64) if are_whole else values
+    return values.cast(pl.Int64) if are_whole else one_zero(values)
+
+
+def one_zero(values: pl.Series) -> pl.Series:
+    """-0.0 equals 0.0, so it is counted with it, and must not be written apart from it."""
+    return values.abs().zip_with(values == 0, values) if values.dtype.is_float() else values
 
 
 def _date_notes(text: pl.Series) -> list[Note]:

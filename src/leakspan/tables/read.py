@@ -45,7 +45,11 @@ def detect_table(source: TableSource, stated: ReadOptions, known: Mapping[str, C
     """`read_table` without its logging. `known` gives the columns whose type is stated."""
     if not isinstance(source, str | os.PathLike):
         table = typed_frame(frames.as_frame(source, keep_numbers=True), Format.FRAME, stated, known)
-        return dataclasses.replace(table, dialect=source.dialect) if isinstance(source, Table) else table
+        if not isinstance(source, Table):
+            return table
+        spelt = {name: source.spelt(name) for name in table.frame.columns}
+        spellings = {name: (table.frame[name], text) for name, text in spelt.items() if text is not None}
+        return dataclasses.replace(table, dialect=source.dialect, spellings=spellings)
     path = Path(source)
     match sources.detected_format(path):
         case Format.PARQUET:
@@ -129,7 +133,8 @@ def typed_frame(frame: pl.DataFrame, kind: Format, stated: ReadOptions, known: M
     text = pl.DataFrame([_spelt(frame[name]) for name, column in native.items() if column is None])
     table = typed_table(_whole_body(text), Dialect(kind), stated, known)
     columns = [table.frame[name] if column is None else column for name, column in native.items()]
-    return dataclasses.replace(table, frame=pl.DataFrame(columns))
+    spellings = {name: pair for name, pair in table.spellings.items() if frame[name].dtype == pl.String}
+    return dataclasses.replace(table, frame=pl.DataFrame(columns), spellings=spellings)
 
 
 def _native(values: pl.Series, column: Column | None) -> pl.Series | None:

@@ -1,5 +1,6 @@
 """A table in memory, and what may stand for one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol, TypeAlias
@@ -47,11 +48,22 @@ class Note:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns of Int64, Float64, Date, Datetime or String, with null for a missing cell."""
+    """Columns of Int64, Float64, Date, Datetime or String, with null for a missing cell.
+
+    `spellings` pairs each column that was read from text with that text.
+    """
 
     frame: pl.DataFrame
     dialect: Dialect = field(default_factory=Dialect)
     notes: tuple[Note, ...] = ()
+    spellings: Mapping[str, tuple[pl.Series, pl.Series]] = field(default_factory=dict, repr=False)
+
+    def spelt(self, name: str) -> pl.Series | None:
+        """A column's cells as they were typed; None if they never were, or the column has changed since."""
+        if name not in self.spellings or name not in self.frame.columns:
+            return None
+        values, text = self.spellings[name]
+        return text if values.equals(self.frame[name]) else None
 
 
 class _ArrowStream(Protocol):

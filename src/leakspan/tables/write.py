@@ -6,7 +6,7 @@ import datetime
 import gzip
 import io
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import polars as pl
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file, output_file
 from leakspan.tables import limits, sources
-from leakspan.tables.cells import FORMULA, as_text
+from leakspan.tables.cells import CURRENCY, FORMULA, as_text
 from leakspan.tables.dialect import DateOrder, Dialect, Format
 from leakspan.tables.frames import as_frame
 from leakspan.tables.table import Table, TableSource
@@ -25,6 +25,11 @@ _log = logging.getLogger("leakspan")
 _WRITTEN = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".parquet", ".pq", ".jsonl", ".ndjson")
 _DATE_FORMATS = {DateOrder.YMD: "%Y-%m-%d", DateOrder.DMY: "%d/%m/%Y", DateOrder.MDY: "%m/%d/%Y"}
 _HARMLESS = r"^(?:-|-[0-9]+(?:[.,][0-9]+)?(?:[eE][+-]?[0-9]+)?)$"
+# An amount with its sign, as people type one. Nine digits after a plus are a phone number.
+_SIGNED_AMOUNT = (
+    rf"^(?:-{CURRENCY}? ?[0-9.,][0-9 .,'’\u00a0\u202f]*|\+[0-9]{{1,8}}(?:[.,][0-9]+)?)"
+    rf"(?:[eE][+-]?[0-9]+)? ?(?:%|{CURRENCY})?$|^--$"
+)
 _BATCH_ROWS = 200_000
 _EXCEL_DIGITS = 15
 _FIRST_EXCEL_YEAR = 1901
@@ -46,23 +51,51 @@ def write_table(
     frame: TableSource, path: PathLike, *, dialect: Dialect | None = None, force: bool = False
 ) -> None:
     """Write a frame or a `Table` in the format that the suffix names. CSV follows `dialect`, or its own."""
-    target = check_table_output(path, force=force)
     dialect = dialect or (frame.dialect if isinstance(frame, Table) else Dialect())
-    content = as_frame(frame, keep_numbers=True)
-    if not content.width:
+    write_checked(as_frame(frame, keep_numbers=True), path, dialect, force=force)
+
+
+def write_checked(
+    frame: pl.DataFrame,
+    path: PathLike,
+    dialect: Dialect,
+    *,
+    force: bool,
+    as_typed: Collection[str] = (),
+    check: Callable[[pl.DataFrame], None] = lambda cells: None,
+) -> Dialect:
+    """`write_table`, once `check` has seen the very cells that the file will hold. Gives the dialect of CSV.
+
+    In the text columns `as_typed`, an amount such as -5% is no formula, and is left as it is.
+    """
+    target = check_table_output(path, force=force)
+    if not frame.width:
         raise InputError("A table without columns cannot be written.")
+    kind, dialect = sources.named_format(target), dialect if dialect.format is Format.CSV else Dialect()
+    if kind is Format.EXCEL:
+        frame = _without_blank_rows([_for_excel(column) for column in frame])
+    elif kind not in (Format.PARQUET, Format.JSON_LINES):
+        frame = _without_blank_rows([_spelt(column, dialect, column.name in as_typed) for column in frame])
+    check(frame)
     with output_file(target, force=force) as scratch:
-        match sources.named_format(target):
+        match kind:
             case Format.PARQUET:
-                content.write_parquet(scratch)
+                frame.write_parquet(scratch)
             case Format.EXCEL:
-                _write_sheet(content, scratch)
+                _write_sheet(frame, scratch)
             case Format.JSON_LINES:
                 with _opened(scratch) as file:
-                    for part in content.iter_slices(_BATCH_ROWS):
+                    for part in frame.iter_slices(_BATCH_ROWS):
                         file.write(part.write_ndjson().encode())
             case _:
-                _write_delimited(content, scratch, dialect if dialect.format is Format.CSV else Dialect())
+                dialect = _write_delimited(frame, scratch, dialect)
+    return dialect
+
+
+def merges_in_excel(column: pl.Series) -> bool:
+    """Whether two of its numbers differ only past the digits that a spreadsheet keeps."""
+    numbers = column.drop_nulls().unique() if column.dtype.is_float() else ()
+    return len({f"{number:.{_EXCEL_DIGITS}g}" for number in numbers}) < len(numbers)
 
 
 @contextmanager
@@ -76,10 +109,9 @@ def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
             yield packed
 
 
-def _write_delimited(frame: pl.DataFrame, path: Path, dialect: Dialect) -> None:
+def _write_delimited(rows: pl.DataFrame, path: Path, dialect: Dialect) -> Dialect:
     separator = "\t" if sources.named_separator(path) == "\t" else dialect.separator
-    header = pl.DataFrame([_guarded(pl.Series(name, [name])) for name in frame.columns])
-    rows = _without_blank_rows([_spelt(column, dialect) for column in frame])
+    header = pl.DataFrame([_guarded(pl.Series(name, [name])) for name in rows.columns])
     encoder = codecs.getincrementalencoder(dialect.encoding)()
     try:
         with _opened(path) as file:
@@ -90,17 +122,21 @@ def _write_delimited(frame: pl.DataFrame, path: Path, dialect: Dialect) -> None:
                 file.write(encoder.encode(text))
     except UnicodeEncodeError:
         _log.warning("%s lacks some of the table's characters, so it is written in UTF-8.", dialect.encoding)
-        _write_delimited(frame, path, dataclasses.replace(dialect, encoding="utf-8-sig"))
+        return _write_delimited(rows, path, dataclasses.replace(dialect, encoding="utf-8-sig"))
+    return dialect
 
 
 def _without_blank_rows(columns: list[pl.Series]) -> pl.DataFrame:
-    """A row that is missing in every cell would be read as no row at all, so its first cell says so."""
+    """A row that is missing in every cell would be read as no row at all, so its first cell says so.
+
+    So do the other missing cells of that column: equal cells are written alike.
+    """
     frame = pl.DataFrame(columns)
-    blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
-    return frame.with_columns(as_text(columns[0]).clone().scatter(blank, "N/A")) if len(blank) else frame
+    blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    return frame.with_columns(as_text(columns[0]).fill_null("N/A")) if blank.any() else frame
 
 
-def _spelt(column: pl.Series, dialect: Dialect) -> pl.Series:
+def _spelt(column: pl.Series, dialect: Dialect, as_typed: bool) -> pl.Series:
     if column.dtype == pl.Date:
         # Without a day past the 12th, only ISO dates would read back without a question.
         shows_its_order = (column.dt.day() > 12).any()
@@ -109,7 +145,7 @@ def _spelt(column: pl.Series, dialect: Dialect) -> pl.Series:
         return _number_text(column).str.replace(".", dialect.decimal, literal=True)
     if column.dtype.is_numeric():
         return column.cast(pl.String).str.replace(".", dialect.decimal, literal=True)
-    return _guarded(as_text(column))
+    return _guarded(as_text(column), f"{_HARMLESS}|{_SIGNED_AMOUNT}" if as_typed else _HARMLESS)
 
 
 def _number_text(column: pl.Series) -> pl.Series:
@@ -121,8 +157,8 @@ def _number_text(column: pl.Series) -> pl.Series:
     return text
 
 
-def _guarded(text: pl.Series) -> pl.Series:
-    runs = text.str.contains(f"^{FORMULA}") & ~text.str.contains(_HARMLESS)
+def _guarded(text: pl.Series, harmless: str = _HARMLESS) -> pl.Series:
+    runs = text.str.contains(f"^{FORMULA}") & ~text.str.contains(harmless)
     return ("'" + text).zip_with(runs, text).alias(text.name) if runs.any() else text
 
 
@@ -132,13 +168,12 @@ def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
     advice = "Write .csv or .parquet."
     limits.EXCEL_ROWS.check(frame.height, advice)
     limits.EXCEL_COLUMNS.check(frame.width, advice)
-    columns = _without_blank_rows([_for_excel(column) for column in frame])
     with path.open("wb") as file, xlsxwriter.Workbook(file) as book:
         book.set_properties({"created": datetime.datetime(2000, 1, 1)})
         sheet = book.add_worksheet("data")
         bold, day = book.add_format({"bold": True}), book.add_format({"num_format": "yyyy-mm-dd"})
         sheet.freeze_panes(1, 0)
-        for position, column in enumerate(columns):
+        for position, column in enumerate(frame):
             sheet.write_string(0, position, column.name, bold)
             sheet.set_column(position, position, min(40, max(12, len(column.name) + 2)))
             # A cell written as a string is never a formula or a link, whatever it holds.

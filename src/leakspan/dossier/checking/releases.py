@@ -19,6 +19,7 @@ from leakspan.audit.games.verdicts import verdict_of_runs
 from leakspan.audit.probing.attack import witness_bound
 from leakspan.core.guarantee import Adjacency
 from leakspan.dossier.checking.faults import Fault, paid_answer, require, require_same
+from leakspan.dossier.checking.table import released_table
 from leakspan.dossier.findings import (
     AlgorithmFinding,
     Findings,
@@ -34,8 +35,6 @@ from leakspan.ledger.statement import Statement
 from leakspan.statistics.results import QueryResult, decode_answer
 from leakspan.synthesis.certificate import read_certificate
 from leakspan.synthesis.checker import check_certificate
-from leakspan.tables.dialect import ReadOptions
-from leakspan.tables.read import read_table
 from leakspan.tables.schema import load_schema
 from leakspan.tables.write import write_table
 from leakspan.training.pricing import account_with_sampler
@@ -64,9 +63,7 @@ class Opened:
 def check_table(dossier: Opened, place: Place, finding: TableFinding) -> None:
     roles, stated, file = finding.roles, finding.after, f"{place.release}/{TABLE}"
     _check_request(dossier.findings, place, finding)
-    as_written = {"columns": {name: {"type": "text"} for name in roles.released}}
-    options = ReadOptions(separator=",", decimal=".", encoding="utf-8", header=True, header_row=1)
-    table = read_table(dossier.folder / file, options, schema=load_schema(as_written))
+    table = released_table(dossier.folder / file, finding, load_schema(dossier.findings.facts))
     require(set(table.frame.columns) == set(roles.released), f"{file} has other columns than those stated.")
     references = {name: column.reference for name, column in stated.sensitive.items()}
     diluted = finding.several_rows and any(reference.people is None for reference in references.values())

@@ -1,10 +1,10 @@
 """An anonymised table, and the linkage attack on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from leakspan.anonymise.release import Anonymisation, anonymise
+from leakspan.anonymise.release import Anonymisation, anonymise, rows_of
 from leakspan.audit.linkage.attack import Linkage, link
 from leakspan.core.errors import InputError
 from leakspan.dossier.findings import TableFinding
@@ -15,7 +15,6 @@ from leakspan.dossier.releases.setting import Desk, Made, Setting
 from leakspan.report.anonymise import anonymise_view
 from leakspan.report.linkage import linkage_view
 from leakspan.tables.read import read_table
-from leakspan.tables.write import write_table
 
 _MOST_TARGETS = 100_000
 
@@ -29,7 +28,10 @@ class TableRelease:
 
     def make(self, desk: Desk) -> Made:
         result = self.result
-        write_table(result.table, desk.release / TABLE)
+        rows = rows_of(result)
+        # Without a header, nobody could tell which columns were dropped.
+        headed = replace(rows, dialect=replace(rows.dialect, header=True, header_row=1))
+        dialect = headed.write(desk.release / TABLE)
         finding = TableFinding(
             roles=result.roles,
             required=result.required,
@@ -41,6 +43,7 @@ class TableRelease:
             exposed_identifiers=result.exposed_identifiers,
             linked_by=result.linked_by,
             linkage=self.linkage,
+            dialect=dialect,
         )
         return Made(finding, [anonymise_view(result).section, linkage_view(self.linkage).section])
 
@@ -78,7 +81,7 @@ def prepare_table(place: Place, wanted: TablePlan, setting: Setting) -> TableRel
     if not shared:
         raise InputError(f"outside: It has none of the quasi-identifiers {', '.join(result.roles.qi)}.")
     linkage = link(
-        result.table,
+        rows_of(result).values,
         outside,
         on=shared,
         sensitive=result.roles.sensitive,
