@@ -72,7 +72,8 @@ def _explain(error: Exception) -> int:
     if isinstance(error, LeakspanError):
         message, status = str(error), error.exit_status
     elif isinstance(error, MemoryError):
-        message, status = "There is not enough memory. Try a smaller input.", LeakspanError.exit_status
+        advice = getattr(error, "__notes__", ["Try a smaller input."])
+        message, status = " ".join(["There is not enough memory.", *advice]), LeakspanError.exit_status
     else:
         # Another library's message may quote a cell of the data, so only its type is shown.
         message = (

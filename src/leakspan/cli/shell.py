@@ -71,7 +71,15 @@ def shown(function: Callable[..., View]) -> Callable[..., None]:
         # What the user's own code prints must not end up inside the JSON.
         with showing_progress(), redirect_stdout(sys.stderr):
             view = function(**values)
-        _show(view, common)
+        entry = view.json.get("entry")
+        if entry is None or values.get("ledger") is None:
+            _show(view, common)
+            return
+        from leakspan.ledger.accidents import answer_kept, saying_what_is_kept
+
+        # A ledger's URL may hold a password, so it is not named.
+        with saying_what_is_kept(answer_kept("LEDGER", entry)):
+            _show(view, common)
 
     signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])
     command.__signature__ = signature  # type: ignore[attr-defined]

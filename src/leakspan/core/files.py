@@ -1,17 +1,21 @@
 """Outputs appear whole or not at all, and nothing is overwritten unasked."""
 
+import functools
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
 from leakspan.core.errors import InputError
+from leakspan.core.leftovers import claimed, is_desktop_litter, partial_name, remove_abandoned
 from leakspan.core.limits import Limit
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+# Listing a folder again for each of its many files would be slow.
+_remove_abandoned_once = functools.lru_cache(remove_abandoned)
 
 
 def read_bytes(path: PathLike, limit: Limit) -> bytes:
@@ -55,7 +59,7 @@ def check_output_folder(path: PathLike, *, force: bool, marker: str) -> Path:
     target = Path(path).resolve()
     if target.exists() and not target.is_dir():
         raise InputError(f"{path} is a file. Give the name of a folder.")
-    if target.is_dir() and any(target.iterdir()):
+    if target.is_dir() and not all(map(is_desktop_litter, target.iterdir())):
         if not (target / marker).is_file():
             raise InputError(f"{path} holds other files, which would be lost. Give a new or empty folder.")
         if not force:
@@ -68,10 +72,11 @@ def check_output_folder(path: PathLike, *, force: bool, marker: str) -> Path:
 def output_file(path: PathLike, *, force: bool) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes the place of `path` if the block succeeds."""
     target = check_output_file(path, force=force)
-    scratch = _beside(target)
+    scratch = partial_name(target)
     try:
         with _explained(target):
             target.parent.mkdir(parents=True, exist_ok=True)
+            _remove_abandoned_once(target.absolute().parent)
             yield scratch
             _flush(scratch)
             check_output_file(target, force=force)
@@ -84,10 +89,12 @@ def output_file(path: PathLike, *, force: bool) -> Iterator[Path]:
 def output_folder(path: PathLike, *, force: bool, marker: str) -> Iterator[Path]:
     """Yield an empty scratch folder, which takes the place of `path` if the block succeeds."""
     target = check_output_folder(path, force=force, marker=marker)
-    scratch, replaced = _beside(target), _beside(target)
+    scratch, replaced = partial_name(target), partial_name(target)
     try:
-        with _explained(target):
+        with _explained(target), ExitStack() as closing:
+            remove_abandoned(target.parent)
             scratch.mkdir(parents=True)
+            closing.enter_context(claimed(scratch))
             yield scratch
             for file in filter(Path.is_file, scratch.rglob("*")):
                 _flush(file)
@@ -120,10 +127,6 @@ def _check_parent(target: Path) -> None:
         raise InputError(f"Cannot write {target}: {parent} is not a folder that you may write to.")
 
 
-def _beside(target: Path) -> Path:
-    return target.with_name(f".partial-{secrets.token_hex(4)}-{target.name[-100:]}")
-
-
 def _flush(file: Path) -> None:
     with file.open("rb+") as handle:
         os.fsync(handle.fileno())
@@ -134,4 +137,4 @@ def _explained(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror or error}. Nothing was kept.") from error
+        raise InputError(f"Cannot write {target}: {error.strerror or error}. It was not written.") from error

@@ -1,3 +1,4 @@
+from .answers import write_answer as write_answer
 from .checking.verdict import Checked as Checked
 from .checking.verdict import check as check
 from .demonstration import demo as demo

@@ -1,27 +1,35 @@
 """The ledger that a plan charges: the one that it names, or the one that it would create."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from leakspan.core.errors import InputError
+from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.rounding import exact
+from leakspan.dossier.editions import Receipts, read_receipts
+from leakspan.dossier.payments import LEDGER_SUFFIX, Payment, earlier_payments
 from leakspan.dossier.plan import Budget, Plan
 from leakspan.dossier.releases.models import model_delta
 from leakspan.dossier.releases.setting import Setting
 from leakspan.ledger.accounts import Forecast, would_fit
 from leakspan.ledger.book import Ledger, create_ledger, is_connection_string, open_ledger
 from leakspan.ledger.costs import Charge, Envelope
-from leakspan.ledger.errors import BudgetExceeded
+from leakspan.ledger.errors import BudgetExceeded, NoLedger
 from leakspan.ledger.statement import Statement, Status
 from leakspan.ledger.terms import EnvelopeSizes, Terms, make_terms
 
 
 @dataclass(frozen=True)
 class Account:
-    """`statement` is None until the ledger exists, and in a rehearsal, which never touches it."""
+    """`statement` is None until the ledger exists, and in a rehearsal, which never touches it.
 
-    location: str
+    `name` is the `location` without a password.
+    """
+
+    location: str = field(repr=False)
+    name: str
     terms: Terms
     statement: Statement | None
 
@@ -29,6 +37,9 @@ class Account:
         """The request was answered, or was interrupted after its charge."""
         entries = () if self.statement is None else self.statement.paid
         return any(entry.request_id == request_id and entry.status is not Status.FAILED for entry in entries)
+
+    def answered(self, request_id: str) -> bool:
+        return self.statement is not None and self.statement.answered(request_id)
 
     def would_fit(self, charges: Iterable[Charge]) -> Forecast:
         return would_fit(self.terms, charges) if self.statement is None else self.statement.would_fit(charges)
@@ -46,37 +57,44 @@ class Account:
         )
 
     def opened(self) -> Ledger:
-        if self.statement is not None:
-            return open_ledger(self.location)
+        """The ledger, created if need be. Another first run may create it at the same moment."""
         terms = self.terms
-        return create_ledger(
-            self.location,
-            epsilon=terms.cap.epsilon,
-            delta=terms.cap.delta,
-            adjacency=terms.adjacency,
-            envelopes={envelope: (size.epsilon, size.delta) for envelope, size in terms.envelopes.items()},
-            population=terms.population,
-        )
+        if self.statement is None:
+            try:
+                return create_ledger(
+                    self.location,
+                    epsilon=terms.cap.epsilon,
+                    delta=terms.cap.delta,
+                    adjacency=terms.adjacency,
+                    envelopes={name: (size.epsilon, size.delta) for name, size in terms.envelopes.items()},
+                    population=terms.population,
+                )
+            except InputError:
+                if _existing(self.location) is None:
+                    raise
+        return _with_cap(open_ledger(self.location), terms)
 
 
 def account_of(file: Path, setting: Setting) -> Account | None:
-    """None for a plan of tables alone. A team's ledger must exist already: a plan creates only a file."""
+    """None for a plan of tables alone. A team's ledger must exist already: a plan creates only a file.
+
+    It creates none where there are signs that the table was paid for, since the two caps would add up.
+    """
     plan, budget = setting.plan, setting.plan.budget
     if budget is None or not plan.adds_noise:
         return None
-    stated = budget.ledger or file.with_suffix(".ledger.db").name
-    shared = is_connection_string(stated)
-    location = stated if shared else str(file.parent / stated)
-    terms = make_terms(epsilon=budget.epsilon, delta=budget.delta, adjacency=budget.adjacency)
-    if setting.seed is None and (shared or Path(location).exists()):
-        ledger = open_ledger(location)
-        if (ledger.terms.cap, ledger.adjacency) != (terms.cap, terms.adjacency):
-            cap = ledger.terms.guarantee
-            raise InputError(
-                f"{ledger.name} has the cap ε = {cap.epsilon:g}, δ = {cap.delta:g} under {cap.adjacency} "
-                "adjacency, and a cap never changes. Write the same in the plan."
-            )
-        return Account(location, ledger.terms, ledger.statement())
+    stated = stated_ledger(file, budget)
+    location = stated if is_connection_string(stated) else str(file.parent / stated)
+    if setting.seed is None:
+        # Read before the ledger, so that what a run beside this one has just paid is found in it.
+        receipts = read_receipts(setting.edition.file)
+        payments = list(earlier_payments(file.parent, setting.table, setting.edition.table_hash))
+        ledger = open_ledger(location) if is_connection_string(stated) else _existing(location)
+        if ledger is not None:
+            cap = make_terms(epsilon=budget.epsilon, delta=budget.delta, adjacency=budget.adjacency)
+            statement = _with_cap(ledger, cap).statement()
+            _require_same_ledger(ledger.name, statement, receipts)
+            return Account(location, ledger.name, ledger.terms, statement)
     terms = make_terms(
         epsilon=budget.epsilon,
         delta=budget.delta,
@@ -84,7 +102,63 @@ def account_of(file: Path, setting: Setting) -> Account | None:
         envelopes=_envelopes(plan, budget),
         population=Path(plan.table).stem,
     )
-    return Account(location, terms, None)
+    if setting.seed is None:
+        _require_first_payment(location, terms, receipts, payments)
+    return Account(location, "" if is_connection_string(stated) else location, terms, None)
+
+
+def stated_ledger(file: Path, budget: Budget) -> str:
+    return budget.ledger or file.with_suffix(LEDGER_SUFFIX).name
+
+
+def _existing(location: str) -> Ledger | None:
+    with suppress(NoLedger):
+        return open_ledger(location)
+    return None
+
+
+def _with_cap(ledger: Ledger, terms: Terms) -> Ledger:
+    if (ledger.terms.cap, ledger.adjacency) != (terms.cap, terms.adjacency):
+        cap = ledger.terms.guarantee
+        raise InputError(
+            f"{ledger.name} has the cap ε = {cap.epsilon:g}, δ = {cap.delta:g} under {cap.adjacency} "
+            "adjacency, and a cap never changes. Write the same in the plan."
+        )
+    return ledger
+
+
+def _require_same_ledger(name: str, statement: Statement, receipts: Receipts) -> None:
+    if receipts.head is not None and all(link.digest != receipts.head for link in statement.links):
+        raise _lost(f"{name} is another ledger, or an older copy of it", receipts)
+
+
+def _require_first_payment(location: str, terms: Terms, own: Receipts, payments: Sequence[Payment]) -> None:
+    if own.editions:
+        raise _lost(f"there is no ledger at {location}", own)
+    if not payments:
+        return
+    payment = next((each for each in payments if each.ledger), payments[0])
+    advice = f'Write ledger = "{payment.ledger}"' if payment.ledger else "Give that plan's ledger as `ledger`"
+    cap, training = terms.guarantee, terms.envelopes.get(Envelope.TRAINING)
+    command = (
+        f"leakspan budget init {shlex.quote(location)} --epsilon {cap.epsilon!r} --delta {cap.delta!r} "
+        f"--adjacency {cap.adjacency}"
+    )
+    if training is not None:
+        command += f" --envelope training={float(training.epsilon)!r},{float(training.delta)!r}"
+    raise PrivacyError(
+        f"{payment.evidence} shows that releases from this table were already paid for, but this plan would "
+        f"start a new ledger, {location}. {advice} under [budget], and put that ledger back if it was moved. "
+        f"Nothing was spent. For a second budget, whose cap adds to the first, create it yourself: {command}"
+    )
+
+
+def _lost(cause: str, receipts: Receipts) -> PrivacyError:
+    return PrivacyError(
+        f"{receipts.file} shows that this plan has already used {receipts.ledger or 'a ledger'}, but "
+        f"{cause}. Put the ledger back, or give its new place as `ledger` under [budget]. Nothing was spent. "
+        f"For a second budget, whose cap adds to the first, delete {receipts.file.name}."
+    )
 
 
 def _envelopes(plan: Plan, budget: Budget) -> EnvelopeSizes:

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file, write_text
+from leakspan.dossier.payments import LEDGER_SUFFIX, ledger_for
 from leakspan.dossier.plan import PLAN_FORMAT
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.draft import draft_schema
@@ -34,6 +35,7 @@ epsilon = 4
 delta = 1e-5
 # "substitute" protects what a person's record says; "add-remove" whether she is in the table at all.
 adjacency = "substitute"
+# One ledger for the table: every plan for it should name this one, since separate caps add up.
 ledger = {ledger}
 # training = [3, 5e-6]    # the (ε, δ) kept for models; by default just what this plan's models ask
 """
@@ -86,10 +88,12 @@ def init(
     label: str | None = None,
     options: ReadOptions | None = None,
     force: bool = False,
+    ledger: PathLike | None = None,
 ) -> Draft:
     """Write a commented plan to `out`, and a drafted schema beside it. Both are named after the table.
 
     `label` is what the plan's model predicts: by default the last column, if it is a category.
+    `ledger` is by default the one that has paid for this table, or else a new one named after it.
     """
     stem = Path(table).name.partition(".")[0] or "table"
     plan = check_output_file(f"{stem}.plan.toml" if out is None else out, force=force)
@@ -104,7 +108,7 @@ def init(
         title=_string(stem),
         table=_string(Path(os.path.relpath(Path(table).resolve(), plan.parent.resolve())).as_posix()),
         schema=_string(schema_file.name),
-        ledger=_string(f"{stem}.ledger.db"),
+        ledger=_string(ledger_for(plan.parent, Path(table), ledger) or f"{stem}{LEDGER_SUFFIX}"),
     )
     write_text(plan, "".join([head, *_releases(schema, label)]), force=force)
     return Draft(plan, schema_file)

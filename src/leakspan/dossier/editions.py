@@ -1,7 +1,9 @@
-"""How a second run of a plan finds the answers that the first one paid for."""
+"""How a later run, of this plan or of a copy, finds the ledger and the answers that the first paid for."""
 
 import hashlib
 import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +11,22 @@ from leakspan.core.errors import InputError
 from leakspan.core.stored import dumps, read_stored, write_stored
 
 _KIND, _FORMAT = "plan editions", 1
+_SUFFIX = ".editions.json"
+
+
+@dataclass(frozen=True)
+class Receipts:
+    """An editions file: the name of each state of the table, by its hash, and what the last run used.
+
+    `table` and `ledger` are as the plan writes them, and `head` is one that the ledger has had.
+    These three are optional in the file.
+    """
+
+    file: Path
+    editions: Mapping[str, str]
+    table: str | None = None
+    ledger: str | None = None
+    head: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,10 +46,15 @@ class Edition:
         """`facts` are all that shapes the answer. A change to any of them makes a new request."""
         return f"{release}-{hashlib.sha256(dumps([self.name, *facts]).encode()).hexdigest()[:24]}"
 
-    def keep(self) -> None:
-        """Call before the first charge."""
-        editions = {**_editions(self.file), self.table_hash: self.name}
-        write_stored(self.file, _KIND, _FORMAT, {"editions": editions}, force=True)
+    def keep(self, *, table: str, ledger: str, head: str | None) -> bool:
+        """Call before the first charge, under the ledger's lock. False if another run named this state."""
+        if _known_name(self.file, self.table_hash) not in (None, self.name):
+            return False
+        editions = {**read_receipts(self.file).editions, self.table_hash: self.name}
+        if read_receipts(self.file) != Receipts(self.file, editions, table, ledger, head):
+            body = {"editions": editions, "table": table, "ledger": ledger, "head": head}
+            write_stored(self.file, _KIND, _FORMAT, body, force=True)
+        return True
 
 
 def release_of(request_id: str) -> str:
@@ -39,14 +62,29 @@ def release_of(request_id: str) -> str:
 
 
 def edition_of(plan: Path, table_hash: str) -> Edition:
-    file = plan.with_suffix(".editions.json")
-    return Edition(file, table_hash, _editions(file).get(table_hash) or secrets.token_hex(16))
+    file = plan.with_suffix(_SUFFIX)
+    return Edition(file, table_hash, _known_name(file, table_hash) or secrets.token_hex(16))
 
 
-def _editions(file: Path) -> dict[str, str]:
-    editions = read_stored(file, _KIND, _FORMAT).get("editions") if file.exists() else {}
-    if not isinstance(editions, dict):
+def read_receipts(file: Path) -> Receipts:
+    """With no editions if there is no such file."""
+    content = read_stored(file, _KIND, _FORMAT) if file.exists() else {"editions": {}}
+    last = [content.get(key) for key in ("table", "ledger", "head")]
+    if not isinstance(content.get("editions"), dict) or not all(isinstance(it, str | None) for it in last):
         raise InputError(
             f"{file} is damaged. Restore it; without it, the plan's releases are paid for again."
         )
-    return editions
+    return Receipts(file, content["editions"], *last)
+
+
+def receipts_in(folder: Path) -> Iterator[Receipts]:
+    """Those of every plan in a folder. A damaged file is for its own plan to report."""
+    for file in sorted(folder.glob(f"*{_SUFFIX}")):
+        with suppress(InputError):
+            yield read_receipts(file)
+
+
+def _known_name(file: Path, table_hash: str) -> str | None:
+    """A copied or renamed plan takes the name that its neighbour gave, and so gets the same answers."""
+    found = (each.editions.get(table_hash) for each in (read_receipts(file), *receipts_in(file.parent)))
+    return next(filter(None, found), None)

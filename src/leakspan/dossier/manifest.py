@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from leakspan.core.errors import InputError
+from leakspan.core.leftovers import is_desktop_litter
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.dossier import limits
 
 MANIFEST = "manifest.json"
 ADDED = "was added"
 _KIND, _FORMAT = "dossier manifest", 1
-# What a file browser leaves behind by merely showing a folder.
-_DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def file_hash(path: Path) -> str:
@@ -39,6 +38,8 @@ def altered_files(folder: Path) -> Iterator[tuple[str, str]]:
     if not isinstance(listed, dict):
         raise InputError(f"{MANIFEST} lists no files.")
     found = dossier_files(folder)
+    # A dossier sealed on some drives of a Mac lists the system's `._*` files, which copying drops.
+    listed = {name: digest for name, digest in listed.items() if not Path(name).name.startswith("._")}
     for name in sorted(listed.keys() | found.keys()):
         if name not in found:
             yield name, "is missing"
@@ -51,12 +52,18 @@ def altered_files(folder: Path) -> Iterator[tuple[str, str]]:
 
 
 def dossier_files(folder: Path) -> dict[str, Path]:
+    return {name: path for name, path in _files(folder).items() if not is_desktop_litter(path)}
+
+
+def litter(folder: Path) -> tuple[str, ...]:
+    return tuple(name for name, path in _files(folder).items() if is_desktop_litter(path))
+
+
+def _files(folder: Path) -> dict[str, Path]:
     entries = list(itertools.islice(folder.rglob("*"), limits.FILES.most + 1))
     limits.FILES.check(len(entries))
     return {
         path.relative_to(folder).as_posix(): path
         for path in sorted(entries)
-        if (path.is_symlink() or not path.is_dir())
-        and path != folder / MANIFEST
-        and path.name not in _DESKTOP_LITTER
+        if (path.is_symlink() or not path.is_dir()) and path != folder / MANIFEST
     }

@@ -41,8 +41,10 @@ def named(*where: object) -> Iterator[None]:
 
 
 def _with_keys(message: str) -> str:
+    """A command that ends the message is to be typed as it stands."""
+    message, *command = message.partition(": leakspan ")
     message = _CHOICE.sub(lambda flag: f'`{flag[1].replace("-", "_")} = "{flag[2]}"`', message)
-    return _FLAG.sub(lambda flag: _KEY_OF_FLAG.get(flag[1], flag[0]), message)
+    return _FLAG.sub(lambda flag: _KEY_OF_FLAG.get(flag[1], flag[0]), message) + "".join(command)
 
 
 def existing_file(key: str, folder: Path, name: str) -> Path:

@@ -10,6 +10,7 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_folder, output_folder, write_text
 from leakspan.core.progress import announce
+from leakspan.dossier.account import account_of, stated_ledger
 from leakspan.dossier.findings import Finding, Findings, ledger_finding, write_findings
 from leakspan.dossier.layout import FINDINGS, LEDGER_EXTRACT, REPORT, Kind, Place
 from leakspan.dossier.manifest import ADDED, altered_files, seal
@@ -18,22 +19,30 @@ from leakspan.dossier.pages.cards import public_pages
 from leakspan.dossier.pages.report import report_section
 from leakspan.dossier.plan import Plan
 from leakspan.dossier.preparing import PricedPlan, price_plan
-from leakspan.dossier.releases.setting import Desk, Made, Release
-from leakspan.ledger.book import Ledger, resuming
+from leakspan.dossier.releases.setting import Desk, Made, Release, Setting
+from leakspan.ledger.accidents import saying_what_is_kept
+from leakspan.ledger.book import Ledger, is_connection_string, resuming
 from leakspan.ledger.extract import write_extract
 from leakspan.ledger.statement import Statement
 from leakspan.report.html import page
 from leakspan.report.words import Language
 from leakspan.training.storage import schema_facts
 
+_KEPT = "The ledger {ledger} keeps every charge and answer so far, for the next run."
+
 
 @dataclass(frozen=True)
 class Dossier:
-    """A written dossier. `digest` stands for every file in it: keep it apart, and give it to `check`."""
+    """A written dossier. `digest` stands for every file in it: keep it apart, and give it to `check`.
+
+    `ledger` names the ledger that paid, if any. A `new_ledger` did not exist before this run.
+    """
 
     folder: Path
     digest: str
     findings: Findings
+    ledger: str | None = None
+    new_ledger: bool = False
 
 
 def run(
@@ -52,18 +61,23 @@ def run(
     """
     language = checks.choice("language", language, Language)
     check_dossier_output(out, force=force)
-    priced = price_plan(plan, seed=seed)
-    with output_folder(out, force=force, marker=FINDINGS) as folder:
-        ledger = None
-        if priced.account is not None and seed is None:
-            priced.setting.edition.keep()
-            ledger = resuming(priced.account.opened())
+    while True:
+        priced = price_plan(plan, seed=seed)
+        account = priced.account if seed is None else None
+        ledger = None if account is None else _opened(Path(plan), priced.setting)
+        # Of two first runs at once, one names the table's edition. The other prices again, under that name.
+        if ledger is None or _keep_receipts(Path(plan), priced.setting, ledger):
+            break
+    kept = None if ledger is None else _KEPT.format(ledger=ledger.name)
+    with saying_what_is_kept(kept), output_folder(out, force=force, marker=FINDINGS) as folder:
         made = {}
         for number, release in enumerate(priced.releases, 1):
             announce(f"Making and attacking {release.place.key} ({number} of {len(priced.releases)})")
             with named(plan, release.place.key):
                 priced.setting.require_same_table()
                 made[release.place] = _made(release, folder, ledger)
+            if ledger is not None:
+                _keep_receipts(Path(plan), priced.setting, ledger)
 
         announce("Writing the report")
         statement = None if ledger is None else ledger.statement()
@@ -79,7 +93,29 @@ def run(
         for name, section in {REPORT: report, **public_pages(findings, folder)}.items():
             write_text(folder / name, page(section, language), force=False)
         digest = seal(folder)
-    return Dossier(Path(out), digest, findings)
+    if account is None:
+        return Dossier(Path(out), digest, findings)
+    return Dossier(Path(out), digest, findings, account.name, new_ledger=account.statement is None)
+
+
+def _opened(plan: Path, setting: Setting) -> Ledger | None:
+    """The account is looked up afresh: another run may have paid while this one was being priced."""
+    with named(plan, "budget"):
+        account = account_of(plan, setting)
+        if account is None:
+            return None
+        announce(f"{'Starting a new' if account.statement is None else 'Using the'} ledger {account.name}")
+        return resuming(account.opened())
+
+
+def _keep_receipts(plan: Path, setting: Setting, ledger: Ledger) -> bool:
+    stated = stated_ledger(plan, setting.budget)
+    with ledger.locked() as statement:
+        return setting.edition.keep(
+            table=setting.plan.table,
+            ledger=ledger.name if is_connection_string(stated) else stated,
+            head=statement.head if statement.paid else None,
+        )
 
 
 def check_dossier_output(out: PathLike, *, force: bool) -> None:

@@ -4,7 +4,7 @@ import getpass
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +12,9 @@ from typing import TypeAlias
 from leakspan.core.errors import InputError, LeakspanError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
+from leakspan.core.progress import announce
 from leakspan.ledger import limits
+from leakspan.ledger.accidents import is_accident, saying_what_is_kept
 from leakspan.ledger.amounts import Number
 from leakspan.ledger.chain import (
     FORMAT,
@@ -36,6 +38,7 @@ LedgerSource: TypeAlias = "PathLike | Ledger"
 # One slash is enough, since `Path` drops the second; one letter is a drive.
 _CONNECTION_STRING = re.compile(r"^\s*[a-z][\w+.:-]+:/|^[^/]*:[^/]*@|\bpassword\s*=", re.IGNORECASE)
 _REFUSAL_CHARACTERS_KEPT = 10_000
+_TAKEN_OVER = "The same request, made again, takes that charge over and pays nothing more."
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,15 @@ class _Transaction:
         self.statement = replay(self.tables.name, (*self.statement.links, link), self.statement)
         self.tables.append(number, link)
         return number
+
+    def charge(self, charge: Charge, request_id: str | None) -> int | LeakspanError:
+        """The new entry's number, or the refusal: raise it once its record is committed."""
+        request = {"charge": charge_record(charge), "request_id": request_id}
+        refusal = _refusal(self.statement, charge, request_id)
+        if refusal is None:
+            return self.append(Event.CHARGED, request)
+        self.append(Event.REFUSED, {**request, "reason": str(refusal)})
+        return refusal
 
     def answer(self, entry: Entry) -> bytes:
         answer = self.tables.answer(entry.number)
@@ -114,25 +126,28 @@ class Ledger:
         answer again, which reveals nothing new. If none was stored, the first attempt may still have shown
         its noise to someone, so the retry pays again.
         """
-        request = {"charge": charge_record(charge), "request_id": request_id}
         if request_id is not None:
             checked_name("request id", request_id)
         with self._transaction(Access.WRITE) as transaction:
             statement = transaction.statement
-            attempts = [entry for entry in statement.paid if request_id and entry.request_id == request_id]
+            attempts = [e for e in statement.paid if e.request_id == request_id and e.charge == charge]
             for attempt in attempts:
-                if attempt.charge == charge and attempt.answer_digest is not None:
+                if request_id and attempt.answer_digest is not None:
+                    announce(f"Entry {attempt.number} of {self.name} holds this answer: nothing is charged")
                     return Receipt(attempt.number, transaction.answer(attempt), True, statement.head)
-            unfinished = [a.number for a in attempts if a.charge == charge and a.status is Status.UNANSWERED]
-            resumed = self._resumes and bool(unfinished)
-            refusal = None if resumed else _refusal(statement, charge, attempts)
-            if refusal is None:
-                entry = unfinished[0] if resumed else transaction.append(Event.CHARGED, request)
-            else:
-                transaction.append(Event.REFUSED, {**request, "reason": str(refusal)})
-        if refusal is not None:
-            raise refusal
-        return self._fulfil(entry, produce)
+            unfinished = [
+                attempt.number
+                for attempt in attempts
+                if self._resumes
+                and attempt.status is Status.UNANSWERED
+                and (request_id or attempt.who == self._who)
+            ]
+            entry = unfinished[0] if unfinished else transaction.charge(charge, request_id)
+        if isinstance(entry, LeakspanError):
+            raise entry
+        action = "Taking over the unanswered charge in" if unfinished else "Charged to"
+        announce(f"{action} entry {entry} of {self.name}")
+        return self._settle(entry, charge, self._attempt(entry, produce))
 
     def record_refusal(self, description: str, reason: str) -> None:
         """Record a request that was turned down before it had a price. Both texts must be public."""
@@ -147,6 +162,12 @@ class Ledger:
         with self._transaction(Access.READ) as transaction:
             check_head(self.name, transaction.statement, head)
             return transaction.statement
+
+    @contextmanager
+    def locked(self) -> Iterator[Statement]:
+        """Keep every other writer waiting, while the block updates a file that goes with the ledger."""
+        with self._transaction(Access.WRITE) as transaction:
+            yield transaction.statement
 
     def verify(self, head: str | None = None) -> Statement:
         """As `statement`, and every stored answer is checked against its hash."""
@@ -165,32 +186,51 @@ class Ledger:
                     return transaction.answer(request)
         raise InputError(f"{self.name} holds no answer for entry {entry}. `budget show` lists its entries.")
 
-    def _fulfil(self, entry: int, produce: Callable[[], bytes]) -> Receipt:
+    def _attempt(self, entry: int, produce: Callable[[], bytes]) -> bytes | Exception:
+        """The answer, or the failure that stands in its place. An accident is neither, and is raised."""
         try:
             answer = produce()
             if not isinstance(answer, bytes):
                 raise InputError(f"A release must return bytes, not {type(answer).__name__}.")
             limits.ANSWER_BYTES.check(len(answer))
-        except Exception:
-            # The error's text is not recorded: it might quote the data.
-            with suppress(LeakspanError), self._transaction(Access.WRITE) as transaction:
-                transaction.append(Event.FAILED, {"entry": entry})
-            raise
+        except Exception as error:
+            if self._resumes and is_accident(error):
+                with saying_what_is_kept(f"Entry {entry} is paid for. {_TAKEN_OVER}"):
+                    raise
+            return error
+        return answer
+
+    def _settle(self, entry: int, charge: Charge, outcome: bytes | Exception) -> Receipt:
+        """Record the entry's one outcome. Nothing of an attempt is shown unless it is the one recorded."""
         try:
             with self._transaction(Access.WRITE) as transaction:
                 (paid,) = (each for each in transaction.statement.entries if each.number == entry)
-                if paid.status is Status.ANSWERED:
-                    # A run that resumed this charge was quicker. One charge pays for one answer.
+                own: int | LeakspanError
+                if paid.status is Status.UNANSWERED:
+                    own = entry
+                elif paid.request_id is None:
+                    # With no id, the quicker run may have read another table. This one pays for itself.
+                    own = transaction.charge(charge, None)
+                elif paid.status is Status.ANSWERED:
                     return Receipt(entry, transaction.answer(paid), True, transaction.statement.head)
-                if paid.status is Status.FAILED:
-                    raise InputError("Another run of the same request failed.")
-                transaction.append(Event.ANSWERED, {"entry": entry, "sha256": digest_of(answer)})
-                transaction.tables.store_answer(entry, answer)
+                else:
+                    own = InputError(f"Another run of the same request failed, and spent entry {entry}.")
+                if isinstance(own, int) and isinstance(outcome, bytes):
+                    transaction.append(Event.ANSWERED, {"entry": own, "sha256": digest_of(outcome)})
+                    transaction.tables.store_answer(own, outcome)
+                elif isinstance(own, int):
+                    # The error's text is not recorded: it might quote the data.
+                    transaction.append(Event.FAILED, {"entry": own})
         except InputError as error:
             raise InputError(
                 f"{error} Entry {entry} is paid for, but its answer could not be stored and is withheld."
+                + (f" {_TAKEN_OVER}" if self._resumes else "")
             ) from None
-        return Receipt(entry, answer, False, transaction.statement.head)
+        if isinstance(own, LeakspanError):
+            raise own
+        if isinstance(outcome, Exception):
+            raise outcome
+        return Receipt(own, outcome, False, transaction.statement.head)
 
     @contextmanager
     def _transaction(self, access: Access) -> Iterator[_Transaction]:
@@ -261,11 +301,19 @@ def is_connection_string(location: PathLike) -> bool:
 
 
 def resuming(ledger: Ledger) -> Ledger:
-    """The same ledger, where a retry takes over the charge of an attempt that was interrupted.
+    """The same ledger, where the same request takes over a charge that has no outcome yet.
 
-    Only for releases whose `produce` shows nothing and just returns. An answer then leaves only once it is
-    stored, and an entry stores one, so one charge still pays for one answer. An attempt that failed by
-    itself is not taken over: its failure may have depended on its noise, and was seen.
+    The same request has an equal charge and the same id; with no id, the same user. This is only for
+    releases whose `produce` shows nothing and just returns.
+
+    Why it is sound: an attempt's outcome, an answer or a failure, is shown only once the ledger has recorded
+    it, and an entry records one, even if two live processes race for it. Noise that was drawn and never
+    shown tells nobody anything, so a charge still pays for one draw of the mechanism that it priced.
+
+    A failure after the noise is such an outcome, since retrying until the weights do not overflow would
+    choose among draws. It spends the entry. A kill, a lack of memory or disk, or a failure before the noise
+    leaves the entry open: a fresh draw is independent of it. That rests on the release's time and memory
+    being outside the guarantee, and on a failure to read telling nothing of a cell, which no charge covers.
     """
     return Ledger(ledger._store, ledger._who, resumes=True)
 
@@ -274,7 +322,8 @@ def is_extract_name(location: PathLike) -> bool:
     return str(location).lower().endswith(".json") and not is_connection_string(location)
 
 
-def _refusal(statement: Statement, charge: Charge, attempts: list[Entry]) -> LeakspanError | None:
+def _refusal(statement: Statement, charge: Charge, request_id: str | None) -> LeakspanError | None:
+    attempts = [entry for entry in statement.paid if request_id and entry.request_id == request_id]
     try:
         if attempts and attempts[0].charge != charge and not charge.rehearsal:
             raise InputError(

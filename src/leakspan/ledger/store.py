@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Protocol
 
-from leakspan.core.errors import InputError
 from leakspan.core.stored import check_format
 from leakspan.ledger.chain import FORMAT, Link
+from leakspan.ledger.errors import NoLedger
 from leakspan.ledger.statement import damaged
 
 SECONDS_TO_WAIT_FOR_LOCK = 120
@@ -82,7 +82,7 @@ class Store(Protocol):
         """
 
 
-def no_ledger(name: str) -> InputError:
-    return InputError(
+def no_ledger(name: str) -> NoLedger:
+    return NoLedger(
         f"There is no ledger at {name}. Check the name, or create one with `leakspan budget init`."
     )

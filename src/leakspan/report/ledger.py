@@ -104,6 +104,17 @@ def verified_view(statement: Statement, *, against_head: bool) -> View:
     return View(section, {**_json(statement), "verified": True})
 
 
+def answer_view(entry: Entry, out: str) -> View:
+    lead = say(
+        "The answer of entry {entry} is written to {out}. Nothing was spent.",
+        "La réponse de l'écriture {entry} est dans {out}. Rien n'a été dépensé.",
+        entry=str(entry.number),
+        out=out,
+    )
+    section = Section(_TITLE, [Paragraph(lead, lead=True), _requests([entry])])
+    return View(section, {**_entry_json(entry), "out": out})
+
+
 def _summary(statement: Statement) -> Text:
     return say(
         "This ledger caps what all its releases together can reveal about any one {unit} of “{population}”, "

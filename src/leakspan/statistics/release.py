@@ -10,7 +10,8 @@ from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.randomness import randomness
-from leakspan.ledger.book import Ledger, open_ledger
+from leakspan.ledger.accidents import answer_kept, before_noise, saying_what_is_kept
+from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.statistics.aggregates import aggregating
 from leakspan.statistics.finishing import finish
 from leakspan.statistics.noising import add_noise
@@ -118,7 +119,7 @@ def release_query(
             read = closing.enter_context(reading)
 
         def answer() -> bytes:
-            noisy = add_noise(mechanism, read(), source, simultaneous=preview.simultaneous)
+            noisy = add_noise(mechanism, before_noise(read), source, simultaneous=preview.simultaneous)
             return encode_answer(finish(mechanism, noisy))
 
         guarantee = replace(preview.guarantee, rehearsal=source.rehearsal)
@@ -127,12 +128,13 @@ def release_query(
         else:
             details = {**preview.charge.details, "table": _table_name(table)}
             charge = replace(preview.charge, details=details, rehearsal=source.rehearsal)
-            receipt = book.release(charge, answer, request_id)
+            receipt = resuming(book).release(charge, answer, request_id)
             rows = decode_answer(receipt.answer, mechanism.plan)
             result = QueryResult(rows, guarantee, preview, receipt.entry, receipt.replayed)
     if out is not None:
         frame = result.to_frame()
-        write_table(frame.with_columns(rehearsal=True) if source.rehearsal else frame, out, force=force)
+        with saying_what_is_kept(book and answer_kept(book.name, result.entry)):
+            write_table(frame.with_columns(rehearsal=True) if source.rehearsal else frame, out, force=force)
     return result
 
 

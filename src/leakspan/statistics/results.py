@@ -46,15 +46,19 @@ class QueryResult:
 
     def to_frame(self) -> pl.DataFrame:
         """A column for each key, and NAME, NAME_low and NAME_high for each figure."""
-        plan, columns = self.preview.mechanism.plan, []
-        for column in plan.shown:
-            cells: list[Any] = [row[column.name] for row in self.rows]
-            if column.slot < len(plan.keys):
-                columns.append(_series(column.name, cells, plan.keys[column.slot].value.kind))
-                continue
-            for end, suffix in (("value", ""), ("low", "_low"), ("high", "_high")):
-                columns.append(_series(column.name + suffix, [getattr(cell, end) for cell in cells]))
-        return pl.DataFrame(columns)
+        return answer_frame(self.rows, self.preview.mechanism.plan)
+
+
+def answer_frame(rows: Sequence[Mapping[str, Cell]], plan: Plan) -> pl.DataFrame:
+    columns = []
+    for column in plan.shown:
+        cells: list[Any] = [row[column.name] for row in rows]
+        if column.slot < len(plan.keys):
+            columns.append(_series(column.name, cells, plan.keys[column.slot].value.kind))
+            continue
+        for end, suffix in (("value", ""), ("low", "_low"), ("high", "_high")):
+            columns.append(_series(column.name + suffix, [getattr(cell, end) for cell in cells]))
+    return pl.DataFrame(columns)
 
 
 def encode_answer(rows: Sequence[Sequence[Cell]]) -> bytes:

@@ -14,7 +14,8 @@ from leakspan.core.guarantee import Adjacency, Guarantee, as_adjacency
 from leakspan.core.progress import announce, progress
 from leakspan.core.randomness import Randomness, randomness
 from leakspan.core.stored import dumps
-from leakspan.ledger.book import Ledger, open_ledger
+from leakspan.ledger.accidents import answer_kept, saying_what_is_kept
+from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
 from leakspan.training import limits
@@ -104,19 +105,22 @@ def train(
         cost.accounting.epsilon.under(adjacency), delta, adjacency, "person", noise.rehearsal
     )
 
-    entry, replayed = None, False
+    entry, replayed, kept = None, False, None
     if ledger is None:
         model = _fit(data, recipe, cost, guarantee, noise)
     else:
         description, details = _request(source, data, recipe)
         charge = training_charge(description, cost.accounting, details, rehearsal=noise.rehearsal)
-        receipt = open_ledger(ledger).release(
+        book = resuming(open_ledger(ledger))
+        receipt = book.release(
             charge, lambda: model_bytes(_fit(data, recipe, cost, guarantee, noise)), request_id=request_id
         )
         model, entry, replayed = model_from_bytes(receipt.answer), receipt.entry, receipt.replayed
-    if out is not None:
-        save_model(model, out, force=force)
-    evaluation = None if encode_test is None else _evaluate(model, data, encode_test)
+        kept = answer_kept(book.name, entry)
+    with saying_what_is_kept(kept):
+        if out is not None:
+            save_model(model, out, force=force)
+        evaluation = None if encode_test is None else _evaluate(model, data, encode_test)
     return Training(model, evaluation, data.omitted, entry, replayed, None if out is None else Path(out))
 
 

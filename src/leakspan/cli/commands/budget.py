@@ -1,4 +1,4 @@
-"""`leakspan budget`: create, show, verify and export a ledger."""
+"""`leakspan budget`: create, show, verify and export a ledger, and write out its answers."""
 
 from pathlib import Path
 from typing import Annotated
@@ -94,6 +94,21 @@ def export(
     statement = export_ledger(ledger, out=out, head=head, force=common.force)
     announce(f"Extract written to {out}")
     return verified_view(statement, against_head=head is not None)
+
+
+@command.command()
+@shown
+def answer(
+    ledger: Location,
+    entry: Annotated[int, typer.Argument(metavar="ENTRY", help="Its number, as `budget show` lists it.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A table for a query; a folder for a model.")],
+    common: Common,
+) -> View:
+    """Write out an answer that the ledger holds. It costs nothing, and needs no data."""
+    from leakspan.dossier.answers import write_answer
+    from leakspan.report.ledger import answer_view
+
+    return answer_view(write_answer(ledger, entry, out=out, force=common.force), str(out))
 
 
 def _envelope_sizes(flags: list[str]) -> dict[str, tuple[float, float]]:

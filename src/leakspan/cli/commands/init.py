@@ -22,9 +22,14 @@ def command(
     label: Annotated[
         str | None, typer.Option(help="The column that a model should predict.", metavar="COL")
     ] = None,
+    ledger: Annotated[
+        str | None, typer.Option(help="The table's one ledger: a file or a URL. Default: TABLE.ledger.db.")
+    ] = None,
 ) -> View:
     """Draft a commented plan and a schema for a table."""
     from leakspan.dossier import init
     from leakspan.dossier.pages.views import draft_view
 
-    return draft_view(init(table, out=out, label=label, options=reading.options(), force=common.force))
+    return draft_view(
+        init(table, out=out, label=label, ledger=ledger, options=reading.options(), force=common.force)
+    )

@@ -17,7 +17,7 @@ from leakspan.dossier.checking.pages import check_pages, worded_earlier
 from leakspan.dossier.checking.releases import Opened
 from leakspan.dossier.findings import Findings, ledger_finding, read_findings
 from leakspan.dossier.layout import FINDINGS, LEDGER_EXTRACT, REPORT, Kind, may_leave
-from leakspan.dossier.manifest import MANIFEST, altered_files, dossier_files, file_hash, is_ordinary
+from leakspan.dossier.manifest import MANIFEST, altered_files, dossier_files, file_hash, is_ordinary, litter
 from leakspan.ledger.extract import read_extract
 
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{64})")
@@ -54,7 +54,7 @@ class Check:
 class Checked:
     """`by_rows_only` are tables whose people cannot be told apart in the release, so that k counted rows.
 
-    `findings` are what was checked, if they could be read.
+    `findings` are what was checked, if they could be read. `ignored` are a file browser's own files.
     """
 
     digest: str
@@ -62,6 +62,7 @@ class Checked:
     rehearsal: bool = False
     by_rows_only: tuple[str, ...] = ()
     findings: Findings | None = field(default=None, repr=False)
+    ignored: tuple[str, ...] = ()
 
     @property
     def faults(self) -> tuple[Check, ...]:
@@ -101,7 +102,8 @@ def check(dossier: PathLike, *, expect: str | None = None) -> Checked:
     except Exception as error:
         return Checked(digest, (*checks, Check(Topic.FINDINGS, FINDINGS, _described(error))))
     by_rows = tuple(name for name, table in findings.tables.items() if not releases.counts_people(table))
-    return Checked(digest, (*checks, *_contents(folder, findings)), findings.rehearsal, by_rows, findings)
+    checks += _contents(folder, findings)
+    return Checked(digest, tuple(checks), findings.rehearsal, by_rows, findings, litter(folder))
 
 
 def _parsed_digest(written: str) -> str:

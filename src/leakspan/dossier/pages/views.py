@@ -55,6 +55,7 @@ def dossier_view(dossier: Dossier) -> View:
             say("nothing", "rien") if findings.rehearsal else str(folder / RELEASE),
         ),
     ]
+    facts += _ledger_facts(dossier.ledger, new=dossier.new_ledger)
     keep = say(
         "Keep this digest apart from the dossier. It shows later that nothing has changed:",
         "Conservez cette empreinte à part. Elle attestera plus tard que rien n'a changé :",
@@ -77,8 +78,21 @@ def dossier_view(dossier: Dossier) -> View:
         "rehearsal": findings.rehearsal,
         "guarantee": None if findings.ledger is None else findings.ledger.cap,
         "releases": releases,
+        "ledger": dossier.ledger,
+        "new_ledger": dossier.new_ledger,
     }
     return View(Section(report_title(findings), blocks), json, failed=bool(findings.withheld))
+
+
+def _ledger_facts(name: str | None, *, new: bool) -> list[tuple[Words, Words]]:
+    if name is None:
+        return []
+    fresh = say(
+        "{name} (new: it counts no earlier release)",
+        "{name} (nouveau : il ne compte aucune diffusion antérieure)",
+        name=name,
+    )
+    return [(say("Ledger", "Registre"), fresh if new else name)]
 
 
 def _spans(findings: Findings) -> list[Block]:
@@ -114,15 +128,19 @@ def priced_view(priced: PricedPlan) -> View:
     )
     header: list[Words] = [say("Release", "Diffusion"), say("Name", "Nom"), say("Price", "Coût"), ""]
     blocks: list[Block] = [Paragraph(lead, lead=True), Grid(header, rows, labels=4)]
+    account = priced.account if priced.setting.seed is None else None
+    ledger, new = (None, False) if account is None else (account.name, account.statement is None)
     spent = None if priced.spent is None else figures(priced.spent)
     if priced.cap is not None and spent is not None:
         after = say("ε = {e}, δ = {d}", "ε = {e}, δ = {d}", e=up(spent["epsilon"]), d=up(spent["delta"]))
-        totals = [
+        totals: list[tuple[Words, Words]] = [
+            *_ledger_facts(ledger, new=new),
             (say("Cap", "Plafond"), guarantee_words(priced.cap)),
             (say("Spent after it", "Dépensé après exécution"), after),
         ]
         blocks.append(Facts(totals))
     json = {"dry_run": True, "releases": priced.quotes, "cap": priced.cap, "spent": spent}
+    json |= {"ledger": ledger, "new_ledger": new}
     return View(Section(say("Price of the plan", "Coût du plan"), blocks), json)
 
 
@@ -138,7 +156,8 @@ def checked_view(checked: Checked) -> View:
     else:
         blocks.append(Bullets([f"{each.subject}: {each.fault}" for each in checked.faults]))
     blocks += [Bullets(_unchecked(checked)), Facts([(say("Digest", "Empreinte"), checked.digest)])]
-    json = {key: getattr(checked, key) for key in ("passed", "digest", "checks", "rehearsal", "by_rows_only")}
+    keys = ("passed", "digest", "checks", "rehearsal", "by_rows_only", "ignored")
+    json = {key: getattr(checked, key) for key in keys}
     return View(
         Section(say("Check of the dossier", "Contrôle du dossier"), blocks), json, failed=not checked.passed
     )
@@ -179,6 +198,14 @@ def _unchecked(checked: Checked) -> list[Words]:
                 "An earlier leakspan wrote the pages, so they were not checked. Rely on the figures above.",
                 "Les pages viennent d'une version antérieure de leakspan et n'ont pas été contrôlées. "
                 "Fiez-vous aux chiffres ci-dessus.",
+            )
+        )
+    if checked.ignored:
+        notes.append(
+            say(
+                "Files that macOS or Windows adds to a folder were left unchecked: {names}.",
+                "Les fichiers que macOS ou Windows ajoute à un dossier n'ont pas été contrôlés : {names}.",
+                names=listed(checked.ignored),
             )
         )
     if checked.by_rows_only:

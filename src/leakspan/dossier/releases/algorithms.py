@@ -20,6 +20,7 @@ from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
 from leakspan.dossier.mistakes import named
 from leakspan.dossier.plan import AlgorithmPlan
 from leakspan.dossier.releases.setting import Desk, Made, Price, Setting
+from leakspan.ledger.accidents import before_noise
 from leakspan.ledger.costs import Charge, Cost, Envelope
 from leakspan.report.document import Code, Facts, Section
 from leakspan.report.probe import probe_view
@@ -96,7 +97,9 @@ class AlgorithmRelease:
                 entry, answer = None, self._answer(read(), guarantee, noise)
             else:
                 receipt = desk.ledger.release(
-                    self.price.charge, lambda: self._answer(read(), guarantee, noise), self.price.request_id
+                    self.price.charge,
+                    lambda: self._answer(before_noise(read), guarantee, noise),
+                    self.price.request_id,
                 )
                 entry, answer = receipt.entry, receipt.answer
         desk.keep_answer(entry)

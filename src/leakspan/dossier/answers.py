@@ -1,0 +1,42 @@
+"""`budget answer`: a paid answer, from the ledger to the file that its command would have written."""
+
+from pathlib import Path
+
+from leakspan.core.errors import InputError
+from leakspan.core.files import PathLike, output_file
+from leakspan.ledger.book import LedgerSource, open_ledger
+from leakspan.ledger.costs import Envelope
+from leakspan.ledger.statement import Entry
+
+
+def write_answer(ledger: LedgerSource, entry: int, *, out: PathLike, force: bool = False) -> Entry:
+    """Write the answer that the entry with this number paid for. It costs nothing, and needs no data.
+
+    A query's answer becomes a table, in the format that `out` names, and a model becomes its folder.
+    Any other answer is written as it was stored.
+    """
+    book = open_ledger(ledger)
+    answer = book.answer(entry)
+    (paid,) = (each for each in book.statement().paid if each.number == entry)
+    if Path(out).is_file() and Path(book.name).is_file() and Path(out).samefile(book.name):
+        raise InputError(f"{out} is the ledger itself, which would be lost. Give another name.")
+    if paid.charge is None or not answer:
+        raise InputError(f"Entry {entry} paid for a release that the ledger does not hold.")
+    details = paid.charge.details
+    if details.get("kind") == "query":
+        from leakspan.statistics.parsing import parse
+        from leakspan.statistics.results import answer_frame, decode_answer
+        from leakspan.tables.schema import load_schema
+        from leakspan.tables.write import write_table
+
+        schema = load_schema({"person": details["person"], "columns": details["columns"]})
+        plan = parse(paid.description, schema)
+        write_table(answer_frame(decode_answer(answer, plan), plan), out, force=force)
+    elif paid.charge.envelope is Envelope.TRAINING and "recipe" in details:
+        from leakspan.training.storage import model_from_bytes, save_model
+
+        save_model(model_from_bytes(answer), out, force=force)
+    else:
+        with output_file(out, force=force) as scratch:
+            scratch.write_bytes(answer)
+    return paid

@@ -1,0 +1,55 @@
+"""What an accident after the charge costs: nothing, where it is known to say nothing of the noise."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from leakspan.core.errors import InputError, LeakspanError
+
+_Exact = TypeVar("_Exact")
+_BEFORE_NOISE = "No noise had been drawn."
+
+
+def before_noise(read: Callable[[], _Exact]) -> _Exact:
+    """Call `read`, which draws no noise. If it fails, in any way, that counts as an accident."""
+    try:
+        return read()
+    except Exception as error:
+        error.add_note(_BEFORE_NOISE)
+        raise
+
+
+def is_accident(error: BaseException | None) -> bool:
+    """The machine gave out, or the noise was not yet drawn. Any other error may be a result of the noise."""
+    if error is None:
+        return False
+    marked = _BEFORE_NOISE in getattr(error, "__notes__", ())
+    return marked or isinstance(error, MemoryError | OSError) or is_accident(error.__cause__)
+
+
+@contextmanager
+def saying_what_is_kept(kept: str | None) -> Iterator[None]:
+    """Add `kept`, a sentence on what the ledger holds, to an error that could pass for a loss of budget."""
+    try:
+        yield
+    except (LeakspanError, OSError, MemoryError) as error:
+        if kept is None:
+            raise
+        if isinstance(error, OSError):
+            raise InputError(f"{error.strerror or 'A file could not be used'}. {kept}") from error
+        if isinstance(error, MemoryError):
+            error.add_note(kept)
+        else:
+            error.args = (f"{error} {kept}",)
+        raise
+
+
+def answer_kept(ledger: str, entry: int | None) -> str | None:
+    """Where a paid answer is, and how to get it. None if no entry paid for it."""
+    if entry is None:
+        return None
+    return (
+        "The charge and its answer are kept in the ledger. To write the answer out, for free: "
+        f"leakspan budget answer {shlex.quote(ledger)} {entry} --out FILE"
+    )
