@@ -69,10 +69,9 @@ def _opened(
     # These load DuckDB and SQLGlot, which a small table can do without.
     from leakspan.anonymise.in_engine import InEngine
     from leakspan.tables.engines.opening import open_engine
-    from leakspan.tables.engines.spark import TEXT_FILES
 
     stated = (options or ReadOptions()).over(ReadOptions() if schema is None else schema.file.options())
-    is_written = isinstance(table, SparkTable) and table.path.lower().endswith(TEXT_FILES)
+    is_written = isinstance(table, SparkTable) and table.is_text
     origin = Format.CSV if is_written else Format.FRAME
     with open_engine(table, stated) as engine:
         yield InEngine(engine, origin, stated, {} if schema is None else schema.columns, out)

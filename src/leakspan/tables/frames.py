@@ -15,6 +15,7 @@ import polars as pl
 
 from leakspan.core.errors import InputError
 from leakspan.tables.cells import UNDECODABLE
+from leakspan.tables.folders import parquet_parts
 from leakspan.tables.names import column_names
 from leakspan.tables.sources import first_bytes
 from leakspan.tables.table import Table
@@ -63,8 +64,8 @@ def read_parquet(path: Path) -> pl.DataFrame:
 
 
 def parquet_names(path: Path) -> list[str]:
-    with _parquet(path) as file:
-        return column_names(file.schema_arrow.names)
+    """The columns of a file, or of any part of a folder."""
+    return list(parquet_types(path))
 
 
 def parquet_rows(path: Path) -> int:
@@ -72,21 +73,44 @@ def parquet_rows(path: Path) -> int:
         return int(file.metadata.num_rows)
 
 
-def parquet_integers(path: Path) -> list[str]:
-    """The columns that are stored as signed integers."""
+def parquet_types(path: Path) -> dict[str, set[Any]]:
+    """The Arrow types that each column has in the parts. What a folder's name gives is text."""
     import pyarrow
 
-    with _parquet(path) as file:
-        named = zip(column_names(file.schema_arrow.names), file.schema_arrow.types, strict=True)
-        return [name for name, kind in named if pyarrow.types.is_signed_integer(kind)]
+    types: dict[str, set[Any]] = {}
+    for part in parquet_parts(path):
+        with _parquet(part.path) as file:
+            stored = dict(zip(column_names(file.schema_arrow.names), file.schema_arrow.types, strict=True))
+        named = {name: pyarrow.string() for name in part.partition if name not in stored}
+        for name, kind in (stored | named).items():
+            types.setdefault(name, set()).add(kind)
+    return types
+
+
+def parquet_integers(path: Path) -> list[str]:
+    """The columns that every part stores as signed integers."""
+    from pyarrow.types import is_signed_integer
+
+    return [name for name, kinds in parquet_types(path).items() if all(map(is_signed_integer, kinds))]
 
 
 def parquet_batches(path: Path, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """The columns named, which must be at least one and among `parquet_names`."""
-    with _parquet(path) as file:
-        stored = dict(zip(column_names(file.schema_arrow.names), file.schema_arrow.names, strict=True))
-        for batch in file.iter_batches(_BATCH_ROWS, columns=[stored[name] for name in columns]):
-            yield _frame(columns, [_arrow_column(batch[stored[name]]) for name in columns])
+    """The columns named, which must be at least one and among `parquet_names`.
+
+    Each part of a folder keeps its own types, and its statistics are ignored. A column that it lacks is null.
+    """
+    for part in parquet_parts(path):
+        with _parquet(part.path) as file:
+            stored = dict(zip(column_names(file.schema_arrow.names), file.schema_arrow.names, strict=True))
+            held = [stored[name] for name in columns if name in stored]
+            for batch in file.iter_batches(_BATCH_ROWS, columns=held):
+                cells = [
+                    _arrow_column(batch[stored[name]])
+                    if name in stored
+                    else pl.repeat(part.partition.get(name), batch.num_rows, dtype=pl.String, eager=True)
+                    for name in columns
+                ]
+                yield _frame(columns, cells)
 
 
 @contextmanager
@@ -95,7 +119,11 @@ def _parquet(path: Path) -> Iterator[Any]:
 
     first_bytes(path)
     try:
-        with path.open("rb") as stream, pyarrow.parquet.ParquetFile(stream) as file:
+        with (
+            path.open("rb") as stream,
+            # In nanoseconds, Spark's timestamps would wrap round after the year 2262.
+            pyarrow.parquet.ParquetFile(stream, coerce_int96_timestamp_unit="us") as file,
+        ):
             yield file
     except (pyarrow.ArrowException, OSError):
         raise InputError(f"{path} is not a whole Parquet file. Export or copy it again.") from None
@@ -174,6 +202,9 @@ def _arrow_column(column: Any) -> pl.Series:
     """Arrow does not check that text is UTF-8, and Polars trusts it to be."""
     import pyarrow
 
+    if pyarrow.types.is_decimal256(column.type):
+        # Polars has no such type.
+        return pl.Series(column.cast(pyarrow.string()))
     try:
         column.validate(full=True)
     except pyarrow.ArrowInvalid:

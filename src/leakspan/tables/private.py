@@ -2,9 +2,10 @@
 
 Claim: each row of the result is a function of that row of the table and of public facts (the schema,
 the options, the file's name and its header), and no row raises or warns. So neighbouring tables are
-read as neighbouring frames. It holds because `records` cuts rows apart without regard to the others,
-`cells` maps each cell by itself, and nothing is detected. The errors that remain concern the file as a
-whole: it is absent, its container is damaged or too large, or its header lacks a column.
+read as neighbouring frames. It holds because `cells` maps each cell by itself, nothing is detected, and
+rows are cut apart as they were written: `records` says when that is so of delimited text, and
+`require_certain_rows` refuses the rest. The other errors concern the file as a whole: it is absent, its
+container is damaged or too large, or its header lacks a column.
 """
 
 import itertools
@@ -79,6 +80,30 @@ def check_private(
     private_batches(source, schema, columns, options)
 
 
+def require_certain_rows(source: TableSource, schema: Schema, options: ReadOptions | None = None) -> None:
+    """Refuse delimited text that can be cut into rows in two ways, unless `multiline` says which is meant.
+
+    It reads every line, so it belongs with the fit check: before the charge, for whoever holds the file.
+    """
+    stated = (options or ReadOptions()).over(schema.file.options())
+    if not isinstance(source, str | os.PathLike) or stated.multiline is not None:
+        return
+    path = Path(source)
+    if sources.named_format(path) is not Format.CSV:
+        return
+    separator = stated.separator or sources.named_separator(path)
+    header, lines = _header_and_lines(path, separator, stated)
+    doubtful = records.first_doubtful_line(lines, separator, len(header or schema.columns))
+    if doubtful is not None:
+        above = (stated.header_row or 1) + bool(header) + "".join(header).count("\n")
+        raise InputError(
+            f"{path}, line {above + doubtful}: a quote leaves in doubt where this row ends, so one person "
+            "could hide or add other rows. Mend the line, or state under [file] in the schema "
+            "`multiline = true` if the program that wrote the file quotes its cells, or `multiline = false` "
+            "if each line is a row."
+        )
+
+
 def private_spelling(source: TableSource, stated: ReadOptions) -> Spelling:
     kind = sources.named_format(Path(source)) if isinstance(source, str | os.PathLike) else Format.FRAME
     return Spelling(stated.decimal or ".", DateOrder(stated.date_order or "ymd"), native=not kind.is_written)
@@ -93,7 +118,8 @@ def cell_batches(
         headings = headings_of(columns, frame.columns, schema.columns)
         return iter([pl.DataFrame({name: frame[heading] for name, heading in headings.items()})])
     path = Path(source)
-    sources.first_bytes(path)
+    if not path.is_dir():
+        sources.first_bytes(path)
     match sources.named_format(path):
         case Format.PARQUET:
             headings = headings_of(columns, frames.parquet_names(path), schema.columns)
@@ -166,20 +192,24 @@ def _delimited_cells(
     path: Path, schema: Schema, columns: Sequence[str], stated: ReadOptions
 ) -> Iterator[pl.DataFrame]:
     separator = stated.separator or sources.named_separator(path)
+    header, lines = _header_and_lines(path, separator, stated)
+    positions = _positions(header, schema, columns, stated)
+    width = len(header or schema.columns)
+    if stated.multiline is not False:
+        lines = records.record_batches(lines, separator, width)
+    return (_row_cells(batch, separator, width, positions) for batch in lines)
+
+
+def _header_and_lines(
+    path: Path, separator: str, stated: ReadOptions
+) -> tuple[list[str], Iterator[pl.Series]]:
     texts = _texts(path, stated)
     start = next(texts)
     # Only a header may tell how lines end: without one, the first line is somebody's.
     line_end = "\n" if stated.header is False else records.first_line_end(start)[-1]
     lines = records.line_batches(itertools.chain([start], texts), line_end)
     lines = _after(lines, (stated.header_row or 1) - 1)
-    header: list[str] = []
-    if stated.header is not False:
-        header, lines = _take_header(lines, separator)
-    positions = _positions(header, schema, columns, stated)
-    width = len(header or schema.columns)
-    if stated.multiline is not False:
-        lines = records.record_batches(lines, separator, width)
-    return (_row_cells(batch, separator, width, positions) for batch in lines)
+    return ([], lines) if stated.header is False else _take_header(lines, separator)
 
 
 def _after(lines: Iterator[pl.Series], count: int) -> Iterator[pl.Series]:

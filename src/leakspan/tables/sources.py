@@ -30,8 +30,8 @@ def inner_suffix(path: Path) -> str:
 
 
 def named_format(path: Path) -> Format:
-    """The format by the file's name alone; an unknown suffix means CSV."""
-    return SUFFIXES.get(inner_suffix(path), Format.CSV)
+    """The format by the file's name alone; an unknown suffix means CSV. A folder holds Parquet files."""
+    return Format.PARQUET if path.is_dir() else SUFFIXES.get(inner_suffix(path), Format.CSV)
 
 
 def named_separator(path: Path) -> str:

@@ -19,6 +19,8 @@ from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, EngineError, Storage, by_name, position_name
 from leakspan.tables.engines.sources import is_parquet
 from leakspan.tables.engines.syntax import Sql
+from leakspan.tables.folders import parquet_parts
+from leakspan.tables.frames import parquet_types
 
 Batches: TypeAlias = Callable[[], Iterator[pl.DataFrame]]
 
@@ -134,24 +136,52 @@ def open_batches(batches: Batches) -> Iterator[DuckDB]:
 
 @contextmanager
 def open_parquet(source: PathLike) -> Iterator[DuckDB]:
-    """A Parquet file, or a folder of them."""
+    """A Parquet file or folder as it is stored, for its owner. A bad cell can raise."""
     path = Path(source)
     if not path.exists():
         raise InputError(f"Cannot read {path}: there is no such file. Check the path.")
-    pattern = glob.escape(str(path.resolve())) + ("/**/*.parquet" if path.is_dir() else "")
-    # Types guessed from the folders' names would depend on the cells.
-    layout = f"hive_partitioning = {path.is_dir()}, hive_types_autocast = false"
-    files = f"read_parquet({syntax.text(pattern).sql(DuckDB.dialect)}, {layout})"
+    _require_alike_parts(path)
+    paths = [syntax.text(glob.escape(str(part.path.resolve()))) for part in parquet_parts(path)]
+    # A file's statistics leave NaN out, and would be trusted. Types guessed from folders' names lose zeros.
+    files = (
+        f"read_parquet([{', '.join(each.sql(DuckDB.dialect) for each in paths)}], union_by_name = true, "
+        f"can_have_nan = true, hive_partitioning = {path.is_dir()}, hive_types_autocast = false)"
+    )
     with _connection() as connection:
         try:
             names = connection.sql(f"FROM {files}").columns
         except duckdb.Error:
             raise InputError(
-                f"Cannot read {path} as Parquet. It is damaged, or holds no such file."
+                f"Cannot read {path} as Parquet. It is damaged, or its parts lie in unlike folders."
             ) from None
         positions = ", ".join(map(position_name, range(len(names))))
         connection.sql(f"CREATE VIEW source AS FROM {files} AS stored({positions})")
         yield DuckDB(connection, by_name(names, _storages(connection)))
+
+
+def _require_alike_parts(path: Path) -> None:
+    """DuckDB gives a column one type. As text, 7 and 7.0 would be two people; as doubles, 0.1 two values."""
+    for name, types in parquet_types(path).items():
+        kinds = set(map(_kind, types)) - {"null"}
+        if len(kinds) > 1 and kinds not in ({"integer", "double"}, {"integer", "text"}):
+            raise InputError(
+                f"The parts of {path} store {name!r} as {' and as '.join(sorted(kinds))}, so equal values "
+                "could be told apart. Write the folder again with one type for that column."
+            )
+
+
+def _kind(stored: Any) -> str:
+    if pyarrow.types.is_dictionary(stored):
+        return _kind(stored.value_type)
+    if pyarrow.types.is_timestamp(stored):
+        return "zoned timestamp" if stored.tz else "timestamp"
+    if pyarrow.types.is_nested(stored):
+        return "nested"
+    if pyarrow.types.is_decimal(stored):
+        return "decimal"
+    return (
+        "integer" if pyarrow.types.is_integer(stored) else "text" if "string" in str(stored) else str(stored)
+    )
 
 
 @contextmanager
@@ -191,5 +221,5 @@ def _explained() -> Iterator[None]:
     except duckdb.Error as error:
         raise EngineError(
             f"DuckDB failed ({type(error).__name__}). Its message is withheld, as it may quote a cell. "
-            "Check that the table is whole and readable."
+            "Check that the table is whole and readable, and that its text is UTF-8."
         ) from None

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _PATIENCE = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
 # Doubles must come back whole. Compiling wide expressions takes longer than running them.
 _SESSION = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 3; SET jit = off"
+# Whatever a database in one of these holds can be sent as UTF-8.
+_TOTAL_ENCODINGS = ("UTF8", "LATIN1", "LATIN2", "LATIN9")
 _STORAGES = {
     **dict.fromkeys(("int2", "int4", "int8"), Storage.INTEGER),
     **dict.fromkeys(("float4", "float8"), Storage.FLOAT),
@@ -130,7 +132,7 @@ class Postgres(Engine):
 
 
 @contextmanager
-def open_postgres(source: PostgresTable) -> Iterator[Postgres]:
+def open_postgres(source: PostgresTable, *, private: bool = False) -> Iterator[Postgres]:
     psycopg = import_extra("psycopg", "postgres")
     try:
         settings = _PATIENCE | psycopg.conninfo.conninfo_to_dict(source.url)
@@ -142,6 +144,12 @@ def open_postgres(source: PostgresTable) -> Iterator[Postgres]:
             "user and password in the URL."
         ) from None
     with connection:
+        encoding = connection.info.parameter_status("server_encoding")
+        if private and encoding not in _TOTAL_ENCODINGS:
+            raise InputError(
+                f"This database stores text as {encoding}, so one cell could fail a query and give itself "
+                "away. Copy the table to a UTF8 database, or export it as Parquet."
+            )
         yield Postgres(connection, source)
 
 

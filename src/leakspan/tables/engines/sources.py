@@ -5,6 +5,8 @@ from pathlib import Path
 
 from leakspan.core.errors import InputError
 
+TEXT_FILES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
+
 
 @dataclass(frozen=True, repr=False)
 class PostgresTable:
@@ -28,6 +30,10 @@ class SparkTable:
 
     master: str
     path: str
+
+    @property
+    def is_text(self) -> bool:
+        return self.path.rstrip("/").lower().endswith(TEXT_FILES)
 
 
 def is_spark_frame(source: object) -> bool:

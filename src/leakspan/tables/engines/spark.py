@@ -2,18 +2,22 @@
 
 import logging
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 from sqlglot import exp
 
 from leakspan.core.errors import InputError, LeakspanError, import_extra
+from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, EngineError, Storage, by_name, position_name
 from leakspan.tables.engines.sources import SparkTable
+from leakspan.tables.engines.spark_text import check_text_options, read_text
 from leakspan.tables.engines.syntax import Sql
+from leakspan.tables.sources import named_separator
 
 SESSION = {
     "spark.ui.enabled": "false",
@@ -24,7 +28,7 @@ SESSION = {
 }
 LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 
-TEXT_FILES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
+_GUESSING = "spark.sql.sources.partitionColumnTypeInference.enabled"
 _LOCAL_MASTERS = ("local", "spark://127.0.0.1:", "spark://localhost:")
 _ERROR_LOGS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j")
 _LARGEST_FRACTIONAL = 2.0**52
@@ -134,12 +138,14 @@ class Spark(Engine):
 
 
 @contextmanager
-def open_spark(source: Any, text_options: Mapping[str, str]) -> Iterator[Spark]:
-    """A DataFrame or a `SparkTable`. `text_options` are those of Spark's CSV reader."""
+def open_spark(source: Any, options: ReadOptions) -> Iterator[Spark]:
+    """A DataFrame or a `SparkTable`."""
     with ExitStack() as closing:
         frame = source
         if isinstance(source, SparkTable):
-            frame = _read(_session(source.master, closing), source.path, text_options)
+            if source.is_text:
+                check_text_options(options)
+            frame = _read(_session(source.master, closing), source, options)
         with _explained("could not open the table"):
             engine = Spark(frame, closing)
         yield engine
@@ -160,13 +166,19 @@ def _session(master: str, closing: ExitStack) -> Any:
     return session
 
 
-def _read(session: Any, path: str, text_options: Mapping[str, str]) -> Any:
+def _read(session: Any, source: SparkTable, options: ReadOptions) -> Any:
+    path = source.path
     with _explained(f"could not read {path}"):
-        if not path.lower().endswith(TEXT_FILES):
-            return session.read.parquet(path)
-        # Every column is text and every line a row, so that no cell changes how another is read.
-        fixed = {"inferSchema": "false", "mode": "PERMISSIVE", "escape": '"', "multiLine": "false"}
-        return session.read.options(**{**text_options, **fixed}).csv(path)
+        if source.is_text:
+            return read_text(session, path, options.separator or named_separator(Path(path)), options)
+        # One person's folder, `code=x`, must not decide whether `code=01` is a number. Merging the parts'
+        # types refuses unlike ones now: otherwise the first's are forced on the others, during the query.
+        before = session.conf.get(_GUESSING)
+        session.conf.set(_GUESSING, "false")
+        try:
+            return session.read.parquet(path, mergeSchema=True)
+        finally:
+            session.conf.set(_GUESSING, before)
 
 
 def _tidy(step: Any, *arguments: object) -> None:
