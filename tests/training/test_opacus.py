@@ -2,6 +2,7 @@ import copy
 import io
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -415,3 +416,47 @@ def test_an_existing_engine_with_false_accounting_gets_no_figure(settings, reaso
     _, optimiser, loader = theirs.make_private(**parts(), **NOISE, **settings())
     with pytest.raises(PrivacyError, match=reason):
         account_engine(theirs, optimizer=optimiser, data_loader=loader)
+
+
+def trained_for(steps, load=None, save=None):
+    ours = engine()
+    wrapped = ours.make_private(**parts(), **NOISE)
+    if load:
+        ours.load_checkpoint(path=load, module=wrapped[0])
+    loop(wrapped, batches=itertools.islice(wrapped[-1], steps))
+    if save:
+        ours.save_checkpoint(path=save, module=wrapped[0])
+    return ours, wrapped[0]
+
+
+def test_another_run_with_the_same_settings_is_counted_in_full_and_once(tmp_path):
+    trained_for(4, save=tmp_path / "other.pt")
+    ours, module = trained_for(4)
+    for _ in range(2):
+        ours.load_checkpoint(path=tmp_path / "other.pt", module=module)
+        assert len(ours.accountant) == 8
+
+
+def test_two_branches_of_one_run_share_only_their_past(tmp_path):
+    trained_for(2, save=tmp_path / "trunk.pt")
+    trained_for(3, load=tmp_path / "trunk.pt", save=tmp_path / "branch.pt")
+    ours, module = trained_for(4, load=tmp_path / "trunk.pt")
+    ours.load_checkpoint(path=tmp_path / "branch.pt", module=module)
+    assert len(ours.accountant) == 9
+
+
+def test_a_checkpoint_past_the_target_leaves_the_model_as_it_was(tmp_path):
+    trained_for(4, save=tmp_path / "other.pt")
+    ours = engine()
+    module, *_ = ours.make_private_with_epsilon(**parts(), **TARGET)
+    before = flat(module)
+    with pytest.raises(PrivacyError, match="noise multiplier"):
+        ours.load_checkpoint(path=tmp_path / "other.pt", module=module)
+    assert np.array_equal(flat(module), before)
+
+
+def test_a_checkpoint_of_format_1_counts_as_another_run_and_once():
+    ours, module = trained_for(4)
+    for _ in range(2):
+        ours.load_checkpoint(path=Path(__file__).with_name("checkpoint_format_1.pt"), module=module)
+        assert ours.report().accounting.schedule == (Steps(0.2, 1, 9),)

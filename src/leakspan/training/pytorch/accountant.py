@@ -1,5 +1,6 @@
 """Opacus's accountant interface, answered by our accountant under a named adjacency."""
 
+import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -13,12 +14,21 @@ from leakspan.training.pricing import epsilon_with_sampler
 History: TypeAlias = list[tuple[float, float, int]]
 """Opacus's record of a run: (noise multiplier, sampling rate, steps)."""
 
+_FORMAT = 2
+
 
 class Accountant(IAccountant):  # type: ignore[misc]
-    """Records each step. Given a `plan`, it refuses any step that the plan's price does not cover."""
+    """Records each step. Given a `plan`, it refuses any step that the plan's price does not cover.
+
+    Settings cannot tell two runs apart, so each save gives the steps since the last one a random name. Such a
+    stretch never changes. A checkpoint lists every stretch behind it, and loading adds those not yet counted:
+    a run's own past costs nothing more, and another run, or another branch of this one, costs all its steps.
+    """
 
     def __init__(self, adjacency: Adjacency, rehearsal: bool) -> None:
         self.history: History = []
+        self._stretches: dict[str, History] = {}
+        self._unsaved: History = []
         self.adjacency = adjacency
         self.rehearsal = rehearsal
         self.plan: Steps | None = None
@@ -38,25 +48,27 @@ class Accountant(IAccountant):  # type: ignore[misc]
         history = _joined(self.history, [(noise_multiplier, sample_rate, 1)])
         self._check_plan(history)
         self.history = history
+        self._unsaved = _joined(self._unsaved, [(noise_multiplier, sample_rate, 1)])
 
     def get_epsilon(self, delta: float, **tolerances: float) -> float:
         """Opacus's `eps_error` and `delta_error` are accepted, and not needed."""
         return epsilon_with_sampler(self.schedule, self.adjacency, delta)
 
     def state_dict(self, destination: dict[str, Any] | None = None) -> dict[str, Any]:
-        return {**super().state_dict(destination), "rehearsal": self.rehearsal}
+        if self._unsaved:
+            self._stretches[uuid.uuid4().hex], self._unsaved = self._unsaved, []
+        stretches = {name: list(steps) for name, steps in self._stretches.items()}
+        ours = {"format": _FORMAT, "rehearsal": self.rehearsal, "stretches": stretches}
+        return {**super().state_dict(destination), **ours}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take over a checkpoint's steps. Going back to an earlier point of this run refunds none."""
-        if state_dict.get("mechanism") != self.mechanism():
-            raise InputError(
-                "This checkpoint was not saved by leakspan's engine, so its sampling and noise cannot be "
-                "vouched for. Report on that run with account_engine, or train again."
-            )
-        loaded = _joined([], state_dict["history"])
-        history = self.history if _starts_with(self.history, loaded) else _joined(self.history, loaded)
+        stretches = with_stretches(state_dict, uuid.uuid4().hex)["stretches"]
+        new = {name: _joined([], steps) for name, steps in stretches.items() if name not in self._stretches}
+        history = _joined(self.history, (steps for stretch in new.values() for steps in stretch))
         self._check_plan(history)
         self.history = history
+        self._stretches |= new
         self.rehearsal |= bool(state_dict["rehearsal"])
 
     def _check_plan(self, history: History) -> None:
@@ -76,6 +88,20 @@ class Accountant(IAccountant):  # type: ignore[misc]
             )
 
 
+def with_stretches(state: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """A saved accountant in today's format. Format 1 named no steps, so all become one stretch, `name`."""
+    if state.get("mechanism") != Accountant.mechanism():
+        raise InputError(
+            "This checkpoint was not saved by leakspan's engine, so its sampling and noise cannot be "
+            "vouched for. Report on that run with account_engine, or train again."
+        )
+    if "format" not in state:
+        return {**state, "format": _FORMAT, "stretches": {name: state["history"]}}
+    if state["format"] != _FORMAT:
+        raise InputError("This checkpoint was saved by a later version of leakspan. Upgrade to load it.")
+    return dict(state)
+
+
 def _joined(first: History, second: Iterable[tuple[float, float, int]]) -> History:
     history = list(first)
     for noise, rate, count in second:
@@ -84,11 +110,3 @@ def _joined(first: History, second: Iterable[tuple[float, float, int]]) -> Histo
         earlier = history.pop()[2] if history and history[-1][:2] == setting else 0
         history.append((*setting, earlier + steps.count))
     return history
-
-
-def _starts_with(history: History, start: History) -> bool:
-    if not start or len(start) > len(history):
-        return not start
-    *finished, last = start
-    reached = history[len(finished)]
-    return history[: len(finished)] == finished and reached[:2] == last[:2] and reached[2] >= last[2]

@@ -33,6 +33,10 @@ class PoissonBatches(UniformWithReplacementSampler):  # type: ignore[misc]
             self._unused.append(len(batch))
             yield batch.tolist()
 
+    @property
+    def next_is_empty(self) -> bool:
+        return bool(self._unused) and self._unused[0] == 0
+
     def use(self, examples: int) -> None:
         """Refuse a step whose number of examples shows that it is not on the next batch."""
         if not self._unused or self._unused.popleft() != examples:

@@ -1,6 +1,7 @@
 """A replacement for Opacus's `PrivacyEngine` that names its adjacency."""
 
 import dataclasses
+import hashlib
 import io
 import warnings
 from collections.abc import Sequence, Sized
@@ -21,18 +22,17 @@ from leakspan.ledger.book import Ledger, open_ledger
 from leakspan.mechanisms.rounded_gaussian import noise_grid
 from leakspan.training.charges import training_charge
 from leakspan.training.pricing import account_with_sampler, price
-from leakspan.training.pytorch.accountant import Accountant
+from leakspan.training.pytorch.accountant import Accountant, with_stretches
 from leakspan.training.pytorch.batches import PoissonBatches, rate_and_steps, with_batches
-from leakspan.training.pytorch.optimisers import (
-    FlatOptimiser,
-    GhostLoss,
-    GhostOptimiser,
-    PerLayerOptimiser,
-    Run,
-)
+from leakspan.training.pytorch.erasure import keep_out_of_copies
+from leakspan.training.pytorch.ghost import GhostLoss, GhostOptimiser
+from leakspan.training.pytorch.guard import Guard
+from leakspan.training.pytorch.optimisers import FlatOptimiser, PerLayerOptimiser, Run
 from leakspan.training.pytorch.refusals import refuse_false_accounting
 from leakspan.training.pytorch.summary import Assumption, EngineReport
 from leakspan.training.recipe import Recipe
+
+_ACCOUNT = "privacy_accountant_state_dict"
 
 
 class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
@@ -44,7 +44,8 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
     always tight, and the noise always cryptographic.
 
     Why the guarantee holds: one number is both the coins' rate and the accountant's (`batches`). Each step
-    is checked against the batch drawn, and against the plan, before it gets its noise (`optimisers`). The
+    is checked against the batch drawn, and against the plan, before it gets its noise (`optimisers`).
+    Clipping bounds one example's effect through every layer that is allowed (`layers`, `guard`, `ghost`). The
     divisor is the rate times the public size. `report` lists what is assumed of the user's own code.
     """
 
@@ -151,11 +152,17 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
     def load_checkpoint(
         self, *, path: Any, torch_load_kwargs: dict[str, Any] | None = None, **parts: Any
     ) -> Any:
-        """As in Opacus, but the file may hold only tensors and plain values: it cannot run code."""
-        screened = io.BytesIO()
-        torch.save(torch.load(path, **{**(torch_load_kwargs or {}), "weights_only": True}), screened)
-        screened.seek(0)
-        return super().load_checkpoint(path=screened, **parts)
+        """As in Opacus, but the file may hold only tensors and plain values: it cannot run code.
+
+        Its steps are counted before its weights are loaded, so a refusal leaves the model as it was.
+        """
+        checkpoint = torch.load(path, **{**(torch_load_kwargs or {}), "weights_only": True})
+        if not isinstance(checkpoint, dict) or _ACCOUNT not in checkpoint:
+            raise InputError("This file holds no record of its steps. Give one that save_checkpoint wrote.")
+        digest = hashlib.sha256(_saved(checkpoint).getbuffer()).hexdigest()
+        checkpoint[_ACCOUNT] = with_stretches(checkpoint[_ACCOUNT], digest)
+        self.accountant.load_state_dict(checkpoint[_ACCOUNT])
+        return super().load_checkpoint(path=_saved(checkpoint), **parts)
 
     def _size(self, loader: DataLoader[Any]) -> int:
         items = len(cast(Sized, loader.dataset))
@@ -195,16 +202,17 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
         kind = GhostOptimiser if ghost_criterion else PerLayerOptimiser if per_layer else FlatOptimiser
         ours = kind(
             theirs.original_optimizer,
-            Run(module, batches, self.accountant, self._randomness),
+            Run(hooks, batches, self.accountant, self._randomness),
             noise_multiplier=noise_multiplier,
             max_grad_norm=max_grad_norm,
             expected_batch_size=rate * size,
             loss_reduction=theirs.loss_reduction,
         )
+        Guard(hooks)
+        keep_out_of_copies(hooks)
         if not isinstance(ours, GhostOptimiser):
             return hooks, ours, with_batches(collating, batches)
         self._is_ghost = True
-        ours.watch(hooks)
         clipping_loss = GhostLoss(hooks, ours, criterion, theirs.loss_reduction)
         return hooks, ours, clipping_loss, with_batches(collating, batches)
 
@@ -242,3 +250,10 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
             charge = dataclasses.replace(charge, add_remove=None)
         # The model stays with the user's own loop, so there is no answer to keep.
         self._entry = self._ledger.release(charge, bytes).entry
+
+
+def _saved(checkpoint: dict[str, Any]) -> io.BytesIO:
+    file = io.BytesIO()
+    torch.save(checkpoint, file)
+    file.seek(0)
+    return file

@@ -1,6 +1,7 @@
 """The figures that Opacus does not report, for a run made with its own engine."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from opacus.utils.uniform_sampler import (
     DistributedUniformWithReplacementSampler,
     UniformWithReplacementSampler,
 )
+from torch import nn
 from torch.utils.data import DataLoader
 
 from leakspan.accounting.accountant import DEFAULT_DELTA, account
@@ -17,6 +19,7 @@ from leakspan.accounting.events import Steps
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.training.pytorch import refusals
 from leakspan.training.pytorch.engine import PrivacyEngine
+from leakspan.training.pytorch.layers import trained, trained_layers
 from leakspan.training.pytorch.summary import Assumption, EngineReport
 
 # Opacus's coin compares the rate, as a float32, with one of this many equally likely numbers.
@@ -24,12 +27,18 @@ _COIN_FACES = 2**24
 
 
 def account_engine(
-    engine: Any, *, optimizer: Any, data_loader: DataLoader[Any], delta: float = DEFAULT_DELTA
+    engine: Any,
+    *,
+    optimizer: Any,
+    data_loader: DataLoader[Any],
+    delta: float = DEFAULT_DELTA,
+    module: Any = None,
 ) -> EngineReport:
     """The add/remove, substitute and group ε of the steps that an `opacus.PrivacyEngine` has recorded.
 
     `optimizer` and `data_loader` are those that its `make_private` returned: the engine itself does not know
     how its batches were drawn. The rate priced is the one that was sampled, which Opacus's record can miss.
+    `module`, as `make_private` returned it, has its layers checked. Ghost clipping needs that.
     """
     if isinstance(engine, PrivacyEngine):
         return engine.report(delta)
@@ -42,6 +51,8 @@ def account_engine(
         raise PrivacyError(
             "This run's noise came from a given torch.Generator. Whoever knows its seed can remove it."
         )
+    is_ghost = isinstance(optimizer, DPOptimizerFastGradientClipping)
+    refusals.refuse(*_model_faults(module, is_ghost))
     sampler = _poisson_sampler(data_loader)
     if any(rate != 1 / len(sampler) for _, rate, _ in history):
         raise PrivacyError(
@@ -51,7 +62,7 @@ def account_engine(
     schedule = [Steps(sampled_rate, noise, count) for noise, _, count in history]
     assumptions = (
         Assumption.SEPARATE_LOSSES,
-        *([Assumption.GHOST_NORMS] if isinstance(optimizer, DPOptimizerFastGradientClipping) else []),
+        *([Assumption.GHOST_NORMS] if is_ghost else []),
         Assumption.FRESH_BATCHES,
         Assumption.REAL_ARITHMETIC,
         Assumption.PUBLIC_SIZE,
@@ -59,6 +70,26 @@ def account_engine(
         Assumption.IDEAL_NOISE,
     )
     return EngineReport(account(schedule, delta=delta), assumptions)
+
+
+def _model_faults(hooks: Any, is_ghost: bool) -> Iterator[str]:
+    if is_ghost and not hasattr(hooks, "trainable_parameters"):
+        yield "Ghost clipping is right for some layers only. Pass the module that make_private returned."
+        return
+    if hooks is None:
+        return
+    module = getattr(hooks, "_module", hooks)
+    mode = "ghost" if is_ghost else "hooks"
+    yield from refusals.module_faults(module, mode, getattr(hooks, "batch_first", True))
+    if not is_ghost:
+        return
+    if set(hooks.trainable_parameters) != set(trained(module)):
+        yield refusals.CHANGED_WEIGHTS
+    layers = list(trained_layers(module))
+    if any(type(layer) is nn.Conv2d for layer in layers):
+        yield "Opacus's ghost clipping mismeasures a Conv2d if its input was channels-last."
+    if layers and getattr(layers[-1], "out_features", None) == 1:
+        yield "Opacus's ghost clipping does not clip a model with one output, if its losses came as a column."
 
 
 def _poisson_sampler(loader: DataLoader[Any]) -> Any:

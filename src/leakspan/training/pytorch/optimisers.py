@@ -12,31 +12,51 @@ from typing import Any
 
 import numpy as np
 import torch
-from opacus.optimizers import DPOptimizer, DPOptimizerFastGradientClipping, DPPerLayerOptimizer
-from opacus.utils.fast_gradient_clipping_utils import DPLossFastGradientClipping
+from opacus.optimizers import DPOptimizer, DPPerLayerOptimizer
 
 from leakspan.core.errors import PrivacyError
 from leakspan.core.randomness import Randomness
 from leakspan.mechanisms.rounded_gaussian import noise_grid
 from leakspan.training.pytorch.accountant import Accountant
 from leakspan.training.pytorch.batches import PoissonBatches
-from leakspan.training.pytorch.refusals import BATCH_STATISTICS, reads_the_batch
+from leakspan.training.pytorch.erasure import erase, erase_with_gradients
+from leakspan.training.pytorch.layers import trained
+from leakspan.training.pytorch.refusals import (
+    BATCH_STATISTICS,
+    CHANGED_WEIGHTS,
+    ESCAPED,
+    NOT_ONE_ROW_EACH,
+    reads_the_batch,
+)
 
 # Far above the rounding of a float32 sum.
 _LENGTH_TOLERANCE = 1.01
 
-# For each wrapped optimiser, whether the gradients that it is about to apply have had their noise.
-_noised: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+
+@dataclass
+class _Gate:
+    """Lets the wrapped optimiser apply only gradients that have had their noise."""
+
+    hooks: Any
+    is_open: bool = False
+
+
+_gates: weakref.WeakKeyDictionary[Any, _Gate] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Run:
-    """What a step answers to."""
+    """What a step answers to. `hooks` is Opacus's wrapper of the model."""
 
-    module: torch.nn.Module
+    hooks: Any
     batches: PoissonBatches
     accountant: Accountant
     randomness: Randomness
+
+    @property
+    def module(self) -> torch.nn.Module:
+        module: torch.nn.Module = self.hooks._module
+        return module
 
 
 class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
@@ -47,22 +67,46 @@ class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
         self._run = run
         self._examples = 0
         self._longest_clip = 0.0
-        if optimizer not in _noised:
+        self._weights = self._trained_now()
+        if optimizer not in _gates:
             optimizer.register_step_pre_hook(_require_noise)
-        _noised[optimizer] = False
+        _gates[optimizer] = _Gate(run.hooks)
 
-    def clip_and_accumulate(self) -> None:
-        _drop_non_finite(self.grad_samples)
-        super().clip_and_accumulate()
-        self._count(len(self.grad_samples[0]), self._clip())
+    def step(self, closure: Any = None) -> Any:
+        """A step that fails, for whatever reason, leaves nothing of its examples behind."""
+        try:
+            return super().step(closure)
+        except BaseException:
+            self._forget()
+            raise
 
     def pre_step(self, closure: Any = None) -> bool:
-        """Opacus leaves the noiseless gradients on the parameters, where `torch.save` would store them."""
-        is_step: bool = super().pre_step(closure)
-        if is_step:
-            for parameter in self.params:
-                parameter.grad_sample = parameter.summed_grad = parameter._norm_sample = None
+        """Only noised gradients outlive this call, and the sum of a split batch that has parts to come."""
+        try:
+            self._check_weights()
+            self._run.module.zero_grad(set_to_none=True)
+            is_step: bool = super().pre_step(closure)
+        except BaseException:
+            self._forget()
+            raise
+        sums = [None if is_step else parameter.summed_grad for parameter in self.params]
+        erase(self._run.hooks)
+        for parameter, summed in zip(self.params, sums, strict=True):
+            parameter.summed_grad = summed
         return is_step
+
+    def clip_and_accumulate(self) -> None:
+        gradients = [each.to(p.dtype) for p, each in zip(self.params, self.grad_samples, strict=True)]
+        if self._run.batches.next_is_empty and not any(len(each) > 1 or each.any() for each in gradients):
+            # For no example, Opacus gives convolutions and embeddings one row of zeros.
+            gradients = [each[:0] for each in gradients]
+        if len({len(each) for each in gradients}) > 1:
+            raise PrivacyError(NOT_ONE_ROW_EACH)
+        _drop_non_finite(gradients)
+        for parameter, each in zip(self.params, gradients, strict=True):
+            parameter.grad_sample = each
+        super().clip_and_accumulate()
+        self._count(len(gradients[0]), self._clip())
 
     def add_noise(self) -> None:
         """Check the step, record it, and only then draw its noise."""
@@ -78,7 +122,7 @@ class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
             total = np.rint(summed * (grid.radius / clip)).astype(np.int64)
             noisy = torch.from_numpy(grid.noisy(total, self._run.randomness) * clip)
             parameter.grad = noisy.to(parameter).view(parameter.shape)
-        _noised[self.original_optimizer] = True
+        _gates[self.original_optimizer].is_open = True
 
     def _check_step(self, examples: int, clip: float) -> None:
         self._run.batches.use(examples)
@@ -90,10 +134,20 @@ class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
                 "A gradient is not finite, and no noise hides that. Do not release this model."
             )
         if length > _LENGTH_TOLERANCE * examples * clip:
-            raise PrivacyError(
-                "Part of the gradient escaped clipping. With ghost clipping, use each parameter through its "
-                "own layer only, and give a penalty on the weights as the optimiser's weight_decay."
-            )
+            raise PrivacyError(ESCAPED)
+
+    def _trained_now(self) -> tuple[set[torch.Tensor], set[torch.Tensor]]:
+        return set(trained(self._run.module)), set(self.params)
+
+    def _check_weights(self) -> None:
+        """Opacus measures only the weights that were trainable when it wrapped the model."""
+        if self._trained_now() != self._weights:
+            raise PrivacyError(CHANGED_WEIGHTS)
+
+    def _forget(self) -> None:
+        self._examples, self._longest_clip, self._is_last_step_skipped = 0, 0.0, False
+        _gates[self.original_optimizer].is_open = False
+        erase_with_gradients(self._run.hooks)
 
     def _clip(self) -> float:
         return float(self.max_grad_norm)
@@ -111,47 +165,6 @@ class PerLayerOptimiser(FlatOptimiser, DPPerLayerOptimizer):  # type: ignore[mis
         return math.hypot(*self.max_grad_norms)
 
 
-class GhostOptimiser(FlatOptimiser, DPOptimizerFastGradientClipping):  # type: ignore[misc]
-    """Takes gradients that the criterion's two backward passes have already clipped and summed."""
-
-    _latest_clipping: tuple[int, float] | None = None
-
-    def watch(self, hooks: Any) -> None:
-        """Take note whenever the criterion asks the module's hooks for the clipping factors."""
-        clipping_factors = hooks.get_clipping_coef
-
-        def noted() -> torch.Tensor:
-            factors: torch.Tensor = clipping_factors()
-            self._latest_clipping = (len(factors), float(hooks.max_grad_norm))
-            return factors
-
-        hooks.get_clipping_coef = noted
-
-    def accumulate(self) -> None:
-        if self._latest_clipping is None:
-            raise PrivacyError(
-                "These gradients were not clipped. With ghost clipping, compute the loss with the criterion "
-                "that make_private returned."
-            )
-        self._count(*self._latest_clipping)
-        self._latest_clipping = None
-        super().accumulate()
-
-
-class GhostLoss(DPLossFastGradientClipping):  # type: ignore[misc]
-    """Opacus's criterion, made safe for a model with one output.
-
-    Its losses come as a column. Opacus multiplies them by the row of clipping factors, which gives each loss
-    the sum of all the factors: nothing is clipped.
-    """
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        loss = super().__call__(*arguments, **options)
-        if loss.loss_per_sample.shape[1:].numel() == 1:
-            loss.loss_per_sample = loss.loss_per_sample.flatten()
-        return loss
-
-
 def _drop_non_finite(gradients: list[torch.Tensor]) -> None:
     """An example with a NaN or infinite gradient gives zero. Otherwise the whole model would show it."""
     if len(gradients[0]) == 0:
@@ -164,9 +177,11 @@ def _drop_non_finite(gradients: list[torch.Tensor]) -> None:
 
 
 def _require_noise(optimizer: torch.optim.Optimizer, *_: Any) -> None:
-    if not _noised.get(optimizer):
+    gate = _gates[optimizer]
+    if not gate.is_open:
+        erase_with_gradients(gate.hooks)
         raise PrivacyError(
             "This optimiser would apply gradients with no clipping and no noise. Call step() on the one that "
             "make_private returned."
         )
-    _noised[optimizer] = False
+    gate.is_open = False

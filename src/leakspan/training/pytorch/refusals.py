@@ -12,6 +12,7 @@ from torch.nn.modules.instancenorm import _InstanceNorm
 from torch.utils import data
 
 from leakspan.core.errors import PrivacyError
+from leakspan.training.pytorch.layers import layer_faults
 
 SHUFFLED = (
     "Shuffled batches of a fixed size are not Poisson sampling, and the subsampled ε does not hold for them. "
@@ -26,13 +27,34 @@ BATCH_STATISTICS = (
     "Replace it with Opacus's ModuleValidator.fix, or keep a pretrained one in eval() mode throughout."
 )
 DISTRIBUTED = "Training on several processes is not covered: each would sample and add noise by itself."
+ESCAPED = (
+    "Part of the gradient would have escaped clipping. With ghost clipping, use each parameter through its "
+    "own layer only, and give a penalty on the weights as the optimiser's weight_decay."
+)
+NOT_ONE_ROW_EACH = (
+    "The inputs of the trained layers do not all have one row for each example, so clipping would not bound "
+    "what one gives. Keep the batch on the axis that batch_first names, and expand shared inputs, such as "
+    "positions, along it."
+)
+CHANGED_WEIGHTS = (
+    "The set of trainable weights has changed since make_private, and Opacus clips only those that it saw "
+    "then. Freeze and unfreeze first, or call to_standard_module() and make the model private again."
+)
 
 
 def refuse_false_accounting(
     module: nn.Module, loader: data.DataLoader[Any], criterion: object, settings: Mapping[str, Any]
 ) -> None:
     """Raise one error that lists every fault. `settings` are the other arguments of `make_private`."""
-    reasons = [*_loader_faults(loader), *_module_faults(module), *_setting_faults(criterion, settings)]
+    mode, batch_first = settings.get("grad_sample_mode", "hooks"), settings.get("batch_first", True)
+    refuse(
+        *_loader_faults(loader),
+        *module_faults(module, mode, batch_first),
+        *_setting_faults(criterion, settings),
+    )
+
+
+def refuse(*reasons: str) -> None:
     if reasons:
         raise PrivacyError("\n- ".join(["This set-up cannot be given a true guarantee:", *reasons]))
 
@@ -73,7 +95,8 @@ def _visits_each_once(sampler: object) -> bool:
     return type(sampler) is data.SequentialSampler
 
 
-def _module_faults(module: nn.Module) -> Iterator[str]:
+def module_faults(module: nn.Module, mode: str, batch_first: bool) -> Iterator[str]:
+    yield from layer_faults(module, mode, batch_first)
     if isinstance(module, nn.parallel.DistributedDataParallel | DifferentiallyPrivateDistributedDataParallel):
         yield DISTRIBUTED
     if reads_the_batch(module):
