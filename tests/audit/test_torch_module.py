@@ -143,6 +143,7 @@ def test_the_callers_module_is_not_trained_or_moved(device):
     [
         ({"module": nn.Sequential(nn.Linear(16, 3), nn.BatchNorm1d(3))}, "Batch normalisation"),
         ({"module": nn.InstanceNorm1d(16, affine=True, track_running_stats=True)}, "Running statistics"),
+        ({"module": nn.Embedding(4, 3, max_norm=1)}, "max_norm"),
         ({"module": nn.Linear(5, 3)}, "failed to predict"),
         ({"module": nn.Linear(16, 2)}, "one column a class"),
         ({"module": nn.ReLU()}, "no trainable parameter"),
@@ -156,3 +157,37 @@ def test_a_module_that_cannot_be_trained_is_explained(settings, message):
         audit(
             (FEATURES, LABELS), **{"module": nn.Linear(16, 3), "noise_multiplier": 1, "runs": 2, **settings}
         )
+
+
+class Remembering(nn.Linear):
+    def __init__(self):
+        super().__init__(16, 3)
+        self.register_buffer("total", torch.zeros(16))
+
+    def forward(self, inputs):
+        self.total += inputs.sum(dim=0)
+        return super().forward(inputs + self.total)
+
+
+class Words(nn.EmbeddingBag):
+    def forward(self, inputs):
+        return super().forward(inputs.abs().long().clamp(max=3))
+
+
+@pytest.mark.parametrize(
+    ("build", "cell"),
+    [
+        (Remembering, 5),
+        (lambda: Words(4, 3, mode="sum"), 5),
+        (lambda: nn.Linear(16, 3), np.inf),
+    ],
+)
+def test_one_record_moves_the_sum_by_one_clip_at_most_and_changes_nothing_else(build, cell):
+    torch.manual_seed(0)
+    module, features = build(), np.vstack([np.full(16, cell), FEATURES[1:]])
+    batched = BatchedModule(module, features, LABELS, "cpu")
+    weights = batched.initial[None].clone()
+    without, with_it = (batched.clipped_sum(weights, [range(first, 12)], 0.01) for first in (1, 0))
+    assert (with_it - without).norm() < 0.01001
+    assert torch.equal(weights[0], batched.initial)
+    assert not any(buffer.any() for buffer in module.buffers())

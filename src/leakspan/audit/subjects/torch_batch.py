@@ -60,6 +60,8 @@ class BatchedModule:
             raise InputError(
                 "Running statistics are learnt from the records without noise. Set track_running_stats=False."
             )
+        if any(getattr(part, "max_norm", None) is not None for part in module.modules()):
+            raise InputError("An embedding's max_norm rewrites its weights without noise. Turn it off.")
         self.device = checked_device(device)
         self._module = module.to(self.device)
         trained = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
@@ -126,7 +128,11 @@ class BatchedModule:
         for start in range(0, padded.shape[1], width):
             rows = padded[:, start : start + width]
             gradients = self._record_gradients(weights, rows, self.batching)
-            scales = (rows >= 0) * clip / torch.linalg.vector_norm(gradients, dim=2).clamp(min=clip)
+            lengths = torch.linalg.vector_norm(gradients, dim=2)
+            if not lengths.isfinite().all():
+                # Such a record gives zero. Otherwise every weight would show that it was in the batch.
+                gradients, lengths = gradients.where(lengths.isfinite()[..., None], 0), lengths.nan_to_num()
+            scales = (rows >= 0) * clip / lengths.clamp(min=clip)
             total += torch.bmm(scales[:, None], gradients)[:, 0]
         return total
 
@@ -186,7 +192,9 @@ class BatchedModule:
         named = {
             name: part.view(shape) for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
         }
-        outputs = functional_call(self._module, named, (inputs,))
+        # What a module writes to a buffer would reach later records and probes without noise.
+        buffers = {name: buffer.clone() for name, buffer in self._module.named_buffers()}
+        outputs = functional_call(self._module, named | buffers, (inputs,))
         logits: Tensor = getattr(outputs, "logits", outputs)
         return logits.reshape(len(inputs), -1)
 
