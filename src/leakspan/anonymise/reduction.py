@@ -16,7 +16,7 @@ from leakspan.anonymise.tally import Integers, Tally, coded, examples, group_num
 from leakspan.core.errors import InputError
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, Storage
-from leakspan.tables.engines.cells import text_cells
+from leakspan.tables.engines.cells import person_cells
 from leakspan.tables.engines.syntax import Sql, call, select
 from leakspan.tables.names import column_names, require_columns
 
@@ -78,7 +78,7 @@ class Stored:
         if person is not None:
             own = self._own_name(person)
             is_integer = self.engine.columns[own] is Storage.INTEGER
-            key = self.column(person) if is_integer else text_cells(self.engine, own)
+            key = self.column(person) if is_integer else person_cells(self.engine, own)
             rows, filled, people = self._census(key)
             refuse_missing_persons(person, rows - filled)
             if people < rows:

@@ -17,7 +17,6 @@ from leakspan.statistics.shuffling import Salt
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.opening import EngineSource, open_private
-from leakspan.tables.schema import Column, ColumnType
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +56,6 @@ def aggregating(
     Entering touches no row, so it can come before the charge: a wrong path or column then costs nothing.
     """
     schema, stated = plan.schema, (options or ReadOptions()).over(plan.schema.file.options())
-    if schema.person is not None:
-        as_text = {schema.person: Column(type=ColumnType.TEXT)}
-        schema = schema.model_copy(update={"columns": schema.columns | as_text})
     with open_private(table, schema, plan.columns, stated) as engine:
         statements = Statements(plan, bounding, engine, stated, salt)
         yield lambda: _aggregates(engine, statements, plan, measures)

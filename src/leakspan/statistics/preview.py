@@ -161,9 +161,12 @@ def _details(mechanism: Mechanism, simultaneous: bool) -> dict[str, Any]:
     """The public facts behind the answer. They go into the ledger, and tell a retry from a new request."""
     plan, selection = mechanism.plan, mechanism.selection
     facts = {"type", "bounds", "step", "values", "missing", "aliases"}
+    person = plan.schema.person
+    nobody = None if person is None else plan.schema.column(person).missing
     return {
         "kind": "query",
-        "person": plan.schema.person,
+        "person": person,
+        **({"missing_persons": list(nobody)} if nobody else {}),
         "columns": {
             name: plan.schema.column(name).model_dump(mode="json", include=facts, exclude_none=True)
             for name in plan.columns

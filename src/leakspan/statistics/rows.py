@@ -11,8 +11,9 @@ from leakspan.statistics.plan import Key, Plan
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, Storage
-from leakspan.tables.engines.cells import text_cells, typed_cells
+from leakspan.tables.engines.cells import person_cells, typed_cells
 from leakspan.tables.engines.syntax import Sql, binary, call, case, cast, double, integer, select
+from leakspan.tables.names import headings_of
 
 PERSON = exp.column("person")
 
@@ -26,16 +27,18 @@ class Rows:
 
     def __init__(self, plan: Plan, engine: Engine, options: ReadOptions) -> None:
         self._plan, self._engine = plan, engine
+        person = plan.schema.person
+        used = [*plan.columns, *([] if person is None else [person])]
+        self._headings = headings_of(used, list(engine.columns), plan.schema.columns)
         self.keys = {f"key{index}": exp.column(f"key{index}") for index in range(len(plan.keys))}
         self._cells = {name: exp.column(f"cell{index}") for index, name in enumerate(plan.columns)}
         read = {cell.name: self._read(name, options) for name, cell in self._cells.items()}
-        self._person = {} if plan.schema.person is None else {PERSON.name: PERSON}
-        if plan.schema.person is not None:
+        self._person = {} if person is None else {PERSON.name: PERSON}
+        if person is not None:
             # Integers tell people apart as their text does, and are quicker.
-            whole = engine.columns[plan.schema.person] is Storage.INTEGER
-            read[PERSON.name] = (
-                engine.column(plan.schema.person) if whole else text_cells(engine, plan.schema.person)
-            )
+            heading = self._headings[person]
+            whole = engine.columns[heading] is Storage.INTEGER and not plan.schema.column(person).missing
+            read[PERSON.name] = engine.column(heading) if whole else self._read(person, options)
         self._table = select(engine.table, **read or {"unread": integer(0)})
 
     def with_values(self, measures: Mapping[str, Measure]) -> exp.Select:
@@ -62,9 +65,10 @@ class Rows:
         return compiled(expression, self._cells, self._engine)
 
     def _read(self, name: str, options: ReadOptions) -> Sql:
+        heading, column = self._headings[name], self._plan.schema.column(name)
         if name == self._plan.schema.person:
-            return text_cells(self._engine, name)
-        return typed_cells(self._engine, name, self._plan.schema.column(name), options)
+            return person_cells(self._engine, heading, column)
+        return typed_cells(self._engine, heading, column, options)
 
     def _steps(self, measure: Measure) -> Sql:
         """A count's 1, or the value in steps of its grid; null where the value is."""

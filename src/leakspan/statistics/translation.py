@@ -208,7 +208,10 @@ class Translator:
         """A misspelt category would spend budget on an empty answer."""
         column = self._schema.columns.get(value.name) if isinstance(value, Column) else None
         listed = column.values if column else None
+        codes = (column.missing if column else None) or ()
         for choice in choices:
+            if isinstance(choice, Constant) and (code := _spelt(choice)) in codes:
+                raise InputError(f"The schema reads {code!r} as missing, so nothing equals it. Use IS NULL.")
             if listed and isinstance(choice, Constant) and choice.value not in (*listed, None):
                 advice = suggestion(str(choice.value), listed)
                 raise InputError(f"The schema does not list the value {choice.value!r}. {advice}")
@@ -293,6 +296,14 @@ def _constant(node: exp.Expr) -> Expression | None:
                 raise InputError(f"{quoted(node)} must be 0, or from {SMALLEST_NUMBER} to {LARGEST_NUMBER}.")
             return number(value)
     return None
+
+
+def _spelt(constant: Constant) -> str | None:
+    """A constant as the schema would list it."""
+    value = constant.value
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return None if value is None else str(value)
 
 
 def _negative(value: Expression) -> Expression:

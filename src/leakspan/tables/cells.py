@@ -79,7 +79,7 @@ SERIAL_DATE = r"^[1-6][0-9]{4}$"
 _SERIAL_OF_1970 = 25_569
 
 OTHER_FORMS = dict(zip("０１２３４５６７８９．，－−–\u00a0\u202f", "0123456789.,---  ", strict=True))
-_MONTH_NAMES = (
+MONTH_NAMES = (
     "jan january janv janvier",
     "feb february fev fév fevr févr fevrier février",
     "mar march mars",
@@ -93,7 +93,7 @@ _MONTH_NAMES = (
     "nov november novembre",
     "dec december déc decembre décembre",
 )
-_MONTHS = {name: str(month) for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_MONTHS = {name: str(month) for month, names in enumerate(MONTH_NAMES, 1) for name in names.split()}
 _WORD = "[A-Za-zéûÉÛ]+"
 _WEEKDAY = rf"(?:{_WORD}\.?,? )?"
 _DAY = r"([0-9]{1,2})(?:er|st|nd|rd|th)?"
@@ -116,9 +116,14 @@ class Spelling:
 
 
 def number_pattern(decimal: str) -> str:
-    """A number with this decimal mark, with its thousands grouped or not."""
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{GROUP_MARKS[decimal]}][0-9]{{3}})+)"
-    return rf"^[+-]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?$"
+    """A number with this decimal mark, with its thousands grouped or not.
+
+    A grouped number has no exponent but that of a percentage, so 7.446E+04 is never 7446E+04.
+    """
+    fraction = f"(?:[{decimal}][0-9]*)?"
+    plain = f"(?:[0-9]+{fraction}|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{GROUP_MARKS[decimal]}][0-9]{{3}})+{fraction}(?:e-2)?"
+    return f"^[+-]?(?:{plain}|{grouped})$"
 
 
 def typed(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
@@ -177,6 +182,12 @@ def meanings(column: Column) -> Meanings:
     # SQL engines do not compose accents.
     decomposed = {unicodedata.normalize("NFD", spelling): value for spelling, value in stated.items()}
     return Meanings(marks | doubtful | decomposed | stated, folded)
+
+
+def kept_marks(column: Column) -> tuple[str, ...]:
+    """The marks, such as NA, that stand for a listed value in this column."""
+    exact = meanings(column).exact
+    return tuple(mark for mark in MISSING_MARKS if exact[mark])
 
 
 def as_listed(text: pl.Series, column: Column) -> pl.Series:
@@ -307,6 +318,19 @@ def dates(text: pl.Series, order: DateOrder) -> pl.Series:
     return text.replace_strict(distinct, _distinct_dates(distinct, order), default=None, return_dtype=pl.Date)
 
 
+def date_forms(order: DateOrder) -> list[tuple[str, str]]:
+    """Each pattern of a date, and which of its groups hold the year, the month and the day."""
+    forms = [
+        (YEAR_FIRST_DATE, "123"),
+        (COMPACT_DATE, "123"),
+        (_DAY_THEN_NAME, "321"),
+        (_NAME_THEN_DAY, "312"),
+    ]
+    if order is not DateOrder.YMD:
+        forms.insert(1, (YEAR_LAST_DATE, "321" if order is DateOrder.DMY else "312"))
+    return forms
+
+
 def nulled(cells: pl.Series, where: pl.Series) -> pl.Series:
     if not where.any():
         return cells
@@ -318,8 +342,7 @@ def _words(cells: pl.Series, column: Column) -> pl.Series:
         return cells.cast(pl.String)
     if cells.dtype.is_float():
         return as_text(_finite(cells)).replace("-0", "0")
-    kept = tuple(mark for mark in MISSING_MARKS if meanings(column).exact[mark])
-    text = unmarked(unguarded(composed(trimmed(as_text(cells)))), listed=kept)
+    text = unmarked(unguarded(composed(trimmed(as_text(cells)))), listed=kept_marks(column))
     return nulled(text, text.str.contains(UNDECODABLE, literal=True))
 
 
@@ -355,18 +378,9 @@ def _written_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def _distinct_dates(text: pl.Series, order: DateOrder) -> pl.Series:
-    # Each form gives its pattern, and which of its groups hold the year, the month and the day.
-    forms = [
-        (YEAR_FIRST_DATE, "123"),
-        (COMPACT_DATE, "123"),
-        (_DAY_THEN_NAME, "321"),
-        (_NAME_THEN_DAY, "312"),
-    ]
-    if order is not DateOrder.YMD:
-        forms.insert(1, (YEAR_LAST_DATE, "321" if order is DateOrder.DMY else "312"))
     serials = nulled(text, ~text.str.contains(SERIAL_DATE)).cast(pl.Int32)
     found = (serials - _SERIAL_OF_1970).cast(pl.Date)
-    for pattern, positions in forms:
+    for pattern, positions in date_forms(order):
         if found.has_nulls() and text.str.contains(pattern).any():
             groups = text.str.extract_groups(pattern).struct.unnest()
             found = found.fill_null(groups.select(_date(*map(pl.col, positions))).to_series())

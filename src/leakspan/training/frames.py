@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from leakspan.tables.cells import Spelling, typed
+from leakspan.tables.cells import Spelling, person_keys, typed
 from leakspan.tables.dialect import Format, ReadOptions
-from leakspan.tables.names import require_columns
+from leakspan.tables.names import as_known, headings_of
 from leakspan.tables.read import read_table
 from leakspan.tables.schema import Column, ColumnType, Schema
 from leakspan.tables.table import Table
@@ -39,10 +39,20 @@ def read_leniently(source: DataSource, schema: Schema, options: ReadOptions | No
 
 def typed_columns(table: Table, schema: Schema, columns: Sequence[str]) -> pl.DataFrame:
     """The columns, typed cell by cell as in training."""
-    require_columns(columns, table.frame.columns)
+    headings = headings_of(columns, table.frame.columns, schema.columns)
     dialect = table.dialect
     spelling = Spelling(dialect.decimal, dialect.date_order, native=dialect.format is not Format.CSV)
-    return pl.DataFrame({name: typed(table.frame[name], schema.column(name), spelling) for name in columns})
+
+    def read(name: str) -> pl.Series:
+        cells, column = table.frame[headings[name]], schema.column(name)
+        return person_keys(cells, column) if name == schema.person else typed(cells, column, spelling)
+
+    return pl.DataFrame({name: read(name) for name in columns})
+
+
+def person_if_present(table: Table, schema: Schema) -> list[str]:
+    """The name of the person column, unless this copy of the table lacks it."""
+    return [name for name in as_known(table.frame.columns, schema.columns) if name == schema.person]
 
 
 def frame_examples(

@@ -13,7 +13,7 @@ from leakspan.training import network
 from leakspan.training.arrays import DataSource, FeatureArrays, feature_arrays
 from leakspan.training.encoding import Encoding
 from leakspan.training.examples import Examples
-from leakspan.training.frames import frame_examples, read_leniently, typed_columns
+from leakspan.training.frames import frame_examples, person_if_present, read_leniently, typed_columns
 from leakspan.training.network import Floats, Weights
 from leakspan.training.recipe import Optimiser, Recipe
 
@@ -75,7 +75,7 @@ class Model:
         if self.schema is None or self.encoding is None or self.label is None:
             return self._arrays(source).examples(self.classes)
         table = self.read(source, options)
-        persons = [self.schema.person] if self.schema.person in table.frame.columns else []
+        persons = person_if_present(table, self.schema)
         frame = typed_columns(table, self.schema, [*self.encoding.columns, self.label, *persons])
         return frame_examples(frame, self.encoding, self.label, self.schema.person, self.classes)
 

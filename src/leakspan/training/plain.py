@@ -14,7 +14,7 @@ from leakspan.tables.schema import SchemaSource, load_schema
 from leakspan.training.arrays import DataSource, feature_arrays, holds_arrays, table_source
 from leakspan.training.encoding import Encoding, layout
 from leakspan.training.examples import Examples, observed_classes, stated_classes
-from leakspan.training.frames import frame_examples, read_leniently, typed_columns
+from leakspan.training.frames import frame_examples, person_if_present, read_leniently, typed_columns
 
 
 def plain_examples(
@@ -38,7 +38,7 @@ def plain_examples(
         facts = load_schema(schema)
         table = read_leniently(source, facts, (options or ReadOptions()).over(facts.file.options()))
     unscaled = layout(facts, label, drop)
-    persons = [facts.person] if facts.person in table.frame.columns else []
+    persons = person_if_present(table, facts)
     frame = typed_columns(table, facts, [*unscaled.columns, label, *persons])
     listed = None if schema is None else facts.column(label).values
     classes = observed_classes(frame[label]) if listed is None else stated_classes(listed)

@@ -38,13 +38,13 @@ CELLS = {
         number_cells,
         [2.5, 1e5, None, None, None, None, -0.5, 3.0, 0.0, None, None],
     ),
-    "decimal commas": (["2,5", "2.5"], lambda *column: number_cells(*column, ","), [2.5, None]),
+    "decimal commas": (["2,5", "2.5"], lambda *column: number_cells(*column, ","), [2.5, 2.5]),
     'odd "name", `with` $marks.%': (
         [*HOSTILE, " b\t", "", "NA"],
         text_cells,
         [*HOSTILE, "b", None, None],
     ),
-    "listed marks": (["NA", "NULL"], lambda *column: text_cells(*column, ["NA"]), ["NA", None]),
+    "listed marks": (["NA", "NULL"], typed(values=["NA"]), ["NA", None]),
     "listed numbers": (
         ["1.0", "-2,00", "3.0", "4.0", "10", "1.5"],
         typed(values=["1", "-2", "3", "3.0"]),

@@ -45,6 +45,8 @@ class Engine(ABC):
 
     name: ClassVar[str]
     dialect: ClassVar[str]
+    encoding = "utf-8"
+    """That of its text. A literal with a character that the encoding lacks fails the query."""
 
     def __init__(self, table: exp.Table, columns: Mapping[str, Storage]) -> None:
         self.table = table
@@ -84,6 +86,9 @@ class Engine(ABC):
             return node
 
         return query.transform(protected).sql(self.dialect, copy=False)
+
+    def can_hold(self, text: str) -> bool:
+        return text.encode(self.encoding, "ignore").decode(self.encoding) == text
 
     def as_text(self, value: Sql) -> Sql:
         """Text that groups and sorts by its bytes, whatever the column's collation."""

@@ -49,6 +49,8 @@ class Postgres(Engine):
     def __init__(self, connection: "Connection[Any]", source: PostgresTable) -> None:
         self._connection, self._source = connection, source
         self._uploads = itertools.count()
+        stored = connection.info.parameter_status("server_encoding") or ""
+        self.encoding = stored if stored in _TOTAL_ENCODINGS else "ascii"
         table = _table(source.table)
         with _explained(source.table):
             connection.execute(_SESSION)
