@@ -160,6 +160,13 @@ def test_t_holds_for_spellings_told_apart(tmp_path):
     assert anonymise(path, t=0.25, **asked).levels == {"age": 0}
 
 
+def test_under_t_a_sensitive_date_has_one_spelling(tmp_path):
+    rows = ["30,31/01/2024", "30,13/02/2024", "50,2024-01-31", "50,2024-02-13"]
+    (path := tmp_path / "in.csv").write_text("\n".join(["age,seen", *rows]))
+    anonymise(path, k=2, t=0.1, qi="age", sensitive="seen", out=tmp_path / "out.csv")
+    assert {row["seen"] for row in cells_of(tmp_path / "out.csv")} == {"31/01/2024", "13/02/2024"}
+
+
 def test_spellings_never_outlive_their_rows(codes):
     table = read_table(codes)
     turned = replace(table, frame=table.frame.reverse())

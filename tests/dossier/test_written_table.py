@@ -15,8 +15,10 @@ role = "sensitive"
 type = "date"
 role = "sensitive"
 [columns.ward]
-type = "text"
+type = "category"
 role = "sensitive"
+values = ["Réa", "Urgences"]
+aliases = { ICU = "Réa" }
 [columns.rate]
 type = "number"
 role = "other"
@@ -29,7 +31,7 @@ LINES = [
         "250,00;31/01/2024;NA;12%",
         "250,0;2024-01-31;Réa;-5%",
         "401,90;13/02/2024;Urgences;NA",
-        "?;13/02/2024;Réa;1,50",
+        "?;13/02/2024;ICU;1,50",
     )
 ]
 

@@ -81,7 +81,7 @@ class InEngine:
 
         reduction, typed = self._reduced(roles)
         cells = labelled
-        for name, text in as_typed(typed, roles).items():
+        for name, text in as_typed(typed, roles, problem.required).items():
             values = typed.frame[name]
             cells = cells.with_columns(unchanged(values, text, sensitive=True).filter(kept))
             if has_variants(values, text):

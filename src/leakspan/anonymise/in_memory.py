@@ -43,7 +43,7 @@ class InMemory:
         rows = recoded(pl.DataFrame(needed), places, recoding)
         released, _ = tally_roles(rows, roles)
         after = check_release(problem, released)
-        spelt, frame = as_typed(self._table, roles), self._table.frame
+        spelt, frame = as_typed(self._table, roles, problem.required), self._table.frame
         for name in roles.sensitive:
             if problem.required.t is not None and name in spelt and has_variants(frame[name], spelt[name]):
                 apart, own = tally_roles(

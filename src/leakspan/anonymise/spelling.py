@@ -22,13 +22,18 @@ from leakspan.tables.cells import CURRENCY, as_text, nulled
 from leakspan.tables.table import Table
 
 
-def as_typed(table: Table, roles: Roles) -> dict[str, pl.Series]:
-    """The text of the columns that leave unchanged. A person's key stays one, however it was spelt."""
+def as_typed(table: Table, roles: Roles, required: Requirements) -> dict[str, pl.Series]:
+    """The text of the columns that leave unchanged, but for those that need one spelling for each value.
+
+    These are a person's key and, under t, sensitive words and dates, whose spellings surely mean the same.
+    """
+    under_t = () if required.t is None else roles.sensitive
+    uniform = {roles.person, *(name for name in under_t if not table.frame[name].dtype.is_numeric())}
     found = {name: table.spelt(name) for name in (*roles.sensitive, *roles.keep)}
     return {
         name: text
         for name, text in found.items()
-        if text is not None and not (name == roles.person and has_variants(table.frame[name], text))
+        if text is not None and not (name in uniform and has_variants(table.frame[name], text))
     }
 
 
