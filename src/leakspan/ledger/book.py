@@ -36,7 +36,10 @@ from leakspan.ledger.terms import EnvelopeSizes, Terms, checked_name, make_terms
 LedgerSource: TypeAlias = "PathLike | Ledger"
 
 # One slash is enough, since `Path` drops the second; one letter is a drive.
-_CONNECTION_STRING = re.compile(r"^\s*[a-z][\w+.:-]+:/|^[^/]*:[^/]*@|\bpassword\s*=", re.IGNORECASE)
+# A Windows path, which starts with a drive or a backslash, may hold an @ after its colon.
+_CONNECTION_STRING = re.compile(
+    r"^\s*[a-z][\w+.:-]+:/|^(?![a-z]:\\|\\)[^/]*:[^/]*@|\bpassword\s*=", re.IGNORECASE
+)
 _REFUSAL_CHARACTERS_KEPT = 10_000
 _TAKEN_OVER = "The same request, made again, takes that charge over and pays nothing more."
 
