@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from leakspan.anonymise import limits
-from leakspan.anonymise.distributions import Distribution, distributions
+from leakspan.anonymise.distributions import Distribution, distributions, warn_of_missing_codes
 from leakspan.anonymise.hierarchy import HierarchySource
 from leakspan.anonymise.inputs import gather_hierarchies
 from leakspan.anonymise.measures import Measures, measure
@@ -107,6 +107,8 @@ def risk(
         require_columns(roles.sensitive, list(original))
         references = original
     else:
+        if not count_missing:
+            warn_of_missing_codes(counted)
         source = counted if original is None else _tally(original, roles, options, facts)
         trees = gather_hierarchies(source, hierarchies or {}, facts, generalised=(), distance=distance)
         references = distributions(source, distance, trees, count_missing=count_missing)

@@ -1,5 +1,6 @@
 """The distribution P of a sensitive column over the whole input, against which t is measured."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,11 @@ from leakspan.anonymise.models import Distance
 from leakspan.anonymise.tally import Floats, Integers, Tally, positions
 from leakspan.core.errors import InputError
 from leakspan.tables.cells import as_text
+
+_log = logging.getLogger("leakspan")
+
+# Not "none", which is often an answer.
+_LIKE_MISSING = ("?", "-", "--", ".", "na", "n/a", "n.a.", "null", "nan", "missing", "unknown", "inconnu")
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,20 @@ def distributions(
         name: _distribution(table, name, distance, hierarchies.get(name), count_missing)
         for name in table.sensitive
     }
+
+
+def warn_of_missing_codes(table: Tally) -> None:
+    """A code for "not known" that is taken for a value makes {flu, flu, ?} look diverse."""
+    for name in table.sensitive:
+        values = table.columns[name].values
+        if values.dtype != pl.String:
+            continue
+        for code in values.filter(values.str.to_lowercase().is_in(_LIKE_MISSING)):
+            _log.warning(
+                "%r holds %r, which counts as a value in l and t. If it means that none is known, "
+                'write missing = ["%s"] for that column in a schema, and take it out of its values.',
+                *(name, code, code),
+            )
 
 
 def _distribution(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from leakspan.anonymise.distributions import distributions
+from leakspan.anonymise.distributions import distributions, warn_of_missing_codes
 from leakspan.anonymise.export import check_hierarchy_folder, write_hierarchies
 from leakspan.anonymise.hierarchy import Hierarchy, HierarchySource
 from leakspan.anonymise.inputs import gather_hierarchies
@@ -149,6 +149,8 @@ def anonymise(
     with open_to_release(table, options, facts, target) as place:
         roles = place.settled(roles)
         counted = place.tally(roles)
+        if not count_missing:
+            warn_of_missing_codes(counted)
         distance = required.t_distance
         trees = gather_hierarchies(counted, hierarchies or {}, facts, generalised=roles.qi, distance=distance)
         references = distributions(counted, distance, trees, count_missing=count_missing)

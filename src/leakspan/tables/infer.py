@@ -17,6 +17,7 @@ from leakspan.tables.table import Note, Remark, Table
 
 _SAMPLE_CELLS = 300
 _MOSTLY = 0.8
+_UNSTATED = Column(type=ColumnType.TEXT)
 _LARGEST_EXACT_FLOAT = 2**53
 # Digits that are a label: a leading zero, an international phone number, or more than a float holds.
 _CODE = r"^(?:0[0-9]+|\+[0-9]{9,}|[0-9]{16,})$"
@@ -56,9 +57,17 @@ def typed_table(body: Body, dialect: Dialect, stated: ReadOptions, known: Mappin
         if reading is None:
             columns.append(_words(text, known.get(text.name), dialect, notes))
         elif reading.type is ColumnType.NUMBER:
-            columns.append(narrowed(_chosen(text, reading, marks or _usual_mark(text, dialect), body.lines)))
+            numbers = _chosen(text, reading, marks or _usual_mark(text, dialect), body.lines)
+            spelling = cells.Spelling(stated.decimal or _commonest(marks, "."))
+            columns.append(
+                narrowed(cells.without_missing(numbers, known.get(text.name, _UNSTATED), spelling))
+            )
         else:
             days = _chosen(text, reading, orders, body.lines)
+            order = DateOrder(stated.date_order or _commonest(orders, DateOrder.YMD))
+            days = cells.without_missing(
+                days, known.get(text.name, _UNSTATED), cells.Spelling(date_order=order)
+            )
             notes += _date_notes(text)
             columns.append(days if text.name in known else _with_times(text, days))
     settled = dataclasses.replace(
@@ -84,6 +93,9 @@ def _readings(
     else:
         values = _as_dates(text, stated.date_order)
     unread = {choice: cells.unread(text, reading) for choice, reading in values.items()}
+    if column is not None and column.missing:
+        is_code = cells.without_missing(text, column, cells.Spelling()).is_null()
+        unread = {choice: places.filter(~is_code.gather(places)) for choice, places in unread.items()}
     fewest = min(unread.values(), key=len)
     best = {choice: reading for choice, reading in values.items() if len(unread[choice]) == len(fewest)}
     return _Readings(kind, best, fewest)
@@ -216,13 +228,19 @@ def _words(text: pl.Series, column: Column | None, dialect: Dialect, notes: list
     if dialect.format is Format.CSV:
         text = cells.unguarded(text)
     if dialect.format.is_written:
-        text = cells.unmarked(text, listed=(column.values or ()) if column else _initials(text))
+        text = cells.unmarked(text, listed=_kept_marks(column) if column else _initials(text))
+    text = cells.as_listed(text, column or _UNSTATED)
     notes += _spelling_notes(text)
     if not (column.type is ColumnType.POSTCODE if column else _has_five_digit_postcodes(text)):
         return text
     if restored := text.str.contains("^[1-9][0-9]{3}$").sum():
         notes.append(Note(Remark.ZEROS_RESTORED, text.name, int(restored)))
-    return cells.postcodes(text)
+    return cells.as_listed(cells.postcodes(text), column or _UNSTATED)
+
+
+def _kept_marks(column: Column) -> tuple[str, ...]:
+    """Those of NA, null and the like that stand for a listed value."""
+    return tuple(mark for mark in cells.MISSING_MARKS if cells.meanings(column).exact[mark])
 
 
 def _spelling_notes(text: pl.Series) -> list[Note]:

@@ -27,7 +27,8 @@ def read_table(
     """Read and type a file, frame or array. It guesses from the cells, so private releases never use it.
 
     `options` override the schema's `[file]`, which overrides detection. The schema's types are enforced,
-    and a cell that does not fit is an error. The table's notes are also logged, as warnings.
+    and a cell that does not fit is an error. Its `missing` codes are null, and its listed values are spelt
+    its way. The table's notes are also logged, as warnings.
     """
     if isinstance(source, Table) and schema is None:
         return source
@@ -140,6 +141,8 @@ def typed_frame(frame: pl.DataFrame, kind: Format, stated: ReadOptions, known: M
 def _native(values: pl.Series, column: Column | None) -> pl.Series | None:
     """The column in one of `Table`'s types, or None if it must go through text."""
     dtype = values.dtype
+    if column is not None and (dtype.is_numeric() or dtype == pl.Date):
+        values = cells.without_missing(values, column, cells.Spelling())
     if dtype.is_numeric():
         if column.type is not ColumnType.NUMBER if column else vocabulary.names_a_code(values.name):
             return None
