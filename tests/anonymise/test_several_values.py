@@ -71,8 +71,8 @@ def test_parts_can_pass_where_the_whole_fails():
 
 def test_local_classes_that_get_the_same_label_must_pass_together():
     rows = [(1, "a", "flu"), (2, "b", "gout"), (1, "c", "gout"), (2, "d", "flu")]
-    rows += [(person, "e", f"other {person}") for person in range(3, 9)]
-    tree = {"town": [*([town, "west", "*"] for town in "abcd"), ["e", "east", "*"]]}
+    rows += [(3, "e", "mumps"), (4, "f", "measles")]
+    tree = {"town": [[town, "north" if town < "e" else "south", "*"] for town in "abcdef"]}
     request = {"k": 2, "l": 2, "method": "local", "labels": "hierarchy", "hierarchies": tree}
     assert anonymise(table_of(rows), **ROLES, **request).after.sensitive["illness"].exposed_people == 0
 
@@ -84,3 +84,11 @@ def test_a_person_in_two_exposed_classes_is_one_person():
 def test_an_engine_counts_the_same_people(tmp_path):
     clinic(10).write_parquet(tmp_path / "part.parquet")
     assert illness_of(tmp_path) == illness_of(clinic(10))
+
+
+def test_two_spellings_of_one_key_are_one_person():
+    table = table_of([("7", "Ayr", "flu"), ("7.0", "Ayr", "gout"), ("8", "Ayr", "flu")])
+    assert illness_of(table).exposed_people == 2
+    schema = {"person": "person", "columns": {"person": {"type": "text"}}}
+    release = anonymise(table, k=2, schema=schema, pseudonymise="person", **ROLES).table
+    assert release["person"].n_unique() == 2

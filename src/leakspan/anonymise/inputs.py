@@ -11,6 +11,7 @@ from leakspan.anonymise.roles import Roles
 from leakspan.anonymise.tally import Integers, Tally, sums, tally
 from leakspan.core.errors import InputError, suggestion
 from leakspan.tables.guess import guess_columns
+from leakspan.tables.infer import one_key_each
 from leakspan.tables.names import require_columns
 from leakspan.tables.schema import Schema
 from leakspan.tables.table import Remark, Table
@@ -23,6 +24,7 @@ def tally_roles(frame: pl.DataFrame, roles: Roles) -> tuple[Tally, Integers]:
         raise InputError("The table has no rows.")
     if roles.person is not None:
         refuse_missing_persons(roles.person, frame[roles.person].null_count())
+        frame = frame.with_columns(one_key_each(frame[roles.person]))
     return tally(frame, roles.qi, roles.sensitive, roles.person)
 
 

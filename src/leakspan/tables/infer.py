@@ -196,6 +196,11 @@ def narrowed(values: pl.Series) -> pl.Series:
     return values.cast(pl.Int64) if are_whole else one_zero(values)
 
 
+def one_key_each(keys: pl.Series) -> pl.Series:
+    """A person column in which 7 and 7.0 are one key, even as text: as two, she would count twice."""
+    return cells.rewritten(keys, [cells.WHOLE_KEY]) if keys.dtype == pl.String else keys
+
+
 def one_zero(values: pl.Series) -> pl.Series:
     """-0.0 equals 0.0, so it is counted with it, and must not be written apart from it."""
     return values.abs().zip_with(values == 0, values) if values.dtype.is_float() else values

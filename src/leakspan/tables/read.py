@@ -13,7 +13,7 @@ from leakspan.tables import cells, frames, layout, limits, sources, vocabulary
 from leakspan.tables.delimited import read_delimited
 from leakspan.tables.dialect import Dialect, Format, ReadOptions
 from leakspan.tables.encoding import decode
-from leakspan.tables.infer import narrowed, typed_table
+from leakspan.tables.infer import narrowed, one_key_each, typed_table
 from leakspan.tables.jsonlines import read_json_lines
 from leakspan.tables.schema import Column, ColumnType, SchemaSource, load_schema
 from leakspan.tables.table import Note, Remark, Table, TableSource
@@ -39,7 +39,9 @@ def read_table(
     )
     for note in table.notes:
         _log.warning("%s", note)
-    return table
+    if facts is None or facts.person not in table.frame.columns:
+        return table
+    return dataclasses.replace(table, frame=table.frame.with_columns(one_key_each(table.frame[facts.person])))
 
 
 def detect_table(source: TableSource, stated: ReadOptions, known: Mapping[str, Column]) -> Table:
