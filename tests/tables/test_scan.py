@@ -151,7 +151,6 @@ def test_the_owner_learns_what_a_private_release_would_replace(cli, tmp_path):
         ("unstated-identifier", "notes", None),
         ("bad-cell", "age", 2, "old"),
         ("out-of-bounds", "age", 3, "140"),
-        ("unlisted", "sex", 2, "f"),
         ("no-person", "id", 3),
     }
     assert "hors des bornes" in cli(*arguments, "--lang", "fr").out

@@ -57,6 +57,7 @@ class Risk(Measures):
     singling: tuple[Singling, ...]
     population: PopulationRisk | None
     uniques: PopulationUniques | None
+    no_person: bool = False
 
 
 def risk(
@@ -65,6 +66,7 @@ def risk(
     qi: Names = (),
     sensitive: Names = (),
     person: str | None = None,
+    no_person: bool = False,
     schema: SchemaSource | None = None,
     t_distance: Distance | str = "equal",
     hierarchies: Mapping[str, HierarchySource] | None = None,
@@ -81,7 +83,8 @@ def risk(
     """Measure a table as it stands. A missing quasi-identifier is a value like any other.
 
     - `table`: one that lies in PostgreSQL, on Spark or in a large Parquet file is counted there.
-    - `person`: count the people in this column, not rows.
+    - `person`: count the people in this column, not rows. Without it, a table whose key repeats is refused.
+    - `no_person`: state that each row is a different person, though a key repeats.
     - `hierarchies`: for sensitive columns, their labels (hierarchical distance) or their order (ordered).
     - `count_missing`: let an empty sensitive cell count as a value. By default it adds no diversity.
     - `others_known`: for each sensitive column, take the other ones as quasi-identifiers.
@@ -95,9 +98,9 @@ def risk(
     checks.whole("recursive_l", recursive_l, least=1)
     checks.share("threshold", threshold)
     facts = None if schema is None else load_schema(schema)
-    roles = stated_roles({"qi": qi, "sensitive": sensitive}, person, facts)
+    roles = stated_roles({"qi": qi, "sensitive": sensitive}, person, facts, no_person=no_person)
     set_size = _set_size(len(roles.qi), largest_set)
-    with open_to_measure(table, options, None if facts is None else _admitting_labels(facts)) as place:
+    with open_to_measure(table, options, None if facts is None else _admitting_labels(facts), roles) as place:
         if person is None and roles.person is not None and roles.person not in place.columns:
             _log.warning("The table lacks the schema's person column, %s, so rows are counted.", roles.person)
             roles = replace(roles, person=None)
@@ -119,6 +122,7 @@ def risk(
         **vars(measures),
         qi=roles.qi,
         person=roles.person,
+        no_person=roles.no_person,
         threshold=threshold,
         against_original=original is not None,
         singling=rank_column_sets(counted, set_size),

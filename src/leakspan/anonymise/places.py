@@ -8,13 +8,15 @@ from typing import Any, Protocol
 from leakspan.anonymise.in_memory import InMemory
 from leakspan.anonymise.publication import Destination, Publication
 from leakspan.anonymise.recoding import Recoding
-from leakspan.anonymise.roles import Roles
+from leakspan.anonymise.roles import Roles, column_roles
 from leakspan.anonymise.solving import Problem
 from leakspan.anonymise.tally import Tally
+from leakspan.core.errors import InputError
 from leakspan.core.randomness import Randomness
 from leakspan.tables.dialect import Format, ReadOptions
 from leakspan.tables.engines.sources import SparkTable, is_parquet, is_remote
 from leakspan.tables.frames import parquet_rows
+from leakspan.tables.people import RepeatingKey, repeating_key
 from leakspan.tables.read import read_table
 from leakspan.tables.schema import Schema
 from leakspan.tables.write import check_table_output
@@ -40,16 +42,17 @@ class Place(Protocol):
 
 
 def open_to_measure(
-    table: Any, options: ReadOptions | None = None, schema: Schema | None = None
+    table: Any, options: ReadOptions | None = None, schema: Schema | None = None, roles: Roles | None = None
 ) -> AbstractContextManager[Place]:
-    return _opened(table, options, schema, None, may_stream=True)
+    """With `roles` that leave rows to be counted as people, a table whose key repeats is refused."""
+    return _opened(table, options, schema, roles, None, may_stream=True)
 
 
 def open_to_release(
-    table: Any, options: ReadOptions | None, schema: Schema | None, out: Destination | None
+    table: Any, options: ReadOptions | None, schema: Schema | None, roles: Roles, out: Destination | None
 ) -> AbstractContextManager[Place]:
     """DuckDB writes only Parquet, so for any other release even a large Parquet file is read whole."""
-    return _opened(table, options, schema, out, may_stream=out is not None and is_parquet(out.name))
+    return _opened(table, options, schema, roles, out, may_stream=out is not None and is_parquet(out.name))
 
 
 @contextmanager
@@ -57,6 +60,7 @@ def _opened(
     table: Any,
     options: ReadOptions | None,
     schema: Schema | None,
+    roles: Roles | None,
     out: Destination | None,
     *,
     may_stream: bool,
@@ -64,17 +68,37 @@ def _opened(
     if not _needs_engine(table, may_stream):
         if out is not None:
             check_table_output(out.name, force=out.force)
-        yield InMemory(read_table(table, options, schema=schema), out)
+        read = read_table(table, options, schema=schema)
+        if roles is not None and _counts_rows(roles, schema, read.frame.columns):
+            _refuse(repeating_key(read.frame, column_roles(roles, schema)))
+        yield InMemory(read, out)
         return
     # These load DuckDB and SQLGlot, which a small table can do without.
     from leakspan.anonymise.in_engine import InEngine
+    from leakspan.anonymise.key_search import repeating_key_in
+    from leakspan.anonymise.reduction import Stored
     from leakspan.tables.engines.opening import open_engine
 
     stated = (options or ReadOptions()).over(ReadOptions() if schema is None else schema.file.options())
     is_written = isinstance(table, SparkTable) and table.is_text
     origin = Format.CSV if is_written else Format.FRAME
     with open_engine(table, stated) as engine:
+        stored = Stored(engine)
+        if roles is not None and _counts_rows(roles, schema, stored.names):
+            _refuse(repeating_key_in(stored, column_roles(roles, schema)))
         yield InEngine(engine, origin, stated, {} if schema is None else schema.columns, out)
+
+
+def _counts_rows(roles: Roles, schema: Schema | None, columns: list[str]) -> bool:
+    """Whether rows would pass for people without the owner's word, as when the schema's key is absent."""
+    if roles.person is None:
+        return not roles.no_person
+    return roles.person not in columns and schema is not None and roles.person == schema.person
+
+
+def _refuse(key: RepeatingKey | None) -> None:
+    if key is not None:
+        raise InputError(key.message())
 
 
 def _needs_engine(table: Any, may_stream: bool) -> bool:

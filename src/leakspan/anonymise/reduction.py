@@ -57,8 +57,8 @@ class Stored:
     def spelling(self, name: str) -> Sql:
         return self.engine.as_text(self.column(name))
 
-    def first_rows(self, names: Sequence[str], count: int) -> pl.DataFrame:
-        found = self.engine.run(select(self.engine.table, **self._cells(names)).limit(count))
+    def first_rows(self, names: Sequence[str], count: int, where: Sql | None = None) -> pl.DataFrame:
+        found = self.engine.run(select(self.engine.table, **self._cells(names)).where(where).limit(count))
         return self.values(_named(found, names))
 
     def values(self, spellings: pl.DataFrame) -> pl.DataFrame:

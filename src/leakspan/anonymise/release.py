@@ -87,6 +87,7 @@ def anonymise(
     pseudonymise: Names = (),
     key: bytes | PathLike | None = None,
     person: str | None = None,
+    no_person: bool = False,
     schema: SchemaSource | None = None,
     l: float | None = None,  # noqa: E741
     l_kind: Diversity | str = "distinct",
@@ -114,6 +115,8 @@ def anonymise(
 
     - `table`: one that lies in PostgreSQL, on Spark or in a large Parquet file stays there. Its engine
       writes the release to `out`: a table of the same database, or a Parquet path.
+    - `person`: count the people in this column, not rows. Without it, a table whose key repeats is refused.
+    - `no_person`: state that each row is a different person, though a key repeats.
     - `key`: bytes or a file, for pseudonyms that stay the same; by default a fresh key, which is lost.
     - `suppress`: the share of rows that the optimal method may leave out.
     - `labels`: what the local method writes: "ranges" (the default), "hierarchy" or "means".
@@ -138,7 +141,7 @@ def anonymise(
     if facts is not None:
         facts.require_checked()
     stated = {"qi": qi, "sensitive": sensitive, "keep": keep, "drop": drop, "pseudonymise": pseudonymise}
-    roles = stated_roles(stated, person, facts)
+    roles = stated_roles(stated, person, facts, no_person=no_person)
     _check_request(required, roles, key)
     target = None if out is None else Destination(os.fspath(out), force)
     if export_hierarchies is not None:
@@ -146,7 +149,7 @@ def anonymise(
     source = randomness(seed)
     secret = load_key(key, source)
 
-    with open_to_release(table, options, facts, target) as place:
+    with open_to_release(table, options, facts, roles, target) as place:
         roles = place.settled(roles)
         counted = place.tally(roles)
         if not count_missing:

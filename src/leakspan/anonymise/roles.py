@@ -10,6 +10,7 @@ from leakspan.anonymise import limits
 from leakspan.core.errors import InputError
 from leakspan.tables.identifiers import find_identifier
 from leakspan.tables.names import require_columns
+from leakspan.tables.people import check_no_person
 from leakspan.tables.schema import Role, Schema
 
 Names: TypeAlias = str | Iterable[str]
@@ -19,7 +20,10 @@ _FLAG_OF_ROLE = {Role.QUASI: "qi", Role.SENSITIVE: "sensitive", Role.OTHER: "kee
 
 @dataclass(frozen=True)
 class Roles:
-    """`detected` are among `drop`: no role was stated for them, and they hold direct identifiers."""
+    """`detected` are among `drop`: no role was stated for them, and they hold direct identifiers.
+
+    `no_person` is the owner's statement that each row is a different person, even if a key repeats.
+    """
 
     qi: tuple[str, ...]
     sensitive: tuple[str, ...] = ()
@@ -28,6 +32,7 @@ class Roles:
     pseudonymise: tuple[str, ...] = ()
     person: str | None = None
     detected: tuple[str, ...] = ()
+    no_person: bool = False
 
     @property
     def released(self) -> tuple[str, ...]:
@@ -39,11 +44,16 @@ def as_names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
 
-def stated_roles(stated: Mapping[str, Names], person: str | None, schema: Schema | None) -> Roles:
+def stated_roles(
+    stated: Mapping[str, Names], person: str | None, schema: Schema | None, *, no_person: bool = False
+) -> Roles:
     """`stated` maps fields of `Roles` to columns. The schema speaks for the columns that it leaves out.
 
     Quasi-identifiers and sensitive columns, when stated, replace the schema's whole list.
     """
+    if person is None and schema is not None:
+        person, no_person = schema.person, no_person or schema.no_person
+    check_no_person(person, no_person)
     columns = {flag: as_names(names) for flag, names in stated.items()}
     flags: dict[str, str] = {}
     for flag, names in columns.items():
@@ -51,11 +61,10 @@ def stated_roles(stated: Mapping[str, Names], person: str | None, schema: Schema
             if flags.setdefault(name, flag) != flag:
                 raise InputError(f"{name!r} is given to both --{flags[name]} and --{flag}. Choose one role.")
     if schema is not None:
-        person = person or schema.person
         for role, flag in _FLAG_OF_ROLE.items():
             if flag in columns and not (columns[flag] and role in (Role.QUASI, Role.SENSITIVE)):
                 columns[flag] += tuple(name for name in schema.with_role(role) if name not in flags)
-    roles = Roles(**columns, person=person)
+    roles = Roles(**columns, person=person, no_person=no_person)
     if not roles.qi:
         raise InputError(
             "No quasi-identifier is named. Give --qi the columns that an outsider could know, "
@@ -65,6 +74,16 @@ def stated_roles(stated: Mapping[str, Names], person: str | None, schema: Schema
     if person in (*roles.qi, *roles.sensitive):
         raise InputError(f"{person!r} says whose row it is, so it cannot be a quasi-identifier or sensitive.")
     return roles
+
+
+def column_roles(roles: Roles, schema: Schema | None) -> dict[str, Role | None]:
+    """As a schema would state them. Any column may be dropped, so that alone makes it no identifier."""
+    return {
+        **({} if schema is None else schema.roles),
+        **dict.fromkeys(roles.pseudonymise, Role.IDENTIFIER),
+        **dict.fromkeys(roles.qi, Role.QUASI),
+        **dict.fromkeys(roles.sensitive, Role.SENSITIVE),
+    }
 
 
 def settled_roles(roles: Roles, frame: pl.DataFrame) -> Roles:

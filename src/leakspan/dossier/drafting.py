@@ -87,6 +87,7 @@ def init(
     out: PathLike | None = None,
     label: str | None = None,
     options: ReadOptions | None = None,
+    no_person: bool = False,
     force: bool = False,
     ledger: PathLike | None = None,
 ) -> Draft:
@@ -94,6 +95,7 @@ def init(
 
     `label` is what the plan's model predicts: by default the last column, if it is a category.
     `ledger` is by default the one that has paid for this table, or else a new one named after it.
+    `no_person` states that each row is a different person, though a key repeats.
     """
     stem = Path(table).name.partition(".")[0] or "table"
     plan = check_output_file(f"{stem}.plan.toml" if out is None else out, force=force)
@@ -102,7 +104,7 @@ def init(
         raise InputError(f"{plan} cannot hold the plan. Give a name of its own, such as plan.toml.")
     if label is not None and draft_schema(table, options=options).column(label).values is None:
         raise InputError(f"A model predicts a category with few values, and {label!r} is not one.")
-    schema = draft_schema(table, options=options, out=schema_file, force=force)
+    schema = draft_schema(table, options=options, out=schema_file, no_person=no_person, force=force)
     head = _HEAD.format(
         format=PLAN_FORMAT,
         title=_string(stem),

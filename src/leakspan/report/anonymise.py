@@ -19,7 +19,17 @@ from leakspan.report.classes import (
     size_plot,
 )
 from leakspan.report.document import Block, Callout, Facts, Grid, Paragraph, Plot, Section, Speak, Tone, View
-from leakspan.report.words import Words, about, count, down, joined, percent, percent_up, say
+from leakspan.report.words import (
+    NO_PERSON_STATED,
+    Words,
+    about,
+    count,
+    down,
+    joined,
+    percent,
+    percent_up,
+    say,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -110,6 +120,8 @@ def _summary(result: Anonymisation) -> Words:
 def _cautions(result: Anonymisation) -> Iterator[Block]:
     if result.rehearsal:
         yield Callout(_REHEARSAL, Tone.WARNING)
+    if result.roles.no_person:
+        yield Callout(NO_PERSON_STATED)
     if result.exposed_identifiers:
         yield Callout(
             say(

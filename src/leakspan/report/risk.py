@@ -17,7 +17,17 @@ from leakspan.report.classes import (
     size_plot,
 )
 from leakspan.report.document import Block, Callout, Facts, Grid, Paragraph, Plot, Section, Speak, View
-from leakspan.report.words import INTERNAL_EVIDENCE, Words, about, count, given, percent, percent_up, say
+from leakspan.report.words import (
+    INTERNAL_EVIDENCE,
+    NO_PERSON_STATED,
+    Words,
+    about,
+    count,
+    given,
+    percent,
+    percent_up,
+    say,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,6 +38,7 @@ _SETS_SHOWN_OF_A_SIZE = 3
 def risk_view(result: Risk) -> View:
     blocks = [
         Paragraph(_summary(result), lead=True),
+        *([Callout(NO_PERSON_STATED)] if result.no_person else []),
         Facts(list(_facts(result))),
         *_population_notes(result),
         size_plot(
@@ -48,6 +59,7 @@ def risk_view(result: Risk) -> View:
         **measures_json(result),
         "qi": result.qi,
         "person": result.person,
+        "no_person": result.no_person,
         "reference": "original" if result.against_original else "table",
         "prosecutor": {
             "highest": result.highest_risk,

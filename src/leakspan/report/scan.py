@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from leakspan.core.files import PathLike
 from leakspan.report.document import Block, Bullets, Callout, Facts, Grid, Paragraph, Section, Tone, View
-from leakspan.report.words import INTERNAL_EVIDENCE, Words, count, joined, say
+from leakspan.report.words import INTERNAL_EVIDENCE, NO_PERSON_STATED, Words, count, joined, say
 from leakspan.tables.dialect import DateOrder, Dialect, Format
 from leakspan.tables.identifiers import Finding, IdentifierKind
 from leakspan.tables.schema import ColumnType, Role
@@ -74,6 +74,9 @@ _DEPARTURES = {
         "holds identifiers, under another role", "contient des identifiants, sous un autre rôle"
     ),
     Departure.NO_PERSON: say("no person is named", "aucune personne n'est désignée"),
+    Departure.REPEATING_KEY: say(
+        "repeats, and is not stated as the person", "se répète, sans être déclarée comme la personne"
+    ),
     Departure.ROW_COUNT: say(
         "a private release reads another number of rows: check [file], totals and notes",
         "une diffusion privée lit un autre nombre de lignes : vérifiez [file], les totaux et les notes",
@@ -85,6 +88,7 @@ def scan_view(result: Scan, *, draft: PathLike | None = None) -> View:
     """`draft` is where the scan wrote a schema, if it did."""
     blocks: list[Block] = [
         Paragraph(_summary(result), lead=True),
+        *_people(result),
         _columns(result),
         Facts(list(_reading(result.dialect))),
     ]
@@ -95,9 +99,32 @@ def scan_view(result: Scan, *, draft: PathLike | None = None) -> View:
     notes = [
         {"remark": note.remark.name.lower().replace("_", "-"), "message": str(note)} for note in result.notes
     ]
-    json = {"rows": result.rows, "columns": result.columns, "file": result.dialect, "notes": notes}
+    json: dict[str, object] = {
+        "rows": result.rows,
+        "columns": result.columns,
+        "file": result.dialect,
+        "notes": notes,
+    }
     section = Section(say("What the table holds", "Ce que contient la table"), blocks)
-    return View(section, json if result.problems is None else json | {"problems": result.problems})
+    json |= {"repeating_key": result.repeating_key, "no_person": result.no_person}
+    if result.problems is None:
+        return View(section, json)
+    return View(section, json | {"problems": result.problems}, failed=result.repeating_key is not None)
+
+
+def _people(result: Scan) -> list[Block]:
+    if result.repeating_key is None:
+        return [Callout(NO_PERSON_STATED)] if result.no_person else []
+    words = say(
+        "People seem to have several rows: {column} repeats. Releases count people, so their schema needs "
+        "{line}. If each row really is a different person, write person = false.",
+        "Des personnes semblent avoir plusieurs lignes : {column} se répète. Les diffusions comptent des "
+        "personnes, et leur schéma doit porter {line}. Si chaque ligne est bien une personne distincte, "
+        "écrivez person = false.",
+        column=result.repeating_key.column,
+        line=f'person = "{result.repeating_key.column}"',
+    )
+    return [Callout(words, Tone.WARNING if result.problems is None else Tone.BAD)]
 
 
 def _summary(result: Scan) -> Words:
@@ -241,4 +268,7 @@ def _checked(problems: tuple[Problem, ...]) -> list[Block]:
         ]
         for problem in problems
     ]
-    return [Callout(warning, Tone.WARNING), Grid(header, rows, labels=3)]
+    grid = Grid(header, rows, labels=3)
+    if all(problem.departure is Departure.REPEATING_KEY for problem in problems):
+        return [grid]
+    return [Callout(warning, Tone.WARNING), grid]

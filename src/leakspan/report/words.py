@@ -140,6 +140,12 @@ REHEARSAL = say(
     "Ceci est une répétition. Son bruit provient d'une graine : elle n'offre aucune garantie "
     "et ne doit pas être diffusée.",
 )
+NO_PERSON_STATED = say(
+    "The table's owner stated that each row is a different person, so no repeating key was looked for. "
+    "Someone with several rows is protected less than these figures say.",
+    "Le détenteur de la table a déclaré que chaque ligne est une personne distincte : aucune clé répétée "
+    "n'a été cherchée. Quelqu'un qui a plusieurs lignes est moins protégé que ne le disent ces chiffres.",
+)
 INTERNAL_EVIDENCE = say(
     "Internal evidence: these figures come from the private data, without noise. Do not publish them.",
     "Éléments internes : ces chiffres proviennent des données privées, sans bruit. Ne pas les publier.",

@@ -15,8 +15,9 @@ from leakspan.core.files import PathLike, check_output_file, write_text
 from leakspan.tables import vocabulary
 from leakspan.tables.cells import UNDECODABLE, as_text
 from leakspan.tables.dialect import DateOrder, Dialect, Format, ReadOptions
-from leakspan.tables.guess import MOST_CATEGORIES, Guess, guess_columns
+from leakspan.tables.guess import MOST_CATEGORIES, Guess, find_key, guess_columns, with_key
 from leakspan.tables.identifiers import IdentifierKind
+from leakspan.tables.people import RepeatingKey
 from leakspan.tables.read import read_table
 from leakspan.tables.schema import SCHEMA_FORMAT, ColumnType, Schema, load_schema
 from leakspan.tables.table import Table, TableSource
@@ -37,28 +38,39 @@ def draft_schema(
     *,
     options: ReadOptions | None = None,
     out: PathLike | None = None,
+    no_person: bool = False,
     force: bool = False,
 ) -> Schema:
-    """Guess a schema, and write it with comments to `out`. Private releases refuse it until checked."""
+    """Guess a schema, and write it with comments to `out`. Private releases refuse it until checked.
+
+    A key that repeats is drafted as `person`, unless `no_person` states that each row is a different one.
+    """
     if out is not None:
         check_output_file(out, force=force)
     table = read_table(source, options)
-    text = draft_text(table, guess_columns(table.frame))
+    guesses = guess_columns(table.frame)
+    key = None if no_person else find_key(table.frame, guesses, {})
+    text = draft_text(table, with_key(guesses, key), key, no_person=no_person)
     if out is not None:
         write_text(out, text, force=force)
     return load_schema(tomllib.loads(text))
 
 
-def draft_text(table: Table, guesses: Mapping[str, Guess]) -> str:
+def draft_text(
+    table: Table, guesses: Mapping[str, Guess], key: RepeatingKey | None, *, no_person: bool = False
+) -> str:
     frame = table.frame
-    person = _person(guesses)
+    person = None if no_person else _named_person(guesses) if key is None else key.column
     lines = [_PREAMBLE, _entry("format", SCHEMA_FORMAT), _entry("drafted", True)]
-    if person is None:
+    if no_person:
+        lines.append(_entry("person", False, "as you stated: each row is a different person"))
+    elif person is None:
         lines.append(
             '# person = "..."  # name the column that tells people apart, if one can have several rows'
         )
     else:
-        lines.append(_entry("person", person, "rows that share it are one person"))
+        doubt = "" if key is None else "; it repeats. Write false if each row is a different person"
+        lines.append(_entry("person", person, f"rows that share it are one person{doubt}"))
     people = frame.height if person is None else frame[person].n_unique()
     lines.append(_entry("people", _coarse_count(people), "a public, round figure; never the exact count"))
     if facts := _file_facts(table.dialect):
@@ -77,13 +89,16 @@ def _entry(key: str, value: Any, comment: str = "") -> str:
     return f"{key} = {written}" + (f"  # {comment}" if comment else "")
 
 
-def _person(guesses: Mapping[str, Guess]) -> str | None:
+def _named_person(guesses: Mapping[str, Guess]) -> str | None:
+    """A key whose heading speaks of people. It does not repeat today, but may in the next export."""
     keys = (
         name
         for name, guess in guesses.items()
         if guess.identifier and guess.identifier.kind is IdentifierKind.KEY
     )
-    return next((name for name in keys if name in vocabulary.PERSON), None)
+    return next(
+        (name for name in keys if name in vocabulary.PERSON or name in vocabulary.PERSON_NUMBER), None
+    )
 
 
 def _file_facts(dialect: Dialect) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """A first guess at each column's role and type, from its name and its values."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from leakspan.tables import vocabulary
-from leakspan.tables.identifiers import Finding, find_identifier
+from leakspan.tables.identifiers import Finding, IdentifierKind, find_identifier
+from leakspan.tables.people import RepeatingKey, repeating_key
 from leakspan.tables.schema import ColumnType, Role
 
 MOST_CATEGORIES = 60
@@ -22,6 +24,21 @@ class Guess:
 def guess_columns(frame: pl.DataFrame) -> dict[str, Guess]:
     """A guess for each column of a frame from `read_table`. It is advice: only the owner knows the roles."""
     return {column.name: _guess(column) for column in frame}
+
+
+def find_key(
+    frame: pl.DataFrame, guesses: Mapping[str, Guess], stated: Mapping[str, Role | None]
+) -> RepeatingKey | None:
+    """The repeating key, under the roles that are stated, or under guessed ones if none is."""
+    return repeating_key(frame, stated or {name: guess.role for name, guess in guesses.items()})
+
+
+def with_key(guesses: Mapping[str, Guess], key: RepeatingKey | None) -> dict[str, Guess]:
+    """A column that was found to tell people apart is an identifier, whatever it is called."""
+    if key is None:
+        return dict(guesses)
+    found = guesses[key.column].identifier or Finding(IdentifierKind.KEY)
+    return {**guesses, key.column: Guess(Role.IDENTIFIER, ColumnType.TEXT, found)}
 
 
 def _guess(column: pl.Series) -> Guess:

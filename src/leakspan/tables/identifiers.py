@@ -196,6 +196,8 @@ def _has_given_name(words: list[str]) -> bool:
 
 
 def _is_key(present: pl.Series, distinct: int) -> bool:
+    if present.name in vocabulary.PERSON_KEY and distinct > 2:
+        return True
     if present.name in vocabulary.KEY:
         return distinct > min(10, len(present) / 2) or present.name in vocabulary.PERSON
     if distinct < max(20, len(present)):

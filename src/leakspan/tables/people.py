@@ -11,13 +11,19 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TypeAlias
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from leakspan.core.errors import InputError
 from leakspan.tables import vocabulary
-from leakspan.tables.cells import as_text, trimmed
+from leakspan.tables.cells import as_text, person_keys, trimmed
 from leakspan.tables.identifiers import IdentifierKind, find_identifier
-from leakspan.tables.schema import Role
+from leakspan.tables.schema import Column, ColumnType, Role
+
+_Codes: TypeAlias = NDArray[np.uint32]
 
 _ROWS_SAMPLED = 2000
 _MOST_PAIRS = 4000
@@ -31,6 +37,7 @@ _STABLE, _RELATED = 0.85, 0.4
 _BEYOND_CHANCE = -math.log(1e-6)
 _SIZEABLE_SHARE = 0.05
 _NO_KEY = r"^-?[0-9]*[.,][0-9]*[1-9]|^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}(?:$|[ T])|(?:\S+ ){6}"
+_TEXTS = (pl.String, pl.Categorical, pl.Enum)
 _SEXES = frozenset(("m", "f", "h", "w", "male", "female", "man", "woman", "homme", "femme"))
 
 
@@ -52,8 +59,8 @@ class RepeatingKey:
         return (
             f"{self.column!r} repeats, and {sign}: one person seems to have several rows. No person column "
             f'is stated, so each row would count as a person. State person = "{self.column}" in the schema '
-            "(or --person, where the command has it). If each row really is a different person, state "
-            "person = false, or give --no-person."
+            "(or give --person). If each row really is a different person, state person = false "
+            "(or give --no-person)."
         )
 
 
@@ -82,29 +89,45 @@ class _Agreement:
     smooth: bool
 
 
-def repeating_key(frame: pl.DataFrame, roles: Mapping[str, Role | None] | None = None) -> RepeatingKey | None:
+def repeating_key(
+    frame: pl.DataFrame,
+    roles: Mapping[str, Role | None] | None = None,
+    *,
+    among: Collection[str] | None = None,
+) -> RepeatingKey | None:
     """The likeliest key of people who have several rows, if any. Cells may be typed, or all text.
 
-    Give every column of the table, whatever its role. `roles` are those that the owner stated.
+    Give every column of the table, whatever its role. `roles` are those that the owner stated. `among`
+    limits the columns that are tried as the key.
     """
     roles = roles or {}
     names = possible_keys(frame, roles)
-    keys = {name: key for name in names if _repeats(key := _cells(frame[name]))}
+    repeating = {name: key for name in names if _repeats(key := _key(frame[name]))}
+    keys = {name: key for name, key in repeating.items() if among is None or name in among}
     if not keys:
         return None
     sample = frame.sample(min(frame.height, _ROWS_SAMPLED), seed=0)
-    traits = _witnesses(sample, roles)
-    chances = {column.name: _chance(column) for column in _comparable(sample, traits)}
-    each_row_is_named = any(name not in keys and name in vocabulary.PERSON_KEY for name in names)
+    compared = _agreements(frame, keys, sample, _witnesses(sample, roles))
+    each_row_is_named = any(name not in repeating and name in vocabulary.PERSON_KEY for name in names)
     found = []
     for name, key in keys.items():
+        agreements = compared[name]
+        if name not in vocabulary.PERSON_KEY and _is_denied(agreements):
+            continue
         kind = _kind(frame[name])
-        agreements = _agreements(frame, key, {n: t for n, t in traits.items() if n != name}, chances)
         stable = _signs_of_a_person(key, kind, agreements, sample)
         if stable or (not each_row_is_named and _identifies(key, kind, agreements, roles)):
             rank = (name not in vocabulary.PERSON_KEY, not stable, kind is not None, -_repeats(key))
             found.append((rank, RepeatingKey(name, _repeats(key), stable)))
     return min(found, key=lambda ranked: ranked[0])[1] if found else None
+
+
+def check_no_person(person: str | None, no_person: bool) -> None:
+    if person is not None and no_person:
+        raise InputError(
+            f"--no-person says that each row is a different person, but {person!r} is stated to tell people "
+            "apart. Keep one of the two."
+        )
 
 
 def possible_keys(frame: pl.DataFrame, roles: Mapping[str, Role | None]) -> list[str]:
@@ -113,7 +136,7 @@ def possible_keys(frame: pl.DataFrame, roles: Mapping[str, Role | None]) -> list
 
 
 def _could_be_key(column: pl.Series, role: Role | None) -> bool:
-    if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Categorical, pl.Enum)):
+    if not (column.dtype.is_numeric() or column.dtype in _TEXTS):
         return False
     is_named = column.name in vocabulary.PERSON_KEY
     if not is_named and (vocabulary.names_no_person(column.name) or role in (Role.QUASI, Role.SENSITIVE)):
@@ -132,6 +155,10 @@ def _cells(column: pl.Series) -> pl.Series:
     return trimmed(as_text(column))
 
 
+def _key(column: pl.Series) -> pl.Series:
+    return person_keys(column, Column(type=ColumnType.TEXT))
+
+
 def _repeats(key: pl.Series) -> int:
     return key.count() - key.drop_nulls().n_unique()
 
@@ -148,10 +175,14 @@ def _kind(column: pl.Series) -> IdentifierKind | None:
 
 def _witnesses(sample: pl.DataFrame, roles: Mapping[str, Role | None]) -> dict[str, _Trait]:
     """The columns to compare: in a very wide table, the personal ones and the first of the rest."""
-    traits = {column.name: _trait(column) for column in sample if not column.dtype.is_nested()}
+    traits = {column.name: _trait(column) for column in sample if _is_plain(column)}
     plain = [name for name, trait in traits.items() if trait in (_Trait.SETTING, _Trait.UNKNOWN)]
     left_out = {name for name in plain[_MOST_PLAIN_WITNESSES:] if roles.get(name) is not Role.QUASI}
     return {name: trait for name, trait in traits.items() if name not in left_out}
+
+
+def _is_plain(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype in (*_TEXTS, pl.Boolean)
 
 
 def _trait(column: pl.Series) -> _Trait:
@@ -165,25 +196,25 @@ def _trait(column: pl.Series) -> _Trait:
     return _Trait.SETTING if column.name in vocabulary.SETTING else _Trait.UNKNOWN
 
 
-def _comparable(rows: pl.DataFrame, traits: Mapping[str, _Trait]) -> list[pl.Series]:
-    """Ages are compared by decade, since people grow older between their rows."""
-    columns = [_cells(rows[name]) for name in traits]
-    return [
-        _cells(column.cast(pl.Float64, strict=False) // 10).fill_null(column)
-        if traits[column.name] is _Trait.AGE
-        else column
-        for column in columns
-    ]
+def _coded(rows: pl.DataFrame, traits: Mapping[str, _Trait]) -> _Codes:
+    """A line of numbers for each column, with 0 for a missing cell. Ages go by decade, since they drift."""
+    lines = []
+    for name, trait in traits.items():
+        column = _cells(rows[name]) if rows[name].dtype in _TEXTS else rows[name]
+        if trait is _Trait.AGE:
+            column = _cells(_cells(column).cast(pl.Float64, strict=False) // 10).fill_null(_cells(column))
+        lines.append(column.rank("dense").fill_null(0).to_numpy())
+    return np.array(lines, dtype=np.uint32).reshape(len(traits), rows.height)
 
 
-def _chance(column: pl.Series) -> float:
+def _chance(codes: _Codes) -> float:
     """That two rows drawn at random agree."""
-    counts = column.drop_nulls().unique_counts().to_numpy().astype(float)
+    counts = np.bincount(codes)[1:]
     return float((counts**2).sum() / counts.sum() ** 2) if len(counts) else 1.0
 
 
-def _pairs(key: pl.Series) -> pl.DataFrame:
-    """Row numbers: a `row`, one with the `same` key, and one with the `next` key in order.
+def _pairs(key: pl.Series) -> list[_Codes]:
+    """Row numbers: some rows, for each one with the same key, and one with the next key in order.
 
     They are drawn at random, since in a sorted table any row resembles the following one.
     """
@@ -194,32 +225,40 @@ def _pairs(key: pl.Series) -> pl.DataFrame:
     place = pl.int_range(pl.len())
     paired = rows.with_columns(
         same=pl.when(~first).then(row.shift(1)),
-        next=pl.when(first).then(row).shift(-1).backward_fill(),
+        next=pl.when(first).then(row).shift(-1).backward_fill().fill_null(row.first()),
         rank=place - pl.when(first).then(place).forward_fill(),
     ).filter(pl.col("rank").is_between(1, _PAIRS_OF_A_VALUE))
-    return paired.sample(min(paired.height, _MOST_PAIRS), seed=0)
+    drawn = paired.sample(min(paired.height, _MOST_PAIRS), seed=0)
+    return [drawn[side].to_numpy() for side in ("row", "same", "next")]
 
 
 def _agreements(
-    frame: pl.DataFrame, key: pl.Series, traits: Mapping[str, _Trait], chances: Mapping[str, float]
-) -> list[_Agreement]:
-    pairs = _pairs(key)
-    witnesses = frame.select(pl.nth([frame.get_column_index(name) for name in traits]))
-    sides = [
-        _comparable(witnesses.select(pl.all().gather(pairs[side])), traits)
-        for side in ("row", "same", "next")
-    ]
-    found = []
-    for own, same, following in zip(*sides, strict=True):
-        chance, agreed, near = chances[own.name], (own == same).drop_nulls(), (own == following).drop_nulls()
-        if chance == 1 or agreed.is_empty():
-            continue
-        share = agreed.sum() / len(agreed)
-        kappa = (share - chance) / (1 - chance)
-        surprise = len(agreed) * _divergence(share, chance) if kappa > 0 else 0
-        smooth = len(near) >= _MANY_VALUES and near.sum() / len(near) > (1 + chance) / 2
-        found.append(_Agreement(own.name, traits[own.name], kappa, surprise, smooth))
+    frame: pl.DataFrame, keys: Mapping[str, pl.Series], sample: pl.DataFrame, traits: Mapping[str, _Trait]
+) -> dict[str, list[_Agreement]]:
+    """For each key, how the other columns behave. Only the rows that are in some pair are read."""
+    pairs = {name: _pairs(key) for name, key in keys.items()}
+    paired = np.unique(np.concatenate([side for sides in pairs.values() for side in sides]))
+    codes = _coded(pl.DataFrame([frame[name].gather(paired) for name in traits]), traits)
+    chances = [_chance(line) for line in _coded(sample, traits)]
+    found: dict[str, list[_Agreement]] = {}
+    for key, sides in pairs.items():
+        own, same, following = (codes[:, np.searchsorted(paired, side)] for side in sides)
+        found[key] = []
+        for at, (name, chance) in enumerate(zip(traits, chances, strict=True)):
+            agreed, near = _matches(own[at], same[at]), _matches(own[at], following[at])
+            if name == key or chance == 1 or not len(agreed):
+                continue
+            share = float(agreed.mean())
+            kappa = (share - chance) / (1 - chance)
+            surprise = len(agreed) * _divergence(share, chance) if kappa > 0 else 0
+            smooth = len(near) >= _MANY_VALUES and near.mean() > (1 + chance) / 2
+            found[key].append(_Agreement(name, traits[name], kappa, surprise, bool(smooth)))
     return found
+
+
+def _matches(one: _Codes, other: _Codes) -> NDArray[np.bool_]:
+    """For each pair in which both cells are filled, whether they are equal."""
+    return np.equal(one, other)[(one > 0) & (other > 0)]
 
 
 def _divergence(share: float, chance: float) -> float:
@@ -232,11 +271,15 @@ def _differ_on(trait: _Trait, agreements: Sequence[_Agreement]) -> bool:
     return max((found.kappa for found in agreements if found.trait is trait), default=1) < _RELATED
 
 
+def _is_denied(agreements: Sequence[_Agreement]) -> bool:
+    return _differ_on(_Trait.BIRTH, agreements) or _differ_on(_Trait.SEX, agreements)
+
+
 def _signs_of_a_person(
     key: pl.Series, kind: IdentifierKind | None, agreements: Sequence[_Agreement], sample: pl.DataFrame
 ) -> tuple[str, ...]:
     """The columns that the key fixes, if they describe a person and chance cannot explain it."""
-    if _differ_on(_Trait.BIRTH, agreements) or _differ_on(_Trait.SEX, agreements):
+    if _is_denied(agreements):
         return ()
     stable = sorted(
         (found for found in agreements if found.kappa >= _STABLE and not found.smooth),
@@ -293,10 +336,9 @@ def _identifies(
     """Whether it is known for an identifier, by heading, form or role, and the rows do not deny it."""
     has_many_values = key.n_unique() >= _MANY_VALUES
     repeats_often = _repeats(key) >= max(2, _SIZEABLE_SHARE * key.count())
-    denied = _differ_on(_Trait.BIRTH, agreements) or _differ_on(_Trait.SEX, agreements)
     if key.name in vocabulary.PERSON_KEY or kind is IdentifierKind.SOCIAL_SECURITY:
-        return not denied or (has_many_values and repeats_often)
-    if denied or kind in (IdentifierKind.NAME, IdentifierKind.ADDRESS):
+        return not _is_denied(agreements) or (has_many_values and repeats_often)
+    if kind in (IdentifierKind.NAME, IdentifierKind.ADDRESS):
         return False
     if kind is None and key.name not in vocabulary.KEY and roles.get(key.name) is not Role.IDENTIFIER:
         return False

@@ -11,8 +11,9 @@ from leakspan.core.files import PathLike, check_output_file, write_text
 from leakspan.tables import cells
 from leakspan.tables.dialect import Dialect, ReadOptions
 from leakspan.tables.draft import draft_text
-from leakspan.tables.guess import Guess, guess_columns
+from leakspan.tables.guess import Guess, find_key, guess_columns, with_key
 from leakspan.tables.identifiers import Finding
+from leakspan.tables.people import RepeatingKey, check_no_person
 from leakspan.tables.private import cell_batches, private_spelling
 from leakspan.tables.read import detect_table
 from leakspan.tables.schema import Column, ColumnType, Role, Schema, SchemaSource, load_schema
@@ -30,6 +31,7 @@ class Departure(StrEnum):
     UNDESCRIBED_COLUMN = "undescribed-column"
     UNSTATED_IDENTIFIER = "unstated-identifier"
     NO_PERSON = "no-person"
+    REPEATING_KEY = "repeating-key"
     ROW_COUNT = "row-count"
 
 
@@ -57,13 +59,18 @@ class ColumnScan:
 
 @dataclass(frozen=True)
 class Scan:
-    """`problems` is None when no schema was given."""
+    """`problems` is None when no schema was given.
+
+    `repeating_key` is looked for unless a person is stated, or `no_person`: that each row is one.
+    """
 
     rows: int
     columns: Mapping[str, ColumnScan]
     dialect: Dialect
     notes: tuple[Note, ...]
     problems: tuple[Problem, ...] | None
+    repeating_key: RepeatingKey | None = None
+    no_person: bool = False
 
 
 def scan(
@@ -72,26 +79,34 @@ def scan(
     schema: SchemaSource | None = None,
     options: ReadOptions | None = None,
     draft: PathLike | None = None,
+    no_person: bool = False,
     force: bool = False,
 ) -> Scan:
     """Describe a table and find its direct identifiers. The result is exact, so it is internal evidence.
 
     `draft` names a schema to write. With `schema`, the table is also read as a private release would read it,
-    and every cell that such a release would silently replace or clamp is counted.
+    and every cell that such a release would silently replace or clamp is counted. `no_person` states
+    that each row is a different person, though a key repeats.
     """
     if schema is not None and draft is not None:
         raise InputError("A scan either checks a schema or drafts one. Leave out --schema or --draft.")
     if draft is not None:
         check_output_file(draft, force=force)
     facts = None if schema is None else load_schema(schema)
+    person, no_person = (facts.person, facts.no_person or no_person) if facts else (None, no_person)
+    check_no_person(person, no_person)
     described = facts.columns if facts else {}
     stated = (options or ReadOptions()).over(facts.file.options() if facts else ReadOptions())
     # Read as text, a described column cannot stop the scan: its bad cells are what the owner came to see.
     as_text = {name: Column(type=ColumnType.TEXT, values=column.values) for name, column in described.items()}
     table = detect_table(source, stated, as_text)
     guesses = guess_columns(table.frame)
+    key = None
+    if person not in table.frame.columns and not no_person:
+        key = find_key(table.frame, guesses, facts.roles if facts else {})
+    guesses = with_key(guesses, key)
     if draft is not None:
-        write_text(draft, draft_text(table, guesses), force=force)
+        write_text(draft, draft_text(table, guesses, key, no_person=no_person), force=force)
 
     columns = {}
     for column in table.frame:
@@ -102,7 +117,9 @@ def scan(
     problems = None
     if facts is not None:
         problems = (*_cell_problems(source, table.frame, facts, stated), *_column_problems(columns, facts))
-    return Scan(table.frame.height, columns, table.dialect, table.notes, problems)
+        if key is not None:
+            problems = (Problem(Departure.REPEATING_KEY, key.column, key.repeats), *problems)
+    return Scan(table.frame.height, columns, table.dialect, table.notes, problems, key, no_person)
 
 
 def _column_problems(columns: Mapping[str, ColumnScan], schema: Schema) -> Iterator[Problem]:

@@ -59,11 +59,12 @@ _PEOPLE = """customer cust client person personne pers patient pat user utilisat
     assure beneficiary beneficiaire"""
 _NUMBERS = "id identifiant identifier uuid guid key number numero num nbr nr no n ref code"
 _ANY_PERSON, _ANY_NUMBER = (f"(?:{'|'.join(words.split())})" for words in (_PEOPLE, _NUMBERS))
-PERSON_KEY = Topic(
-    f"{_ANY_PERSON}_{_ANY_NUMBER} {_ANY_NUMBER}_(?:de_|du_)?{_ANY_PERSON} mrn ipp matricule u?subjid "
-    "^(?:id|pid|identifiant|identifier)$",
-    f"{_THINGS} {_QUANTITIES} zip postal status",
+PERSON_NUMBER = Topic(
+    f"{_ANY_PERSON}_{_ANY_NUMBER} {_ANY_NUMBER}_(?:de_|du_)?{_ANY_PERSON} mrn ipp matricule u?subjid",
+    f"{_THINGS} {_QUANTITIES} zip postal status phone telephone tel",
 )
+# A bare `id` may number rows, but not if it repeats.
+PERSON_KEY = Topic(f"{PERSON_NUMBER.words} ^(?:id|pid|identifiant|identifier)$", PERSON_NUMBER.unless)
 SETTING = Topic(
     f"""{_THINGS} post_codes? postal zip cp plz state county district area zone site store magasin shop
     hospital hopital clinic ward office bureau academie latitude longitude household menage foyer family

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from leakspan.cli.anonymity_flags import NoPerson
 from leakspan.cli.shell import Common, shown
 from leakspan.cli.table_flags import TableFlags
 from leakspan.report.document import View
@@ -25,11 +26,20 @@ def command(
     ledger: Annotated[
         str | None, typer.Option(help="The table's one ledger: a file or a URL. Default: TABLE.ledger.db.")
     ] = None,
+    no_person: NoPerson = False,
 ) -> View:
     """Draft a commented plan and a schema for a table."""
     from leakspan.dossier import init
     from leakspan.dossier.pages.views import draft_view
 
     return draft_view(
-        init(table, out=out, label=label, ledger=ledger, options=reading.options(), force=common.force)
+        init(
+            table,
+            out=out,
+            label=label,
+            ledger=ledger,
+            options=reading.options(),
+            no_person=no_person,
+            force=common.force,
+        )
     )

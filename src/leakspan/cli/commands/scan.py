@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from leakspan.cli.anonymity_flags import NoPerson
 from leakspan.cli.shell import Common, shown
 from leakspan.cli.table_flags import TableFlags
 from leakspan.report.document import View
@@ -20,10 +21,13 @@ def command(
         Path | None,
         typer.Option("--schema", metavar="SCHEMA", help="List the cells that depart from this schema."),
     ] = None,
+    no_person: NoPerson = False,
 ) -> View:
     """See how a table is read, find its identifiers, and draft or check its schema."""
     from leakspan.report.scan import scan_view
     from leakspan.tables.survey import scan
 
-    result = scan(table, schema=schema, options=reading.options(), draft=draft, force=common.force)
+    result = scan(
+        table, schema=schema, options=reading.options(), draft=draft, no_person=no_person, force=common.force
+    )
     return scan_view(result, draft=draft)

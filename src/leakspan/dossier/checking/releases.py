@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from leakspan.accounting.accountant import Accounting
 from leakspan.accounting.second_opinion import independent_epsilon
 from leakspan.anonymise.assessment import risk
 from leakspan.anonymise.measures import Measures, shortfalls
 from leakspan.anonymise.models import Requirements
-from leakspan.anonymise.roles import stated_roles
+from leakspan.anonymise.roles import Roles, column_roles, stated_roles
 from leakspan.audit.bounds import error_limits
 from leakspan.audit.games.verdicts import verdict_of_runs
 from leakspan.audit.probing.attack import witness_bound
@@ -35,7 +36,9 @@ from leakspan.ledger.statement import Statement
 from leakspan.statistics.results import QueryResult, decode_answer
 from leakspan.synthesis.certificate import read_certificate
 from leakspan.synthesis.checker import check_certificate
+from leakspan.tables.people import repeating_key
 from leakspan.tables.schema import load_schema
+from leakspan.tables.vocabulary import PERSON_KEY
 from leakspan.tables.write import write_table
 from leakspan.training.pricing import account_with_sampler
 from leakspan.training.storage import DESCRIPTION_FILE, load_model, model_bytes, model_from_bytes
@@ -65,6 +68,8 @@ def check_table(dossier: Opened, place: Place, finding: TableFinding) -> None:
     _check_request(dossier.findings, place, finding)
     table = released_table(dossier.folder / file, finding, load_schema(dossier.findings.facts))
     require(set(table.frame.columns) == set(roles.released), f"{file} has other columns than those stated.")
+    if roles.person is None and not roles.no_person:
+        _check_rows_are_people(file, table.frame, roles)
     references = {name: column.reference for name, column in stated.sensitive.items()}
     diluted = finding.several_rows and any(reference.people is None for reference in references.values())
     if diluted:
@@ -75,6 +80,7 @@ def check_table(dossier: Opened, place: Place, finding: TableFinding) -> None:
         qi=roles.qi,
         sensitive=roles.sensitive,
         person=roles.person if roles.person in roles.released else None,
+        no_person=roles.person not in roles.released,
         t_distance=finding.required.t_distance,
         recursive_l=next((column.recursive_l for column in stated.sensitive.values()), 2),
         original=references,
@@ -100,6 +106,15 @@ def check_table(dossier: Opened, place: Place, finding: TableFinding) -> None:
     require_same("suppressed_rows", finding.suppressed_rows, finding.before.rows - measured.rows)
 
 
+def _check_rows_are_people(file: str, rows: pl.DataFrame, roles: Roles) -> None:
+    """Only a key that was released can be seen here, and only a clear sign counts: the columns that
+    cleared a doubtful one in the original may be gone.
+    """
+    key = repeating_key(rows, column_roles(roles, None))
+    if key is not None and (key.stable or key.column in PERSON_KEY):
+        raise Fault(f"{file}: {key.message()}")
+
+
 def _check_diluted(file: str, finding: TableFinding, measured: Measures) -> None:
     """A table from 0.1.0, whose figures on sensitive columns followed other definitions.
 
@@ -122,7 +137,7 @@ def _check_request(findings: Findings, place: Place, finding: TableFinding) -> N
         key: value for key, value in wanted.stated(without=set()).items() if key in vars(finding.required)
     }
     require_same("required", finding.required, Requirements(**asked))
-    planned = stated_roles(wanted.roles, None, load_schema(findings.facts))
+    planned = stated_roles(wanted.roles, None, load_schema(findings.facts), no_person=roles.no_person)
     require_same("roles", roles, replace(planned, drop=roles.drop, detected=roles.detected))
     if finding.several_rows and roles.person in roles.released:
         require(roles.person in finding.linked_by, f"linked_by leaves out {roles.person!r}.")

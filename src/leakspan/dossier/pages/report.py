@@ -10,7 +10,7 @@ from leakspan.dossier.pages.summary import summary_section
 from leakspan.ledger.statement import Statement
 from leakspan.report.document import Block, Bullets, Code, Contents, Facts, Paragraph, Section
 from leakspan.report.ledger import ledger_view
-from leakspan.report.words import Words, say
+from leakspan.report.words import NO_PERSON_STATED, Words, say
 
 
 def report_section(
@@ -54,7 +54,9 @@ def assumptions(findings: Findings) -> Bullets:
         "Each row is a different person. Someone with several rows is protected less.",
         "Chaque ligne est une personne distincte. Quelqu'un qui a plusieurs lignes est moins protégé.",
     )
-    if person is not None:
+    if person is False:
+        unit = NO_PERSON_STATED
+    elif person is not None:
         unit = say(
             "The column {person} tells people apart. Someone who appears under several values is protected "
             "less.",
