@@ -1,19 +1,22 @@
 """No accident wastes the budget, or resets it in silence."""
 
 import errno
+import resource
 import shlex
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 
-from leakspan import PrivacyError
+from leakspan import InputError, PrivacyError
 from leakspan.core import files
 from leakspan.dossier import check, init, price_plan, run, running, write_answer
 from leakspan.dossier.plan import load_plan
 from leakspan.dossier.releases import statistics as statistics_release
 from leakspan.ledger import Charge, Cost, create_ledger, open_ledger
 from leakspan.statistics import release as query_release
+from leakspan.tables.write import write_table
 from leakspan.training import release as training_release
 from tests.dossier.parts import BUDGET, MODEL, STATISTICS
 
@@ -196,6 +199,18 @@ def test_a_full_disk_says_what_is_kept_and_how_to_get_it(command, cli, tmp_path,
         for name in ("saved", "replayed")
     )
     assert saved == replayed != {}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl.gz", "a.parquet", "a.xlsx"])
+def test_every_format_says_when_there_is_no_room_for_it(tmp_path, name):
+    frame, limits = pl.DataFrame({"n": range(100)}), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        with pytest.raises(InputError, match="File too large"):
+            write_table(frame, tmp_path / name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_answers_of_format_1_are_written_as_its_dossier_holds_them(tmp_path):

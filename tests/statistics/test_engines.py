@@ -156,7 +156,7 @@ def test_a_server_that_dies_mid_query_leaves_the_charge_and_no_answer(ledger):
         assert query(stored, COUNT, **request).rows == early.rows
     assert "lost its connection" in message
     assert PASSWORD not in message
-    assert [entry.status for entry in ledger.verify().paid] == [Status.ANSWERED, Status.FAILED]
+    assert [entry.status for entry in ledger.verify().paid] == [Status.ANSWERED, Status.UNANSWERED]
 
 
 def test_a_view_that_raises_shows_no_cell(postgres_url, ledger):
@@ -174,7 +174,7 @@ def test_a_spark_task_that_fails_shows_no_cell(spark, ledger, tmp_path, capfd):
     message = failure(failing, ledger, "SELECT SUM(age) FROM data")
     assert "Spark failed during the query" in message
     assert "hidden" not in "".join([message, *capfd.readouterr()])
-    assert [entry.status for entry in ledger.verify().paid] == [Status.FAILED]
+    assert [entry.status for entry in ledger.verify().paid] == [Status.UNANSWERED]
 
 
 def test_a_file_damaged_part_of_the_way_shows_no_cell(ledger, tmp_path):
@@ -183,4 +183,4 @@ def test_a_file_damaged_part_of_the_way_shows_no_cell(ledger, tmp_path):
     content = path.read_bytes()
     path.write_bytes(content[:4] + bytes(len(content) // 2) + content[4 + len(content) // 2 :])
     assert "whole and readable" in failure(path, ledger, "SELECT region, SUM(amount) FROM data GROUP BY 1")
-    assert [entry.status for entry in ledger.verify().paid] == [Status.FAILED]
+    assert [entry.status for entry in ledger.verify().paid] == [Status.UNANSWERED]

@@ -6,6 +6,8 @@ import datetime
 import gzip
 import io
 import logging
+import os
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -80,7 +82,7 @@ def write_checked(
     with output_file(target, force=force) as scratch:
         match kind:
             case Format.PARQUET:
-                frame.write_parquet(scratch)
+                _write_parquet(frame, scratch)
             case Format.EXCEL:
                 _write_sheet(frame, scratch)
             case Format.JSON_LINES:
@@ -107,6 +109,16 @@ def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
         # Without a name or a time in it, equal tables give equal files.
         with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
             yield packed
+
+
+def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
+    try:
+        frame.write_parquet(path)
+    except pl.exceptions.ComputeError as error:
+        # Polars reports a full disk as a fault of the file's format.
+        if found := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1]))) from error
+        raise
 
 
 def _write_delimited(rows: pl.DataFrame, path: Path, dialect: Dialect) -> Dialect:
@@ -168,7 +180,8 @@ def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
     advice = "Write .csv or .parquet."
     limits.EXCEL_ROWS.check(frame.height, advice)
     limits.EXCEL_COLUMNS.check(frame.width, advice)
-    with path.open("wb") as file, xlsxwriter.Workbook(file) as book:
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, {"in_memory": True}) as book:
         book.set_properties({"created": datetime.datetime(2000, 1, 1)})
         sheet = book.add_worksheet("data")
         bold, day = book.add_format({"bold": True}), book.add_format({"num_format": "yyyy-mm-dd"})
@@ -183,6 +196,7 @@ def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
                     sheet.write_datetime(row, position, cell, day)
                 elif cell is not None:
                     write(row, position, cell)
+    path.write_bytes(packed.getbuffer())
 
 
 def _for_excel(column: pl.Series) -> pl.Series:
