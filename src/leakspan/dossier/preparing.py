@@ -1,6 +1,7 @@
 """Checking and pricing a whole plan. Nothing is spent here, and nothing is written."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from leakspan.dossier.releases.statistics import prepare_statistics
 from leakspan.dossier.releases.tables import prepare_table
 from leakspan.ledger.amounts import Allowance
 from leakspan.ledger.errors import BudgetExceeded
+from leakspan.tables.fit import check_fit, naming_the_dialect
 from leakspan.tables.private import check_private
 from leakspan.tables.schema import load_schema
 
@@ -55,10 +57,13 @@ class PricedPlan:
     account: Account | None = field(repr=False)
 
 
-def price_plan(plan: PathLike, *, seed: int | None = None) -> PricedPlan:
-    """Check every release of a plan, and that all of them fit its ledger. This is `run --dry-run`."""
+def price_plan(plan: PathLike, *, seed: int | None = None, fit_check: bool = True) -> PricedPlan:
+    """Check every release of a plan, and that all of them fit its ledger. This is `run --dry-run`.
+
+    The table must pass the fit check for the releases that are still to be drawn, unless `fit_check` is off.
+    """
     file = Path(plan)
-    setting = _setting(file, None if seed is None else checks.whole("seed", seed))
+    setting = _setting(file, None if seed is None else checks.whole("seed", seed), fit_check)
     with named(file, "budget"):
         account = account_of(file, setting)
     releases = []
@@ -73,10 +78,21 @@ def price_plan(plan: PathLike, *, seed: int | None = None) -> PricedPlan:
         return PricedPlan(quotes, None, None, setting, tuple(releases), None)
     unpaid = [release for release, quote in zip(releases, quotes, strict=True) if not quote.paid]
     spent = _spent_after(file, account, unpaid)
+    if fit_check:
+        _check_fit(setting, releases, account)
     return PricedPlan(quotes, account.terms.guarantee, spent, setting, tuple(releases), account)
 
 
-def _setting(file: Path, seed: int | None) -> Setting:
+def _check_fit(setting: Setting, releases: Sequence[Release], account: Account) -> None:
+    prices = [each.price for each in releases if each.price and not account.answered(each.price.request_id)]
+    if prices:
+        columns = [name for price in prices for name in price.columns]
+        required = [name for price in prices for name in price.required]
+        with named(setting.table):
+            check_fit(setting.table, setting.schema, columns, required=required)
+
+
+def _setting(file: Path, seed: int | None, fit_check: bool) -> Setting:
     plan = load_plan(file)
     with named(file):
         schema_file = existing_file("schema", file.parent, plan.schema_file)
@@ -85,7 +101,7 @@ def _setting(file: Path, seed: int | None) -> Setting:
     with named(schema_file):
         schema.require_checked()
     if plan.adds_noise:
-        with named(schema_file, "columns"):
+        with named(schema_file, "columns"), naming_the_dialect(table, schema) if fit_check else nullcontext():
             check_private(table, schema, list(schema.columns))
     if plan.adds_noise and schema.person is not None:
         with named(schema_file, "person"):

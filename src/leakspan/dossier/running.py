@@ -52,6 +52,7 @@ def run(
     language: Language | str = Language.EN,
     seed: int | None = None,
     force: bool = False,
+    fit_check: bool = True,
 ) -> Dossier:
     """Make every release of a plan, attack each, and write the dossier to the folder `out`.
 
@@ -62,7 +63,7 @@ def run(
     language = checks.choice("language", language, Language)
     check_dossier_output(out, force=force)
     while True:
-        priced = price_plan(plan, seed=seed)
+        priced = price_plan(plan, seed=seed, fit_check=fit_check)
         account = priced.account if seed is None else None
         ledger = None if account is None else _opened(Path(plan), priced.setting)
         # Of two first runs at once, one names the table's edition. The other prices again, under that name.

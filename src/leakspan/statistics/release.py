@@ -22,6 +22,7 @@ from leakspan.statistics.shuffling import draw_salt
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines.opening import EngineSource
 from leakspan.tables.engines.sources import PostgresTable, SparkTable
+from leakspan.tables.fit import check_fit, readable_twice
 from leakspan.tables.schema import SchemaSource
 from leakspan.tables.write import check_table_output, write_table
 
@@ -47,6 +48,8 @@ def query(
     out: PathLike | None = None,
     force: bool = False,
     seed: int | None = None,
+    fit_check: bool = True,
+    no_person: bool = False,
 ) -> QueryResult:
     """Answer a SELECT on the table `data` with differential privacy, and charge it to the ledger.
 
@@ -56,6 +59,9 @@ def query(
 
     A person counts in at most `max_groups` groups, and for at most `max_rows` rows in each. With
     `simultaneous`, all the intervals hold together at 95 %. A retry with the same `request_id` is free.
+
+    A local table must first pass the fit check, which looks at its cells without noise: a service turns it
+    off with `fit_check=False`. `no_person` says that each row is a person, though an identifier repeats.
 
     With a `seed` and an `adjacency` in place of the ledger, it is a rehearsal that carries no guarantee.
     """
@@ -81,7 +87,16 @@ def query(
             book.record_refusal(str(sql), str(error))
         raise
     return release_query(
-        table, preview, ledger=book, request_id=request_id, options=options, out=out, force=force, seed=seed
+        table,
+        preview,
+        ledger=book,
+        request_id=request_id,
+        options=options,
+        out=out,
+        force=force,
+        seed=seed,
+        fit_check=fit_check,
+        no_person=no_person,
     )
 
 
@@ -95,6 +110,8 @@ def release_query(
     out: PathLike | None = None,
     force: bool = False,
     seed: int | None = None,
+    fit_check: bool = True,
+    no_person: bool = False,
 ) -> QueryResult:
     """Release exactly what `preview_query` priced. The options are those of `query`."""
     if ledger is None and seed is None:
@@ -109,13 +126,17 @@ def release_query(
             f"The query was priced under {preview.guarantee.adjacency} adjacency, unlike the ledger."
         )
     mechanism, source = preview.mechanism, randomness(seed)
+    # A stored answer needs no table, so it can be fetched while the engine is down.
+    stored = book is not None and request_id is not None and book.statement().answered(request_id)
+    if fit_check and not stored:
+        table = readable_twice(table)
+        check_fit(table, mechanism.plan.schema, mechanism.plan.columns, options, no_person=no_person)
     reading = aggregating(
         table, mechanism.plan, mechanism.bounding, mechanism.sources, options, draw_salt(source)
     )
 
     with ExitStack() as closing:
-        # A stored answer needs no table, so it can be fetched while the engine is down.
-        if not (book is not None and request_id is not None and book.statement().answered(request_id)):
+        if not stored:
             read = closing.enter_context(reading)
 
         def answer() -> bytes:

@@ -17,6 +17,7 @@ import polars as pl
 
 from leakspan.core.errors import InputError, suggestion
 from leakspan.tables import frames, jsonlines, records, sources
+from leakspan.tables.asides import are_asides
 from leakspan.tables.cells import Spelling, nulled, person_column, person_keys, trimmed, typed
 from leakspan.tables.dialect import DateOrder, Format, ReadOptions
 from leakspan.tables.names import as_known, column_names, headings_of
@@ -104,6 +105,20 @@ def require_certain_rows(source: TableSource, schema: Schema, options: ReadOptio
         )
 
 
+def headings(source: TableSource, schema: Schema, stated: ReadOptions) -> list[str]:
+    """All the table's columns, by the names that `cell_batches` takes. JSON Lines has no header to ask."""
+    found: Sequence[str | None] = list(schema.columns)
+    if not isinstance(source, str | os.PathLike):
+        found = frames.as_frame(source).columns
+    elif (kind := sources.named_format(path := Path(source))) is Format.PARQUET:
+        found = frames.parquet_names(path)
+    elif kind is Format.EXCEL and stated.header is not False:
+        found = _sheet_grid(path, stated).row(0)
+    elif kind is Format.CSV and stated.header is not False:
+        found = _header_and_lines(path, stated.separator or sources.named_separator(path), stated)[0]
+    return as_known(column_names(found), schema.columns)
+
+
 def private_spelling(source: TableSource, stated: ReadOptions) -> Spelling:
     kind = sources.named_format(Path(source)) if isinstance(source, str | os.PathLike) else Format.FRAME
     return Spelling(stated.decimal or ".", DateOrder(stated.date_order or "ymd"), native=not kind.is_written)
@@ -172,18 +187,27 @@ def _positions(
     return {name: places[name] for name in columns}
 
 
-def _sheet_cells(path: Path, schema: Schema, columns: Sequence[str], stated: ReadOptions) -> pl.DataFrame:
+def _sheet_grid(path: Path, stated: ReadOptions) -> pl.DataFrame:
     from leakspan.tables.excel import Workbook
 
     book = Workbook(path)
-    grid = book.grid(book.sheet_name(stated.sheet or 1), stated.decimal or ".").slice(
-        (stated.header_row or 1) - 1
-    )
+    grid = book.grid(book.sheet_name(stated.sheet or 1), stated.decimal or ".")
+    return grid.slice((stated.header_row or 1) - 1)
+
+
+def _sheet_cells(path: Path, schema: Schema, columns: Sequence[str], stated: ReadOptions) -> pl.DataFrame:
+    grid = _sheet_grid(path, stated)
     positions = _positions(grid.row(0) if grid.height else [], schema, columns, stated)
     body = grid if stated.header is False else grid.slice(1)
     if body.is_empty():
         return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
     body = body.filter(pl.any_horizontal(trimmed(column).is_not_null() for column in body))
+    if stated.header is not False:
+        # The sheet's width may be one person's doing, so it must not show in the header or in a row.
+        header = [heading or "" for heading in grid.row(0)]
+        header = header[: max(at for at, heading in enumerate(header) if heading or not at) + 1]
+        lines = body.select(pl.concat_str(pl.all().fill_null(""), separator="\x1f")).to_series()
+        body = body.filter(~are_asides(lines.str.strip_chars_end("\x1f"), header, schema, "\x1f"))
     absent = pl.Series([None] * body.height, dtype=pl.String)
     return pl.DataFrame({name: body.get_column(str(at), default=absent) for name, at in positions.items()})
 
@@ -197,7 +221,8 @@ def _delimited_cells(
     width = len(header or schema.columns)
     if stated.multiline is not False:
         lines = records.record_batches(lines, separator, width)
-    return (_row_cells(batch, separator, width, positions) for batch in lines)
+    rows = (batch.filter(~are_asides(batch, header, schema, separator)) for batch in lines)
+    return (_row_cells(batch, separator, width, positions) for batch in rows)
 
 
 def _header_and_lines(

@@ -72,11 +72,16 @@ def train(
     seed: int | None = None,
     out: PathLike | None = None,
     force: bool = False,
+    fit_check: bool = True,
+    no_person: bool = False,
 ) -> Training:
     """Train a classifier that is (`epsilon`, `delta`)-differentially private for each person.
 
     A table needs `schema` and `label`. An .npz file, or a pair (features, labels), needs `classes` and
     `people`. With `test` rows, the model is scored against one trained without privacy.
+
+    A table must first pass the fit check, which looks at its cells without noise: a service turns it off
+    with `fit_check=False`. `no_person` says that each row is a person, though an identifier repeats.
 
     Why the guarantee holds: the schedule is fixed from public facts before a row is read. Each row is read
     and encoded by itself (`tables.private`, `encoding`, `group_rows`). The data then reaches the model only
@@ -96,7 +101,11 @@ def train(
     else:
         if classes is not None:
             raise InputError("A table's classes are the label's `values` in the schema. Leave out --classes.")
-        data = table_data(source, schema, label, people, drop, options)
+        stored = ledger is not None and request_id and open_ledger(ledger).statement().answered(request_id)
+        checked = fit_check and not stored
+        data = table_data(
+            source, schema, label, people, drop, options, fit_check=checked, no_person=no_person
+        )
     layer_shapes(recipe, data.width, len(data.classes))
     limits.FEATURE_CELLS.check(data.people * data.width, "Drop some columns, or train on fewer people.")
     cost = price(recipe, epsilon=epsilon, delta=delta, adjacency=adjacency, standardises=data.needs_scales)

@@ -1,7 +1,7 @@
 """The two things that `train` learns from: a table with its schema, and arrays of features.
 
-Making either checks the request and the file's structure, and looks at no cell: a mistake found here costs
-no budget.
+Making either checks the request and the file's structure, and only the fit check looks at cells: a mistake
+found here costs no budget.
 """
 
 import functools
@@ -15,6 +15,7 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import Randomness
 from leakspan.tables.dialect import ReadOptions
+from leakspan.tables.fit import check_fit, readable_twice
 from leakspan.tables.private import private_batches
 from leakspan.tables.schema import Schema, SchemaSource, load_schema
 from leakspan.training.arrays import DataSource, FeatureArrays, feature_arrays, table_source
@@ -113,6 +114,9 @@ def table_data(
     people: int | None,
     drop: Collection[str],
     options: ReadOptions | None,
+    *,
+    fit_check: bool = False,
+    no_person: bool = False,
 ) -> TableData:
     if schema is None:
         raise InputError(
@@ -126,7 +130,10 @@ def table_data(
     classes, unscaled = schema_classes(facts, label), layout(facts, label, drop)
     nominal = _nominal_people(facts.people if people is None else people, "add `people = …` to the schema")
     persons = [] if facts.person is None else [facts.person]
-    batches = private_batches(table_source(source), facts, [*unscaled.columns, label, *persons], options)
+    table, columns = readable_twice(table_source(source)), [*unscaled.columns, label, *persons]
+    if fit_check:
+        check_fit(table, facts, columns, options, required=[label], no_person=no_person)
+    batches = private_batches(table, facts, columns, options)
     return TableData(batches, classes, nominal, facts, label, unscaled, omitted_columns(facts, label, drop))
 
 

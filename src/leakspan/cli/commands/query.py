@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from leakspan.cli.engine_flags import EngineFlags
+from leakspan.cli.fit_flags import NoFitCheck, NoPerson
 from leakspan.cli.shell import Common, shown
 from leakspan.cli.table_flags import TableFlags
 from leakspan.core.errors import InputError
@@ -57,6 +58,8 @@ def command(
     out: Annotated[
         Path | None, typer.Option(help="Write the answer as CSV, Excel, Parquet or JSON Lines.")
     ] = None,
+    no_fit_check: NoFitCheck = False,
+    no_person: NoPerson = False,
 ) -> View:
     """Publish private counts, sums, means and quantiles, each with a 95 % interval."""
     from leakspan.report.query import preview_view, query_view
@@ -94,6 +97,8 @@ def command(
         out=out,
         force=common.force,
         seed=common.seed,
+        fit_check=not no_fit_check,
+        no_person=no_person,
     )
     return query_view(result, floor)
 

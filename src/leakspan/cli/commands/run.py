@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from leakspan.cli.fit_flags import NoFitCheck
 from leakspan.cli.shell import Common, shown
 from leakspan.core.errors import InputError
 from leakspan.report.document import View
@@ -18,13 +19,22 @@ def command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and price the plan; spend nothing.")
     ] = False,
+    no_fit_check: NoFitCheck = False,
 ) -> View:
     """Make and attack a plan's releases, and write their dossier."""
     from leakspan.dossier import price_plan, run
     from leakspan.dossier.pages.views import dossier_view, priced_view
 
     if dry_run:
-        return priced_view(price_plan(plan, seed=common.seed))
+        return priced_view(price_plan(plan, seed=common.seed, fit_check=not no_fit_check))
     if out is None:
         raise InputError("Give --out, the folder of the dossier; or --dry-run, to check the plan alone.")
-    return dossier_view(run(plan, out=out, language=common.language, seed=common.seed, force=common.force))
+    dossier = run(
+        plan,
+        out=out,
+        language=common.language,
+        seed=common.seed,
+        force=common.force,
+        fit_check=not no_fit_check,
+    )
+    return dossier_view(dossier)

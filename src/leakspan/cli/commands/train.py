@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from leakspan.cli.fit_flags import NoFitCheck, NoPerson
 from leakspan.cli.shell import Common, names, shown
 from leakspan.cli.table_flags import TableFlags
 from leakspan.cli.training_flags import TrainingFlags
@@ -41,6 +42,8 @@ def command(
     request_id: Annotated[
         str | None, typer.Option(help="A retry with the same id gets the same model, free.", metavar="ID")
     ] = None,
+    no_fit_check: NoFitCheck = False,
+    no_person: NoPerson = False,
 ) -> View:
     """Train a classifier with differential privacy."""
     from leakspan.report.training import training_view
@@ -65,5 +68,7 @@ def command(
             seed=common.seed,
             out=out,
             force=common.force,
+            fit_check=not no_fit_check,
+            no_person=no_person,
         )
     )

@@ -185,7 +185,7 @@ def prepare_algorithm(place: Place, wanted: AlgorithmPlan, setting: Setting) -> 
         raise PrivacyError(f"No private version of {synthesis.name} was found. {synthesis.reason}")
     charge = algorithm_charge(wanted, source, synthesis.certificate)
     guarantee = Guarantee(wanted.epsilon, 0.0, source.adjacency, "person")
-    price = Price(guarantee, charge, setting.request_id(place, charge))
+    price = Price(guarantee, charge, setting.request_id(place, charge), source.vector.plan.columns)
     release = AlgorithmRelease(place, price, wanted, source, synthesis, synthesis.certificate, setting)
     _check_arguments(release)
     return release

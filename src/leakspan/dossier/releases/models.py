@@ -61,6 +61,7 @@ class ModelRelease:
             request_id=None if desk.ledger is None else self.price.request_id,
             seed=setting.seed_for(self.place, "noise"),
             out=desk.release,
+            fit_check=False,  # The whole plan was checked before its first charge.
         )
         desk.keep_answer(training.entry)
         model = training.model
@@ -135,6 +136,8 @@ def prepare_model(place: Place, wanted: ModelPlan, setting: Setting) -> ModelRel
         Guarantee(cost.accounting.epsilon.under(adjacency), delta, adjacency, "person"),
         training_charge(place.key, cost.accounting, {}, rehearsal=False),
         setting.request_id(place, columns, recipe, hold_out, cost.accounting),
+        columns,
+        required=[wanted.label],
     )
     return ModelRelease(
         place, priced, wanted, recipe, columns, max(1, round(data.people * (1 - hold_out))), setting

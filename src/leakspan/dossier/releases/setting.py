@@ -63,9 +63,13 @@ class Setting:
 
 @dataclass(frozen=True)
 class Price:
+    """`columns` are those that the release reads; it leaves out a row that lacks one of the `required`."""
+
     guarantee: Guarantee
     charge: Charge
     request_id: str
+    columns: Sequence[str]
+    required: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

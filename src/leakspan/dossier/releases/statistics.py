@@ -36,6 +36,7 @@ class StatisticsRelease:
             request_id=None if desk.ledger is None else self.price.request_id,
             out=desk.release / TABLE,
             seed=self.setting.seed_for(self.place, "noise"),
+            fit_check=False,  # The whole plan was checked before its first charge.
         )
         desk.keep_answer(result.entry)
         floor = attack_query(
@@ -64,5 +65,6 @@ def half_widths(result: QueryResult) -> dict[str, float]:
 
 def prepare_statistics(place: Place, wanted: StatisticsPlan, setting: Setting) -> StatisticsRelease:
     preview = priced_query(wanted, setting.schema, setting.budget.adjacency)
-    price = Price(preview.guarantee, preview.charge, setting.request_id(place, preview.charge))
+    request_id = setting.request_id(place, preview.charge)
+    price = Price(preview.guarantee, preview.charge, request_id, preview.mechanism.plan.columns)
     return StatisticsRelease(place, price, preview, wanted.attack_trials, setting)
