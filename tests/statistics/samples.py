@@ -20,7 +20,7 @@ COLUMNS = {
     "default": {"values": ["no", "yes"]},
 }
 BY_PERSON = {"person": "customer", "people": 1000, "columns": COLUMNS}
-BY_ROW = {"columns": COLUMNS}
+BY_ROW = {"person": False, "columns": COLUMNS}
 NO_NOISE = 1e11
 
 
@@ -50,9 +50,9 @@ def priced(sql, schema=BY_PERSON, adjacency="add-remove", **options):
 
 
 def rehearse(table, sql, schema=BY_ROW, **options):
-    return query(
-        table, sql, schema=schema, **{"adjacency": "add-remove", "epsilon": NO_NOISE, "seed": 0} | options
-    )
+    """As a service asks, with no fit check: any table must be answered, in silence."""
+    usual = {"adjacency": "add-remove", "epsilon": NO_NOISE, "seed": 0, "fit_check": False}
+    return query(table, sql, schema=schema, **usual | options)
 
 
 def before_noise(table, mechanism, salt="0", portable=True):

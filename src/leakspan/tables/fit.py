@@ -99,9 +99,8 @@ def check_fit(
     faults = [finding.text for finding in findings if finding.stops]
     if faults:
         raise InputError(
-            "The table does not fit its schema, so nothing was released or charged.\n"
-            + "".join(f"- {fault}\n" for fault in faults[:_MOST_FAULTS_NAMED])
-            + "To go on as it is, give --no-fit-check."
+            "\n".join(faults[:_MOST_FAULTS_NAMED])
+            + " The table fails the fit check, so nothing was charged; --no-fit-check skips the check."
         )
     for finding in findings:
         _log.warning("%s", finding.text)
@@ -342,5 +341,5 @@ def _long_rows(path: Path, schema: Schema, stated: ReadOptions) -> Iterator[_Fin
     yield _Finding(
         count >= max(FEWEST_PEOPLE, SIZEABLE * total),
         f"Rows have more cells than the header, and would count as all missing: {len(slid):,} of the first "
-        f"{len(rows):,}. Put cells that hold {separator!r} in double quotes, or check `separator` under [file].",
+        f"{len(rows):,}. Put cells that hold {separator!r} in quotes, or check `separator` under [file].",
     )
