@@ -13,7 +13,8 @@ from leakspan.tables.names import as_known, column_names
 from leakspan.tables.schema import Column, ColumnType, Role, Schema
 
 _TOTAL = r"(?:grand |sous-|sub-?)?(?:totals?|totaux|sum|somme|ensemble)(?: (?:général|general))? ?:?"
-_UNIT = r"[(\[]\p{L}[\p{L} /.-]{0,14}[)\]]|[(\[]?(?:k?€|[$£%]|eur(?:os?)?|usd|years?|ans|kg|cm)[)\]]?"
+_UNIT = r"[(\[][a-zéµ][a-zé /.-]*[)\]]|[(\[]?(?:k?€|[$£%]|eur(?:os?)?|usd|years?|ans|kg|cm)[)\]]?"
+_NUMERALS = "[-+−0-9 .,'’%€$£()\u00a0\u202f]"
 _NARROWEST_WITH_NOTES = 3
 _FIRST_CELLS = 3
 _LONGEST_HEADING = 100
@@ -35,7 +36,7 @@ def _pattern(header: Sequence[str], columns: Sequence[Column | None], separator:
     def cell(content: str) -> str:
         return f"{blank}(?:{content}){blank}"
 
-    number = f'(?:[^\\p{{L}}"{mark}]*|"[^\\p{{L}}"]*")'
+    number = f'(?:[{_NUMERALS}&&[^{mark}]]*|"{_NUMERALS}*")'
     forms = []
     start = header[: 2 * _FIRST_CELLS]
     if max(map(len, start)) <= _LONGEST_HEADING:
