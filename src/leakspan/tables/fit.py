@@ -232,7 +232,8 @@ def _tally(raw: pl.Series, weights: pl.Series, column: Column, spelling: Spellin
     values = cells.typed(distinct["cell"], column, spelling)
     listed = values.is_in(column.values).fill_null(False) if column.values else values.is_not_null()
     # A code such as -9 gives a value only when the schema's `missing` is taken away.
-    bare = cells.typed(distinct["cell"], column.model_copy(update={"missing": None}), spelling)
+    uncoded = column.model_copy(update={"missing": None})
+    bare = cells.typed(distinct["cell"], uncoded, spelling) if column.missing else values
     coded = (values.is_null() & bare.is_not_null()) | cells.without_missing(text, column, spelling).is_null()
     filled = listed | ~(coded | cells.is_missing_word(text).fill_null(True))
     kept = (each.filter(filled) for each in (text, values, distinct["people"]))

@@ -103,6 +103,8 @@ def _garbled(tally: Tally, encoding_line: Callable[[], str]) -> Misfit:
 
 
 def _numbers(tally: Tally) -> Iterator[Misfit]:
+    if tally.within_bounds(tally.values).all() and not tally.text.str.contains("[.,][0-9]{3}$|%").any():
+        return
     mark = "," if tally.spelling.decimal == "." else "."
     values, other = tally.values, tally.reread(replace(tally.spelling, decimal=mark))
     mend = f'Set `decimal = "{mark}"` under [file].'
@@ -136,6 +138,8 @@ def _numbers(tally: Tally) -> Iterator[Misfit]:
 
 
 def _dates(tally: Tally) -> Iterator[Misfit]:
+    if tally.within_bounds(tally.values).all() and tally.share(tally.values.dt.month() == 1) < NEARLY_ALL:
+        return
     stated = tally.spelling.date_order
     orders = [order for order in (DateOrder.DMY, DateOrder.MDY) if order is not stated]
     readings = {order: tally.reread(replace(tally.spelling, date_order=order)) for order in orders}
@@ -152,7 +156,7 @@ def _dates(tally: Tally) -> Iterator[Misfit]:
         f"are dates that are not in the order {stated.value}",
         f'Set `date_order = "{order.value}"` under [file].',
     )
-    short_year = tally.text.str.contains(rf"^[0-9]{{1,2}}[-/. ]?\w+\.?[-/. ]?[^0-9][0-9]{{2}}{cells.TIME}?$")
+    short_year = tally.text.str.contains(rf"^[0-9]{{1,2}}[-/. ]?[^-/ ]+[-/. ]?[^0-9][0-9]{{2}}{cells.TIME}?$")
     centuries = [tally.within_bounds(values.dt.offset_by(shift)) for shift in ("-100y", "100y")]
     yield Misfit(
         Harm.MISREAD,
@@ -165,7 +169,7 @@ def _dates(tally: Tally) -> Iterator[Misfit]:
 
 def _unread(tally: Tally, advice: str) -> Iterator[Misfit]:
     """What is left among numbers or dates. The owner would find a value in a cell that has a digit."""
-    unread, has_digit = tally.values.is_null(), tally.text.str.contains(r"\d")
+    unread, has_digit = tally.values.is_null(), tally.text.str.contains("[0-9０-９]")
     cause = f"are not readable as a {tally.column.type}, and would count as missing"
     codes = tally.common(unread & has_digit)
     mend = f"{advice} {_if_missing(tally, codes)}" if 0 < len(codes) < _MOST_QUOTED else advice
@@ -187,6 +191,8 @@ def _words(tally: Tally) -> Iterator[Misfit]:
         )
         return
     unlisted = ~tally.values.is_in(listed).fill_null(False)
+    if not unlisted.any():
+        return
     held = pl.DataFrame({"value": tally.values, "people": tally.people}).group_by("value").sum()
     taken = set(held.filter(pl.col("people") >= FEWEST_PEOPLE)["value"])
     vacant = [value for value in listed if value not in taken]
