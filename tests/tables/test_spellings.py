@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from leakspan.anonymise.tally import tally
 from leakspan.core.errors import InputError
 from leakspan.statistics import preview_query, query
 from leakspan.tables import folding
@@ -203,3 +204,9 @@ def test_comparing_with_a_missing_code_is_refused():
         preview_query(
             "SELECT COUNT(*) FROM data WHERE x = -9", schema=schema, epsilon=1, adjacency="add-remove"
         )
+
+
+def test_the_owner_too_counts_spellings_of_one_key_as_one_person():
+    frame = pl.DataFrame({"id": ["7", "7.0", "7,00", "8"], "town": ["Lyon"] * 4})
+    counted, _ = tally(frame, ["town"], person="id")
+    assert counted.people_among(np.ones(counted.frame.height, bool)) == 2

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from leakspan.tables.cells import whole_keys
+
 Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -94,6 +96,8 @@ def tally(
     frame: pl.DataFrame, qi: Sequence[str], sensitive: Sequence[str] = (), person: str | None = None
 ) -> tuple[Tally, Integers]:
     """Reduce a table in memory, as GROUP BY and COUNT(*) do. Also gives each row's place in the tally."""
+    if person is not None and person not in (*qi, *sensitive) and frame[person].dtype == pl.String:
+        frame = frame.with_columns(whole_keys(frame[person]))
     if person is not None and frame[person].n_unique() == frame.height:
         person = None
     names = [*qi, *sensitive, *([] if person is None else [person])]

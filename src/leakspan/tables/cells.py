@@ -146,9 +146,14 @@ def person_keys(cells: pl.Series, column: Column) -> pl.Series:
     text = _words(cells, codes)
     if cells.dtype.is_decimal():
         text = rewritten(text, folding.TRAILING_ZEROS)
-    elif not cells.dtype.is_integer() and text.str.contains("[.,]0").any():
-        text = rewritten(text, [WHOLE_KEY])
+    elif not cells.dtype.is_integer():
+        text = whole_keys(text)
     return as_listed(text, codes)
+
+
+def whole_keys(text: pl.Series) -> pl.Series:
+    """Keys with 7.0 spelt 7."""
+    return rewritten(text, [WHOLE_KEY]) if text.str.contains("[.,]0").any() else text
 
 
 def person_column(column: Column) -> Column:
