@@ -154,7 +154,7 @@ def release_query(
             result = QueryResult(rows, guarantee, preview, receipt.entry, receipt.replayed)
     if out is not None:
         frame = result.to_frame()
-        with saying_what_is_kept(book and answer_kept(book.name, result.entry)):
+        with saying_what_is_kept(None if book is None else answer_kept(book.name, result.entry)):
             write_table(frame.with_columns(rehearsal=True) if source.rehearsal else frame, out, force=force)
     return result
 
