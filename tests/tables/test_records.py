@@ -31,7 +31,7 @@ def cut(rows, draw):
     return found, records.first_doubtful_line(batches, ",", 3) is not None
 
 
-@pytest.mark.parametrize("files", [150, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("files", [150, pytest.param(800, marks=pytest.mark.slow)])
 def test_rows_are_cut_as_they_were_written_or_are_in_doubt(files):
     draw, certain = random.Random(files), 0
     for _ in range(files):

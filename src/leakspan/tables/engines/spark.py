@@ -177,6 +177,13 @@ def _read(session: Any, source: SparkTable, options: ReadOptions) -> Any:
         session.conf.set(_GUESSING, "false")
         try:
             return session.read.parquet(path, mergeSchema=True)
+        except Exception as error:
+            if "CANNOT_MERGE_SCHEMAS" not in str(error):
+                raise
+            raise InputError(
+                f"The parts of {path} store a column in unlike types, which Spark cannot read together. "
+                "Write the folder again with one type for each column, or leave out --spark."
+            ) from None
         finally:
             session.conf.set(_GUESSING, before)
 
