@@ -80,7 +80,6 @@ def test_a_plan_stops_until_its_schema_speaks(tmp_path):
     draft.schema.write_text(schema.replace('person = "mrn"', ""))
     with pytest.raises(InputError, match="'mrn' repeats"):
         run(draft.plan, out=tmp_path / "dossier")
-    draft.schema.write_text(schema.replace('person = "mrn"', "person = false"))
-    folder = run(draft.plan, out=tmp_path / "dossier").folder
+    folder = run(draft.plan, out=tmp_path / "dossier", no_person=True).folder
     assert check(folder).faults == ()
     assert any("owner stated" in page.read_text() for page in folder.rglob("*.html"))

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import typer
 
 from leakspan.anonymise.models import Distance
+from leakspan.cli.fit_flags import NoPerson
 from leakspan.cli.shell import names
 from leakspan.core.errors import InputError
-
-_NO_PERSON = "Each row is a different person, though a key repeats."
-NoPerson: TypeAlias = Annotated[bool, typer.Option("--no-person", help=_NO_PERSON)]
 
 
 def column_flag(name: str, description: str, metavar: str = "COLS") -> Any:
@@ -56,7 +54,7 @@ class MeasureFlags:
     qi: Annotated[str | None, column_flag("--qi", "Quasi-identifiers: what an outsider could know.")] = None
     sensitive: Annotated[str | None, column_flag("--sensitive", "What must not be learnt.")] = None
     person: Annotated[str | None, column_flag("--person", "Count these people, not rows.", "COL")] = None
-    no_person: Annotated[bool, column_flag("--no-person", _NO_PERSON, "")] = False
+    no_person: NoPerson = False
     schema: Annotated[Path | None, column_flag("--schema", "Take roles and types from here.", "SCHEMA")] = (
         None
     )

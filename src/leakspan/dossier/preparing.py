@@ -24,6 +24,7 @@ from leakspan.dossier.releases.tables import prepare_table
 from leakspan.ledger.amounts import Allowance
 from leakspan.ledger.errors import BudgetExceeded
 from leakspan.tables.fit import check_fit, naming_the_dialect
+from leakspan.tables.people import check_no_person
 from leakspan.tables.private import check_private
 from leakspan.tables.schema import load_schema
 
@@ -57,13 +58,16 @@ class PricedPlan:
     account: Account | None = field(repr=False)
 
 
-def price_plan(plan: PathLike, *, seed: int | None = None, fit_check: bool = True) -> PricedPlan:
+def price_plan(
+    plan: PathLike, *, seed: int | None = None, fit_check: bool = True, no_person: bool = False
+) -> PricedPlan:
     """Check every release of a plan, and that all of them fit its ledger. This is `run --dry-run`.
 
     The table must pass the fit check for the releases that are still to be drawn, unless `fit_check` is off.
+    `no_person` stands for the schema's `person = false`.
     """
     file = Path(plan)
-    setting = _setting(file, None if seed is None else checks.whole("seed", seed), fit_check)
+    setting = _setting(file, None if seed is None else checks.whole("seed", seed), fit_check, no_person)
     with named(file, "budget"):
         account = account_of(file, setting)
     releases = []
@@ -92,12 +96,14 @@ def _check_fit(setting: Setting, releases: Sequence[Release], account: Account) 
             check_fit(setting.table, setting.schema, columns, required=required)
 
 
-def _setting(file: Path, seed: int | None, fit_check: bool) -> Setting:
+def _setting(file: Path, seed: int | None, fit_check: bool, no_person: bool) -> Setting:
     plan = load_plan(file)
     with named(file):
         schema_file = existing_file("schema", file.parent, plan.schema_file)
         table = existing_file("table", file.parent, plan.table)
     schema = load_schema(schema_file)
+    check_no_person(schema.person, no_person)
+    schema = schema.model_copy(update={"no_person": schema.no_person or no_person})
     with named(schema_file):
         schema.require_checked()
     if plan.adds_noise:

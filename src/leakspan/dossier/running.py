@@ -53,6 +53,7 @@ def run(
     seed: int | None = None,
     force: bool = False,
     fit_check: bool = True,
+    no_person: bool = False,
 ) -> Dossier:
     """Make every release of a plan, attack each, and write the dossier to the folder `out`.
 
@@ -63,7 +64,7 @@ def run(
     language = checks.choice("language", language, Language)
     check_dossier_output(out, force=force)
     while True:
-        priced = price_plan(plan, seed=seed, fit_check=fit_check)
+        priced = price_plan(plan, seed=seed, fit_check=fit_check, no_person=no_person)
         account = priced.account if seed is None else None
         ledger = None if account is None else _opened(Path(plan), priced.setting)
         # Of two first runs at once, one names the table's edition. The other prices again, under that name.
@@ -160,7 +161,8 @@ def _findings(
             "language": language,
             "rehearsal": priced.setting.seed is not None,
             "plan": _without_ledger(priced.setting.plan),
-            "facts": schema_facts(priced.setting.schema),
+            "facts": schema_facts(priced.setting.schema)
+            | ({"person": False} if priced.setting.schema.no_person else {}),
             "ledger": None if statement is None else ledger_finding(statement),
             **by_kind,
         }

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from leakspan.cli.fit_flags import NoFitCheck
+from leakspan.cli.fit_flags import NoFitCheck, NoPerson
 from leakspan.cli.shell import Common, shown
 from leakspan.core.errors import InputError
 from leakspan.report.document import View
@@ -20,13 +20,16 @@ def command(
         bool, typer.Option("--dry-run", help="Check and price the plan; spend nothing.")
     ] = False,
     no_fit_check: NoFitCheck = False,
+    no_person: NoPerson = False,
 ) -> View:
     """Make and attack a plan's releases, and write their dossier."""
     from leakspan.dossier import price_plan, run
     from leakspan.dossier.pages.views import dossier_view, priced_view
 
     if dry_run:
-        return priced_view(price_plan(plan, seed=common.seed, fit_check=not no_fit_check))
+        return priced_view(
+            price_plan(plan, seed=common.seed, fit_check=not no_fit_check, no_person=no_person)
+        )
     if out is None:
         raise InputError("Give --out, the folder of the dossier; or --dry-run, to check the plan alone.")
     dossier = run(
@@ -36,5 +39,6 @@ def command(
         seed=common.seed,
         force=common.force,
         fit_check=not no_fit_check,
+        no_person=no_person,
     )
     return dossier_view(dossier)

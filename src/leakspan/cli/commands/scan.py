@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from leakspan.cli.anonymity_flags import NoPerson
+from leakspan.cli.fit_flags import NoPerson
 from leakspan.cli.shell import Common, shown
 from leakspan.cli.table_flags import TableFlags
 from leakspan.report.document import View

@@ -137,7 +137,7 @@ def _check_request(findings: Findings, place: Place, finding: TableFinding) -> N
         key: value for key, value in wanted.stated(without=set()).items() if key in vars(finding.required)
     }
     require_same("required", finding.required, Requirements(**asked))
-    planned = stated_roles(wanted.roles, None, load_schema(findings.facts), no_person=roles.no_person)
+    planned = stated_roles(wanted.roles, None, load_schema(findings.facts))
     require_same("roles", roles, replace(planned, drop=roles.drop, detected=roles.detected))
     if finding.several_rows and roles.person in roles.released:
         require(roles.person in finding.linked_by, f"linked_by leaves out {roles.person!r}.")
