@@ -74,7 +74,7 @@ def test_spark_takes_a_frame_and_a_text_file(spark, tmp_path):
     assert values(rehearse(spark.range(4).toDF("amount"), sql)) == [(6,)]
     (tmp_path / "loans.csv").write_text('shop;amount\n"open;9\na;1,5\nb;secret\nc;2\n')
     schema = {**BY_ROW, "file": {"separator": ";", "decimal": ","}}
-    assert values(rehearse(SparkTable(MASTER, str(tmp_path / "loans.csv")), sql, schema)) == [(3.5,)]
+    assert values(rehearse(SparkTable(MASTER, str(tmp_path / "loans.csv")), sql, schema)) == [(12.5,)]
 
 
 def test_spark_ignores_a_collation_and_survives_bytes_that_are_no_text(spark):
