@@ -42,7 +42,8 @@ def _holders(hooks: Any) -> list[Any]:
 
 
 def _state(holder: Any) -> dict[str, Any]:
-    state = dict(type(holder).__getstate__(holder) if isinstance(holder, nn.Module) else vars(holder))
+    kind: Any = type(holder)
+    state = dict(kind.__getstate__(holder) if issubclass(kind, nn.Module) else vars(holder))
     del state["__getstate__"]
     _clear(state)
     return state
