@@ -6,8 +6,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 # One process a core, so each gets one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 EXTRAS := torch,pretrained,postgres,spark,dask,dev
+# A short way through each dependency, run at the oldest versions that pyproject.toml allows.
+FLOOR_TESTS := tests/tables/test_read.py tests/tables/test_write.py tests/statistics/test_command.py \
+	tests/training/test_opacus.py tests/training/test_embed.py tests/dossier/test_stored_format.py
 
-.PHONY: install demo test test-slow lint bench lock
+.PHONY: install demo test test-slow test-floors lint bench lock
 
 install: $(VENV)/.base
 
@@ -19,6 +22,10 @@ test: $(VENV)/.all
 
 test-slow: $(VENV)/.all
 	$(PYTEST) -m slow
+
+test-floors: $(VENV)/.all
+	$(BIN)/python .ci/floors.py $(VENV)-floors
+	OMP_NUM_THREADS=1 $(VENV)-floors/bin/python -m pytest -m "not slow" $(FLOOR_TESTS)
 
 lint: $(VENV)/.all
 	$(BIN)/ruff check .
