@@ -299,7 +299,7 @@ def _person_findings(raw: pl.Series, schema: Schema, table: TableSource) -> Iter
     def is_sizeable(count: float) -> bool:
         return count >= max(FEWEST_PEOPLE, SIZEABLE * len(spelt))
 
-    if rounded := spelt.str.contains(_SCIENTIFIC).sum():
+    if rounded := int(spelt.str.contains(_SCIENTIFIC).sum()):
         # Rounding may leave only a handful of different keys.
         collapsed = rounded >= NEARLY_ALL * len(spelt) and keys.count() >= max(FEWEST_PEOPLE, 2 * rounded)
         yield _Finding(
@@ -307,7 +307,7 @@ def _person_findings(raw: pl.Series, schema: Schema, table: TableSource) -> Iter
             f"{where} keys are in scientific notation, such as 1.2E+12. A spreadsheet has rounded them, so "
             "different people would count as one. Export it again as text, or name another `person`.",
         )
-    if garbled := spelt.str.contains(cells.UNDECODABLE, literal=True).sum():
+    if garbled := int(spelt.str.contains(cells.UNDECODABLE, literal=True).sum()):
         yield _Finding(
             is_sizeable(garbled), f"{where} keys hold letters of another encoding. {_encoding_line(table)}"
         )
