@@ -69,5 +69,10 @@ def train_command(cli, tmp_path, monkeypatch, table, schema):
     monkeypatch.chdir(tmp_path)
     table.write_csv("loans.csv")
     (tmp_path / "loans.toml").write_text(tomlkit.dumps(schema))
-    usual = "--schema loans.toml --label default --epsilon 3 --adjacency substitute --steps 5 --out model"
-    return lambda *flags, source="loans.csv": cli("train", source, *usual.split(), *flags)
+    usual = "--schema loans.toml --epsilon 3 --adjacency substitute --steps 5 --out model"
+
+    def call(*flags, source="loans.csv"):
+        label = [] if "--label" in flags else ["--label", "default"]
+        return cli("train", source, *usual.split(), *label, *flags)
+
+    return call
