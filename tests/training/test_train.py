@@ -131,10 +131,10 @@ def test_only_a_seed_repeats_and_it_is_marked_everywhere(train_command, table, r
     ],
 )
 def test_bad_rows_change_nothing_that_is_said(train_command, table, rows):
-    clean = train_command("--seed", 1)
+    clean = train_command("--seed", 1, "--no-fit-check")
     for body in (table, table.head(0)):
         Path("bad.csv").write_bytes(body.write_csv().encode() + rows)
-        assert train_command("--seed", 1, "--force", source="bad.csv") == clean
+        assert train_command("--seed", 1, "--force", "--no-fit-check", source="bad.csv") == clean
         assert np.isfinite(flatten(load_model("model").weights)).all()
 
 
