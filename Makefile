@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Pinned versions come from the lock file; what gets installed comes from pyproject.toml.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 # One process a core, so each gets one thread.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 EXTRAS := torch,pretrained,postgres,spark,dask,dev
 # A short way through each dependency, run at the oldest versions that pyproject.toml allows.
 FLOOR_TESTS := tests/tables/test_read.py tests/tables/test_write.py tests/statistics/test_command.py \

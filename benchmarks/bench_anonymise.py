@@ -18,7 +18,7 @@ from benchmarks.harness import cpu_seconds, data_folder, peak_gigabytes, peer_py
 from leakspan.anonymise import anonymise, risk
 from leakspan.anonymise.search import search
 from leakspan.anonymise.tally import tally
-from leakspan.tables.read import read_table
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.table import Table
 from tests.anonymise.adult import OPTIMA, adult_hierarchies, levels_of, read_adult, request_of
 

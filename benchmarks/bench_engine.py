@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.harness import cpu_seconds, peak_gigabytes, print_table
 from leakspan.audit.engine import Job, Logits, train_runs
 from leakspan.core.errors import import_extra
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 ROUNDS = 3
 ENGINE_SECONDS_A_ROUND = 3.0

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 
 from benchmarks.harness import cpu_seconds, print_table
-from leakspan.dossier.synthetic import population, schema_text
+from leakspan.dossier.demo_data import population, schema_text
 from leakspan.tables import load_schema, read_private, read_table, write_table
 
 PEOPLE, COPIES = 100_000, 10

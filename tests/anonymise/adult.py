@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from leakspan.tables.read import read_table
+from leakspan.tables.detection.read import read_table
 
 with (Path(__file__).parent / "adult_optima.csv").open() as file:
     OPTIMA = list(csv.DictReader(file))

@@ -1,6 +1,6 @@
 import pytest
 
-from leakspan.dossier.synthetic import write_examples
+from leakspan.dossier.demo_data import write_examples
 
 QI = "birth_date,sex,postcode"
 

@@ -13,7 +13,7 @@ from leakspan.anonymise.hierarchy import load_hierarchy
 from leakspan.anonymise.labels import Interval, interval_of, members_of, set_of
 from leakspan.anonymise.tally import coded
 from leakspan.audit.linkage.coverage import coverage
-from leakspan.tables.read import read_table
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.schema import ColumnType
 
 COLUMNS = st.one_of(

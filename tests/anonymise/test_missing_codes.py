@@ -8,8 +8,8 @@ import pytest
 from leakspan import InputError
 from leakspan.anonymise import anonymise, risk
 from leakspan.dossier import check, run
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.private import read_private
-from leakspan.tables.read import read_table
 
 ILLNESS = {"type": "category", "values": ["flu", "gout"], "missing": ["?"], "aliases": {"grippe": "flu"}}
 AMOUNT = {"type": "number", "missing": [-9, "N"]}

@@ -6,7 +6,7 @@ import pytest
 
 from leakspan import InputError, PrivacyError
 from leakspan.anonymise import Infeasible, anonymise, release, risk
-from leakspan.tables.read import read_table
+from leakspan.tables.detection.read import read_table
 
 KEY = b"0123456789abcdef"
 

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 from leakspan.audit.games.play import audit
-from leakspan.report.audit import audit_view
 from leakspan.report.html import page
+from leakspan.report.views.models.audit import audit_view
 from leakspan.report.words import Language
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 from leakspan.training.release import train
 from tests.audit import toys
 

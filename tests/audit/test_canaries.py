@@ -8,8 +8,8 @@ from leakspan.audit.canaries.design import Dataset, Record
 from leakspan.audit.canaries.reference import reference_model
 from leakspan.audit.canaries.searched import _pushes
 from leakspan.core.guarantee import Adjacency
-from leakspan.training.network import initial_weights, probabilities, record_gradients
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.network import initial_weights, probabilities, record_gradients
+from leakspan.training.networks.recipe import Recipe
 from tests.audit.toys import blobs
 
 SUBSTITUTE = Adjacency.SUBSTITUTE

@@ -9,7 +9,7 @@ from leakspan import InputError
 from leakspan.anonymise import anonymise
 from leakspan.audit.linkage import matching
 from leakspan.audit.linkage.attack import link
-from leakspan.dossier.synthetic import population
+from leakspan.dossier.demo_data import population
 from tests.anonymise.adult import adult_hierarchies, read_adult
 
 QI = ["birth_date", "sex", "postcode"]

@@ -4,7 +4,7 @@ import pytest
 import tomlkit
 
 from leakspan.audit.bounds import error_limits
-from leakspan.audit.query_floor import attack_query
+from leakspan.audit.queries.floor import attack_query
 from leakspan.statistics import bounding, pricing, rows
 from leakspan.statistics.measures import Sensitivity, sensitivity
 from leakspan.tables.engines import syntax
@@ -86,7 +86,7 @@ def test_a_filter_that_nothing_passes_gives_no_floor():
 
 def test_the_command_releases_nothing_that_the_attack_refutes(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("leakspan.audit.query_floor._DEFAULT_DRAWS", 4000)
+    monkeypatch.setattr("leakspan.audit.queries.floor._DEFAULT_DRAWS", 4000)
     loans(50).write_csv("loans.csv")
     (tmp_path / "loans.toml").write_text(tomlkit.dumps(BY_PERSON))
     flags = "--schema loans.toml --adjacency add-remove --epsilon 1 --max-rows 2 --seed 0 --attack --json"

@@ -7,7 +7,7 @@ from scipy import stats
 
 from leakspan.audit.games.play import audit
 from leakspan.core.errors import InputError
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 from tests.audit.toys import blobs
 
 torch = pytest.importorskip("torch")

@@ -13,10 +13,10 @@ from leakspan.audit.subjects.noise_check import NoiseFault, NoiseMethod
 from leakspan.audit.subjects.trainer import Trainer
 from leakspan.audit.subjects.user_code import user_code
 from leakspan.core.errors import InputError
-from leakspan.report.audit import audit_view
 from leakspan.report.html import page
+from leakspan.report.views.models.audit import audit_view
 from leakspan.report.words import Language
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 from tests.audit import toys
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "trainers"

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from leakspan.dossier import run, write_demo_files
-from leakspan.dossier.synthetic import write_examples
+from leakspan.dossier.demo_data import write_examples
 from tests.dossier.parts import ALGORITHM, BUDGET, HEAD, MODEL, STATISTICS, TABLE
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from leakspan.dossier import check, run
-from leakspan.dossier.synthetic import population
+from leakspan.dossier.demo_data import population
 from leakspan.tables import write_table
 from tests.needs import missing
 

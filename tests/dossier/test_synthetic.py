@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import scale
 
 from leakspan import InputError
-from leakspan.dossier.synthetic import population, write_examples
+from leakspan.dossier.demo_data import population, write_examples
 from leakspan.tables import load_schema, read_private, read_table
 
 

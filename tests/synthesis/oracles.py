@@ -5,12 +5,12 @@ import math
 from collections import defaultdict
 
 from leakspan.synthesis import Differ, drawing_from
-from leakspan.synthesis.claims import prove_claim
-from leakspan.synthesis.distribution import RAISES, Calculator
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.lower import load
-from leakspan.synthesis.solver import Effort
-from leakspan.synthesis.source import find_source
+from leakspan.synthesis.frontend.lower import load
+from leakspan.synthesis.frontend.source import find_source
+from leakspan.synthesis.proof.solver import Effort
+from leakspan.synthesis.proving.claims import prove_claim
+from leakspan.synthesis.refuting.distribution import RAISES, Calculator
 
 
 def outcome(function, *arguments, **named):

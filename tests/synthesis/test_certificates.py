@@ -6,8 +6,9 @@ import pytest
 
 from benchmarks.bench_synthesis import EXAMPLES
 from leakspan import InputError, PrivacyError
-from leakspan.synthesis import check_certificate, search, verify
-from leakspan.synthesis.certificate import digest
+from leakspan.synthesis import check_certificate, verify
+from leakspan.synthesis.proof.certificate import digest
+from leakspan.synthesis.proving import search
 
 STORED = Path(__file__).parent / "format_1"
 SOURCE = (STORED / "gap_svt.txt").read_text(encoding="utf-8")

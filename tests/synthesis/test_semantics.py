@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 
 from benchmarks.bench_synthesis import EXAMPLES
 from leakspan.core.functions import load_function
-from leakspan.synthesis.distribution import RAISES
 from leakspan.synthesis.errors import Undecided, Unsupported
-from leakspan.synthesis.lower import load
-from leakspan.synthesis.lower_expressions import Expressions, Scope
-from leakspan.synthesis.program import Kind
-from leakspan.synthesis.source import from_text
-from leakspan.synthesis.terms import Node
-from leakspan.synthesis.values import Run
-from leakspan.synthesis.world import Direction, Inputs
+from leakspan.synthesis.frontend.lower import load
+from leakspan.synthesis.frontend.lower_expressions import Expressions, Scope
+from leakspan.synthesis.frontend.program import Kind
+from leakspan.synthesis.frontend.source import from_text
+from leakspan.synthesis.proof.terms import Node
+from leakspan.synthesis.proof.values import Run
+from leakspan.synthesis.proof.world import Direction, Inputs
+from leakspan.synthesis.refuting.distribution import RAISES
 from tests.synthesis.oracles import by_running, calculator, outcome
 from tests.synthesis.random_programs import random_program
 

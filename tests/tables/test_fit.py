@@ -14,8 +14,9 @@ from leakspan.core.errors import InputError
 from leakspan.dossier import price_plan, run
 from leakspan.ledger import create_ledger
 from leakspan.statistics import query
-from leakspan.tables import fit, load_schema
-from leakspan.tables.fit import check_fit
+from leakspan.tables import load_schema
+from leakspan.tables.detection import fit
+from leakspan.tables.detection.fit import check_fit
 from leakspan.tables.private import read_private
 from leakspan.training import Recipe, train
 

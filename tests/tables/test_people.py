@@ -9,7 +9,7 @@ import pytest
 from leakspan.core.errors import InputError
 from leakspan.tables import draft_schema, load_schema, read_table, scan
 from leakspan.tables.cells import as_text
-from leakspan.tables.people import repeating_key
+from leakspan.tables.detection.people import repeating_key
 from leakspan.training.storage import schema_facts
 
 GIVEN = {"F": ["Anne", "Marie", "Julie", "Claire", "Emma"], "M": ["Paul", "Marc", "Hugo", "Luc", "Louis"]}

@@ -13,7 +13,8 @@ from polars.testing import assert_frame_equal
 
 from leakspan import InputError
 from leakspan.core.limits import Limit
-from leakspan.tables import ReadOptions, delimited, limits, read_table, sources
+from leakspan.tables import ReadOptions, limits, read_table, sources
+from leakspan.tables.detection import delimited
 from leakspan.tables.table import Remark
 
 CLEAN = """name,born,postcode,income,balance

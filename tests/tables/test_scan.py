@@ -3,8 +3,9 @@ import polars as pl
 import pytest
 
 from leakspan import InputError
-from leakspan.dossier.synthetic import population
-from leakspan.tables import Dialect, draft_schema, identifiers, read_private, scan, write_table
+from leakspan.dossier.demo_data import population
+from leakspan.tables import Dialect, draft_schema, read_private, scan, write_table
+from leakspan.tables.detection import identifiers
 from leakspan.tables.dialect import DateOrder
 
 # Specimen numbers, which belong to nobody.

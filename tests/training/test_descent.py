@@ -9,11 +9,11 @@ from scipy import special, stats
 
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import Rehearsal
-from leakspan.training import clipping, network
-from leakspan.training.clipping import clipped_gradient_sum, clipped_mean_sum
-from leakspan.training.descent import dp_sgd_steps, final, noiseless_steps
-from leakspan.training.recipe import Recipe
-from leakspan.training.sampling import poisson_sample
+from leakspan.training.networks import clipping, network
+from leakspan.training.networks.clipping import clipped_gradient_sum, clipped_mean_sum
+from leakspan.training.networks.descent import dp_sgd_steps, final, noiseless_steps
+from leakspan.training.networks.recipe import Recipe
+from leakspan.training.networks.sampling import poisson_sample
 
 FALSE_ALARM = 1e-4
 RADIUS = 2**32

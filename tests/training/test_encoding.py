@@ -10,8 +10,8 @@ from leakspan.mechanisms.rounded_gaussian import NoiseGrid, noise_grid
 from leakspan.tables.schema import load_schema
 from leakspan.training.encoding import Encoding, Scaled, layout
 from leakspan.training.examples import group_rows, schema_classes
-from leakspan.training.plain import plain_examples
-from leakspan.training.standardising import QUERIES, privately_standardised
+from leakspan.training.networks.plain import plain_examples
+from leakspan.training.networks.standardising import QUERIES, privately_standardised
 
 
 def standardised(frame, bounds, *, starts=None, noise=15, seed=0):

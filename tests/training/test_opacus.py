@@ -11,10 +11,10 @@ from scipy import stats
 from leakspan import InputError, PrivacyError
 from leakspan.accounting import Steps, account
 from leakspan.ledger import create_ledger
-from leakspan.report.pytorch import engine_view
-from leakspan.training import network
-from leakspan.training.descent import final, noiseless_steps
-from leakspan.training.recipe import Recipe
+from leakspan.report.views.models.pytorch import engine_view
+from leakspan.training.networks import network
+from leakspan.training.networks.descent import final, noiseless_steps
+from leakspan.training.networks.recipe import Recipe
 from tests.needs import missing
 
 try:

@@ -15,10 +15,10 @@ from leakspan.core.guarantee import Adjacency
 from leakspan.ledger import create_ledger
 from leakspan.mechanisms.rounded_gaussian import NoiseGrid
 from leakspan.report.document import Callout
-from leakspan.report.training import training_view
+from leakspan.report.views.models.training import training_view
 from leakspan.training import Recipe, load_model, sources, train
-from leakspan.training.network import flatten
-from leakspan.training.pricing import price
+from leakspan.training.networks.network import flatten
+from leakspan.training.networks.pricing import price
 
 
 def same_weights(first, second):

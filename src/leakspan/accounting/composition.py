@@ -17,7 +17,8 @@ from scipy import fft
 from scipy.optimize import minimize_scalar
 
 from leakspan.accounting.events import Steps
-from leakspan.accounting.step_loss import Floats, GriddedLoss, Relation, StepLoss
+from leakspan.accounting.step_loss import GriddedLoss, Relation, StepLoss
+from leakspan.core.arrays import Floats
 
 # A grid of a twentieth of the loss's deviation costs about 0.04 % of ε. A finer one is used while cheap.
 _CELLS_A_DEVIATION = 25

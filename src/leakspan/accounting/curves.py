@@ -12,7 +12,7 @@ from leakspan.accounting.accountant import RELATIONS, SHIFT_FACTOR, delta_at
 from leakspan.accounting.composition import bulk_profile
 from leakspan.accounting.events import Steps, gaussian_shift, phases_of
 from leakspan.accounting.gaussian import gaussian_log_delta
-from leakspan.accounting.step_loss import Floats
+from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency, as_adjacency
 
 _LARGEST_EPSILON = 700.0

@@ -13,13 +13,11 @@ In each the loss ln P(x)/Q(x) rises with x, so an interval of losses is an inter
 import math
 from dataclasses import dataclass
 from enum import Enum
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtri_exp
 
-Floats: TypeAlias = NDArray[np.float64]
+from leakspan.core.arrays import Floats
 
 
 class Relation(Enum):

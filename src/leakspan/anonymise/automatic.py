@@ -11,7 +11,7 @@ import polars as pl
 
 from leakspan.anonymise import labels, postcodes
 from leakspan.anonymise.hierarchy import Hierarchy, with_missing_leaf
-from leakspan.anonymise.tally import Floats, Integers
+from leakspan.core.arrays import Floats, Integers
 from leakspan.tables.cells import as_text
 from leakspan.tables.schema import ColumnType
 

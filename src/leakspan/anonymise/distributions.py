@@ -9,7 +9,8 @@ import polars as pl
 
 from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.models import Distance
-from leakspan.anonymise.tally import Floats, Integers, Tally, positions
+from leakspan.anonymise.tally import Tally, positions
+from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
 from leakspan.tables.cells import as_text
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from leakspan.anonymise.compiled import Codes, compiled, inlined
 from leakspan.anonymise.distributions import Distribution
 from leakspan.anonymise.models import TOLERANCE, Distance, Diversity, Requirements
-from leakspan.anonymise.tally import Floats, Integers, Tally
+from leakspan.anonymise.tally import Tally
+from leakspan.core.arrays import Floats, Integers
 
 # Half of what the measures allow, so that their own rounding cannot reject what passed here.
 _SLACK = TOLERANCE / 2

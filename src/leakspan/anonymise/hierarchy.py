@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from leakspan.anonymise import limits
-from leakspan.anonymise.tally import Coded, Integers, coded, examples, positions
+from leakspan.anonymise.tally import Coded, coded, examples, positions
+from leakspan.core.arrays import Integers
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, read_text
 from leakspan.tables import cells

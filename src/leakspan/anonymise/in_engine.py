@@ -21,11 +21,11 @@ from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.progress import announce
 from leakspan.core.randomness import Randomness
 from leakspan.tables.cells import nulled
+from leakspan.tables.detection.read import typed_frame
 from leakspan.tables.dialect import Format, ReadOptions
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.syntax import Sql, binary, call, cast, select
-from leakspan.tables.read import typed_frame
 from leakspan.tables.schema import Column
 from leakspan.tables.table import Table
 

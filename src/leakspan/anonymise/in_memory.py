@@ -10,7 +10,8 @@ from leakspan.anonymise.recoding import Recoding, recoded
 from leakspan.anonymise.roles import Roles, settled_roles
 from leakspan.anonymise.solving import Problem, check_release
 from leakspan.anonymise.spelling import as_typed, check_cells, check_closeness, has_variants
-from leakspan.anonymise.tally import Integers, Tally, examples
+from leakspan.anonymise.tally import Tally, examples
+from leakspan.core.arrays import Integers
 from leakspan.core.randomness import Randomness
 from leakspan.tables.cells import nulled
 from leakspan.tables.table import Table

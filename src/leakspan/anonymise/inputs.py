@@ -8,10 +8,11 @@ from leakspan.anonymise.automatic import automatic_hierarchy
 from leakspan.anonymise.hierarchy import Hierarchy, HierarchySource, load_hierarchy
 from leakspan.anonymise.models import Distance
 from leakspan.anonymise.roles import Roles
-from leakspan.anonymise.tally import Integers, Tally, sums, tally
+from leakspan.anonymise.tally import Tally, sums, tally
+from leakspan.core.arrays import Integers
 from leakspan.core.errors import InputError, suggestion
-from leakspan.tables.guess import guess_columns
-from leakspan.tables.infer import one_key_each
+from leakspan.tables.detection.guess import guess_columns
+from leakspan.tables.detection.infer import one_key_each
 from leakspan.tables.names import require_columns
 from leakspan.tables.schema import Schema
 from leakspan.tables.table import Remark, Table

@@ -6,8 +6,8 @@ import polars as pl
 from sqlglot import exp
 
 from leakspan.anonymise.reduction import Stored
+from leakspan.tables.detection.people import RepeatingKey, possible_keys, repeating_key
 from leakspan.tables.engines.syntax import binary, call, select
-from leakspan.tables.people import RepeatingKey, possible_keys, repeating_key
 from leakspan.tables.schema import Role
 
 _SAMPLE_ROWS = 50_000

@@ -18,7 +18,8 @@ from leakspan.anonymise.partitions import (
     squared_sizes,
     without_failing,
 )
-from leakspan.anonymise.tally import Integers, Tally, group_numbers, sums
+from leakspan.anonymise.tally import Tally, group_numbers, sums
+from leakspan.core.arrays import Integers
 
 # What a pass costs before its first entry, in entries.
 _PASS_OVERHEAD = 2_000

@@ -15,7 +15,8 @@ from leakspan.anonymise.diversity import scratch_for, value_test
 from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.models import Labels, Metric, Requirements
 from leakspan.anonymise.recoding import Recoding
-from leakspan.anonymise.tally import Flags, Floats, Integers, Tally, coded, group_numbers, sums
+from leakspan.anonymise.tally import Flags, Tally, coded, group_numbers, sums
+from leakspan.core.arrays import Floats, Integers
 from leakspan.tables.cells import as_text
 
 _EXTRA_DECIMALS_OF_A_MEAN = 2

@@ -28,7 +28,8 @@ import numpy as np
 
 from leakspan.anonymise.distributions import Distribution
 from leakspan.anonymise.models import TOLERANCE, Distance, Diversity, Requirements
-from leakspan.anonymise.tally import Floats, Integers, Tally, examples, group_numbers, sums
+from leakspan.anonymise.tally import Tally, examples, group_numbers, sums
+from leakspan.core.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ import numpy as np
 
 from leakspan.anonymise.compiled import Codes, compiled, inlined
 from leakspan.anonymise.diversity import ValueTest, rows_to_lose, scratch_for
-from leakspan.anonymise.tally import Flags, Floats, Integers
+from leakspan.anonymise.tally import Flags
+from leakspan.core.arrays import Floats, Integers
 
 # What a class publishes for a column, and so what it costs.
 RANGE, SET, ANCESTOR, MEAN = 0, 1, 2, 3

@@ -11,7 +11,7 @@ import numpy as np
 
 from leakspan.anonymise.compiled import Codes, compiled, inlined
 from leakspan.anonymise.diversity import ALL_ROWS, ValueTest, rows_to_lose, scratch_for
-from leakspan.anonymise.tally import Integers
+from leakspan.core.arrays import Integers
 
 
 class Columns(NamedTuple):

@@ -13,11 +13,11 @@ from leakspan.anonymise.solving import Problem
 from leakspan.anonymise.tally import Tally
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import Randomness
+from leakspan.tables.detection.people import RepeatingKey, repeating_key
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import Format, ReadOptions
 from leakspan.tables.engines.sources import SparkTable, is_parquet, is_remote
 from leakspan.tables.frames import parquet_rows
-from leakspan.tables.people import RepeatingKey, repeating_key
-from leakspan.tables.read import read_table
 from leakspan.tables.schema import Schema
 from leakspan.tables.write import check_table_output
 

@@ -14,8 +14,8 @@ from leakspan.anonymise.spelling import check_cells, unchanged
 from leakspan.anonymise.tally import Tally
 from leakspan.core.files import PathLike
 from leakspan.tables.cells import as_text
+from leakspan.tables.detection.identifiers import IdentifierKind, find_identifier
 from leakspan.tables.dialect import Dialect, Format
-from leakspan.tables.identifiers import IdentifierKind, find_identifier
 from leakspan.tables.sources import named_format
 from leakspan.tables.write import merges_in_excel, write_checked
 

@@ -9,8 +9,9 @@ import polars as pl
 
 from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.search import Optimum
-from leakspan.anonymise.tally import Flags, Floats, Integers, Tally, group_numbers, sums
-from leakspan.tables.infer import one_zero
+from leakspan.anonymise.tally import Flags, Tally, group_numbers, sums
+from leakspan.core.arrays import Floats, Integers
+from leakspan.tables.detection.infer import one_zero
 
 
 @dataclass(frozen=True, eq=False)

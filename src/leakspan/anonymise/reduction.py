@@ -12,7 +12,8 @@ from sqlglot import exp
 
 from leakspan.anonymise import limits
 from leakspan.anonymise.inputs import refuse_missing_persons
-from leakspan.anonymise.tally import Integers, Tally, coded, examples, group_numbers, sums
+from leakspan.anonymise.tally import Tally, coded, examples, group_numbers, sums
+from leakspan.core.arrays import Integers
 from leakspan.core.errors import InputError
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, Storage

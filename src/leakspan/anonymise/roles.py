@@ -8,9 +8,9 @@ import polars as pl
 
 from leakspan.anonymise import limits
 from leakspan.core.errors import InputError
-from leakspan.tables.identifiers import find_identifier
+from leakspan.tables.detection.identifiers import find_identifier
+from leakspan.tables.detection.people import check_no_person
 from leakspan.tables.names import require_columns
-from leakspan.tables.people import check_no_person
 from leakspan.tables.schema import Role, Schema
 
 Names: TypeAlias = str | Iterable[str]

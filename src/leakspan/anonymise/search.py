@@ -22,7 +22,8 @@ from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.lattice import Lattice
 from leakspan.anonymise.models import DEFAULT_WORK, Infeasible, Metric, Requirements
 from leakspan.anonymise.partitions import Partition
-from leakspan.anonymise.tally import Integers, Tally
+from leakspan.anonymise.tally import Tally
+from leakspan.core.arrays import Integers
 from leakspan.core.progress import Advance, progress
 
 _ENTRIES_IN_A_UNIT = 1_000_000

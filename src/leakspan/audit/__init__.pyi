@@ -14,5 +14,5 @@ from .linkage.attack import Linkage as Linkage
 from .linkage.attack import link as link
 from .probing.attack import Probe as Probe
 from .probing.attack import probe as probe
-from .query_floor import QueryFloor as QueryFloor
-from .query_floor import attack_query as attack_query
+from .queries.floor import QueryFloor as QueryFloor
+from .queries.floor import attack_query as attack_query

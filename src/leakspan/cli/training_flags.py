@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from leakspan.training.recipe import Architecture, Optimiser, Recipe
+from leakspan.training.networks.recipe import Architecture, Optimiser, Recipe
 
 
 def _flag(name: str, description: str, default: str) -> Any:

@@ -5,8 +5,8 @@ from dataclasses import astuple
 from pathlib import Path
 
 from leakspan.core.files import PathLike, check_output_file, write_text
+from leakspan.dossier.demo_data import write_examples
 from leakspan.dossier.running import Dossier, check_dossier_output, run
-from leakspan.dossier.synthetic import write_examples
 from leakspan.report.words import Language
 
 _PLAN = "plan.toml"

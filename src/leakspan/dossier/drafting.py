@@ -12,8 +12,8 @@ from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file, write_text
 from leakspan.dossier.payments import LEDGER_SUFFIX, ledger_for
 from leakspan.dossier.plan import PLAN_FORMAT
+from leakspan.tables.detection.draft import draft_schema
 from leakspan.tables.dialect import ReadOptions
-from leakspan.tables.draft import draft_schema
 from leakspan.tables.schema import ColumnType, Role, Schema
 
 _MOST_QUASI_IDENTIFIERS = 12

@@ -27,7 +27,7 @@ from leakspan.core.stored import check_format
 from leakspan.dossier import limits
 from leakspan.statistics.options import NoiseChoice
 from leakspan.tables.toml import read_toml, validated
-from leakspan.training.recipe import Architecture, Optimiser
+from leakspan.training.networks.recipe import Architecture, Optimiser
 
 PLAN_FORMAT = 1
 

@@ -23,8 +23,8 @@ from leakspan.dossier.releases.statistics import prepare_statistics
 from leakspan.dossier.releases.tables import prepare_table
 from leakspan.ledger.amounts import Allowance
 from leakspan.ledger.errors import BudgetExceeded
-from leakspan.tables.fit import check_fit, naming_the_dialect
-from leakspan.tables.people import check_no_person
+from leakspan.tables.detection.fit import check_fit, naming_the_dialect
+from leakspan.tables.detection.people import check_no_person
 from leakspan.tables.private import check_private
 from leakspan.tables.schema import load_schema
 

@@ -19,10 +19,10 @@ from leakspan.statistics.options import NoiseChoice
 from leakspan.statistics.preview import QueryPreview, preview_query
 from leakspan.statistics.results import QueryResult, decode_answer, encode_answer
 from leakspan.statistics.shuffling import draw_salt
+from leakspan.tables.detection.fit import check_fit, readable_twice
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines.opening import EngineSource
 from leakspan.tables.engines.sources import PostgresTable, SparkTable
-from leakspan.tables.fit import check_fit, readable_twice
 from leakspan.tables.schema import SchemaSource
 from leakspan.tables.write import check_table_output, write_table
 

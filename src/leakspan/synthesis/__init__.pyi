@@ -1,7 +1,7 @@
-from .certificate import Certificate as Certificate
-from .checker import check_certificate as check_certificate
 from .inputs import Differ as Differ
-from .refuter import Witness as Witness
+from .proof.certificate import Certificate as Certificate
+from .proof.checker import check_certificate as check_certificate
+from .refuting.refuter import Witness as Witness
 from .results import Noise as Noise
 from .results import Synthesis as Synthesis
 from .results import Verdict as Verdict

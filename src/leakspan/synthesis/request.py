@@ -6,7 +6,7 @@ from pathlib import Path
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file
 from leakspan.core.functions import split_reference
-from leakspan.synthesis.source import Target
+from leakspan.synthesis.frontend.source import Target
 
 
 def assumptions(assume: Sequence[str] | str) -> tuple[str, ...]:

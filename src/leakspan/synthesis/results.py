@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from leakspan.core.errors import PrivacyError
-from leakspan.synthesis.certificate import Certificate
+from leakspan.synthesis.compiling.swarm import Tuning
+from leakspan.synthesis.frontend.source import compiled
 from leakspan.synthesis.inputs import Differ, Takes
-from leakspan.synthesis.refuter import Witness
-from leakspan.synthesis.source import compiled
-from leakspan.synthesis.swarm import Tuning
+from leakspan.synthesis.proof.certificate import Certificate
+from leakspan.synthesis.refuting.refuter import Witness
 
 
 class Verdict(StrEnum):

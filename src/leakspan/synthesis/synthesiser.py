@@ -15,18 +15,20 @@ from leakspan.core.functions import load_function
 from leakspan.core.progress import announce
 from leakspan.core.randomness import simulation_seed
 from leakspan.core.rounding import exact
-from leakspan.synthesis import claims, emit, explain, request
-from leakspan.synthesis.certificate import Certificate, write_certificate
-from leakspan.synthesis.compiler import Design, Draft, design
-from leakspan.synthesis.emit import SiteText
+from leakspan.synthesis import request
+from leakspan.synthesis.compiling import emit, explain
+from leakspan.synthesis.compiling.compiler import Design, Draft, design
+from leakspan.synthesis.compiling.emit import SiteText
+from leakspan.synthesis.compiling.swarm import Tuning, Utility, tune
 from leakspan.synthesis.errors import Exhausted, Undecided, Unsupported
+from leakspan.synthesis.frontend.program import Program
+from leakspan.synthesis.frontend.source import Source, Target, compiled, find_source
 from leakspan.synthesis.inputs import Differ
-from leakspan.synthesis.program import Program
-from leakspan.synthesis.prover import complete
+from leakspan.synthesis.proof.certificate import Certificate, write_certificate
+from leakspan.synthesis.proof.solver import Effort
+from leakspan.synthesis.proving import claims
+from leakspan.synthesis.proving.prover import complete
 from leakspan.synthesis.results import Noise, Synthesis, Verdict
-from leakspan.synthesis.solver import Effort
-from leakspan.synthesis.source import Source, Target, compiled, find_source
-from leakspan.synthesis.swarm import Tuning, Utility, tune
 
 
 def synthesise(

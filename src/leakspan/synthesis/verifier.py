@@ -9,19 +9,21 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.progress import announce
-from leakspan.synthesis import explain, request, syntax
-from leakspan.synthesis import program as ir
-from leakspan.synthesis.certificate import Certificate, write_certificate
-from leakspan.synthesis.checker import check_own_terms, check_untampered
-from leakspan.synthesis.claims import prove_claim
+from leakspan.synthesis import request
+from leakspan.synthesis.compiling import explain
 from leakspan.synthesis.errors import Exhausted, Undecided
+from leakspan.synthesis.frontend import program as ir
+from leakspan.synthesis.frontend import syntax
+from leakspan.synthesis.frontend.lower import load, lower_claim
+from leakspan.synthesis.frontend.program import Program
+from leakspan.synthesis.frontend.source import Source, Target, find_source
 from leakspan.synthesis.inputs import Differ
-from leakspan.synthesis.lower import load, lower_claim
-from leakspan.synthesis.program import Program
-from leakspan.synthesis.refuter import refute
+from leakspan.synthesis.proof.certificate import Certificate, write_certificate
+from leakspan.synthesis.proof.checker import check_own_terms, check_untampered
+from leakspan.synthesis.proof.solver import Effort
+from leakspan.synthesis.proving.claims import prove_claim
+from leakspan.synthesis.refuting.refuter import refute
 from leakspan.synthesis.results import Noise, Verdict, Verification
-from leakspan.synthesis.solver import Effort
-from leakspan.synthesis.source import Source, Target, find_source
 
 
 def verify(

@@ -1,11 +1,11 @@
 from .evaluation import Evaluation as Evaluation
 from .evaluation import Scores as Scores
 from .model import Model as Model
+from .networks.recipe import Recipe as Recipe
 from .prediction import Prediction as Prediction
 from .prediction import predict as predict
 from .pretrained.embedding import Embedding as Embedding
 from .pretrained.embedding import embed as embed
-from .recipe import Recipe as Recipe
 from .release import Training as Training
 from .release import train as train
 from .storage import load_model as load_model

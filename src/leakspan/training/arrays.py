@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.stored import check_format
 from leakspan.tables.cells import trimmed
@@ -16,7 +17,6 @@ from leakspan.tables.frames import cell_text
 from leakspan.tables.table import TableSource
 from leakspan.training import limits
 from leakspan.training.examples import Examples, examples_of, group_rows, observed_classes
-from leakspan.training.network import Floats
 from leakspan.training.npz import FEATURES_FORMAT, is_npz, read_arrays
 
 DataSource: TypeAlias = TableSource | tuple[ArrayLike, ArrayLike]

@@ -14,10 +14,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.tables.schema import Column, ColumnType, Role, Schema
 from leakspan.training import limits
-from leakspan.training.network import Floats
 
 _BUCKETS = 100
 _MOST_DEVIATIONS = 6

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
+from leakspan.core.arrays import Floats, Labels
 from leakspan.core.randomness import simulator
-from leakspan.training import network
-from leakspan.training.descent import noiseless_steps
 from leakspan.training.examples import Examples
-from leakspan.training.network import Floats, Labels, Weights
-from leakspan.training.recipe import Architecture, Optimiser, Recipe
+from leakspan.training.networks import network
+from leakspan.training.networks.descent import noiseless_steps
+from leakspan.training.networks.network import Weights
+from leakspan.training.networks.recipe import Architecture, Optimiser, Recipe
 
 _BATCH = 200
 _MOST_EPOCHS = 200

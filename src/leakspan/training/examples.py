@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from leakspan.core import checks
+from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError
 from leakspan.tables.cells import as_text
 from leakspan.tables.schema import ColumnType, Role, Schema
 from leakspan.training import limits
-from leakspan.training.network import Floats, Integers, Labels
 
 _MOST_NUMBERED_CLASSES = 101
 

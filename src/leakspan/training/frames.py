@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from leakspan.tables.cells import Spelling, person_keys, typed
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import Format, ReadOptions
 from leakspan.tables.names import as_known, headings_of
-from leakspan.tables.read import read_table
 from leakspan.tables.schema import Column, ColumnType, Schema
 from leakspan.tables.table import Table
 from leakspan.training.arrays import DataSource, table_source

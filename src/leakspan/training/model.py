@@ -4,18 +4,19 @@ import math
 from dataclasses import dataclass
 
 from leakspan.accounting.accountant import Accounting
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Guarantee
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import Schema
 from leakspan.tables.table import Table
-from leakspan.training import network
 from leakspan.training.arrays import DataSource, FeatureArrays, feature_arrays
 from leakspan.training.encoding import Encoding
 from leakspan.training.examples import Examples
 from leakspan.training.frames import frame_examples, person_if_present, read_leniently, typed_columns
-from leakspan.training.network import Floats, Weights
-from leakspan.training.recipe import Optimiser, Recipe
+from leakspan.training.networks import network
+from leakspan.training.networks.network import Weights
+from leakspan.training.networks.recipe import Optimiser, Recipe
 
 # The deviation that the noise of all the steps leaves on a weight. Standardised inputs need weights near 1.
 _HARMFUL_DRIFT, _HARMLESS_DRIFT = 0.5, 0.1

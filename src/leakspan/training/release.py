@@ -21,13 +21,13 @@ from leakspan.tables.schema import SchemaSource
 from leakspan.training import limits
 from leakspan.training.arrays import DataSource, holds_arrays
 from leakspan.training.charges import training_charge
-from leakspan.training.descent import dp_sgd_steps
 from leakspan.training.encoding import Omission
 from leakspan.training.evaluation import Evaluation, ordinary_weights, scores
 from leakspan.training.model import Model
-from leakspan.training.network import initial_weights, layer_shapes
-from leakspan.training.pricing import Price, price
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.descent import dp_sgd_steps
+from leakspan.training.networks.network import initial_weights, layer_shapes
+from leakspan.training.networks.pricing import Price, price
+from leakspan.training.networks.recipe import Recipe
 from leakspan.training.sources import ArrayData, EncodeTest, TableData, array_data, table_data
 from leakspan.training.storage import (
     DESCRIPTION_FILE,

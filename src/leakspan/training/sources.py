@@ -14,16 +14,16 @@ import polars as pl
 from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import Randomness
+from leakspan.tables.detection.fit import check_fit, readable_twice
 from leakspan.tables.dialect import ReadOptions
-from leakspan.tables.fit import check_fit, readable_twice
 from leakspan.tables.private import private_batches
 from leakspan.tables.schema import Schema, SchemaSource, load_schema
 from leakspan.training.arrays import DataSource, FeatureArrays, feature_arrays, table_source
 from leakspan.training.encoding import Encoding, Omission, layout, omitted_columns
 from leakspan.training.examples import Examples, examples_of, group_rows, schema_classes, stated_classes
 from leakspan.training.frames import frame_examples, read_leniently, typed_columns
-from leakspan.training.plain import exactly_standardised
-from leakspan.training.standardising import privately_standardised
+from leakspan.training.networks.plain import exactly_standardised
+from leakspan.training.networks.standardising import privately_standardised
 
 Encoded: TypeAlias = tuple[Examples, Encoding | None]
 EncodeTest: TypeAlias = Callable[[Encoding | None], Examples]

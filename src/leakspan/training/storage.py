@@ -23,8 +23,8 @@ from leakspan.training import limits
 from leakspan.training.encoding import Encoding
 from leakspan.training.examples import stated_classes
 from leakspan.training.model import Model
-from leakspan.training.network import layer_shapes
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.network import layer_shapes
+from leakspan.training.networks.recipe import Recipe
 
 MODEL_FORMAT = 1
 DESCRIPTION_FILE = "model.json"

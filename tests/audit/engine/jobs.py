@@ -4,9 +4,9 @@ import numpy as np
 
 from leakspan.audit.engine import Job
 from leakspan.core.randomness import Rehearsal
-from leakspan.training.descent import dp_sgd_steps
-from leakspan.training.network import layer_shapes
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.descent import dp_sgd_steps
+from leakspan.training.networks.network import layer_shapes
+from leakspan.training.networks.recipe import Recipe
 
 MODELS = {
     "binary": ("logistic", 2),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from leakspan.audit.engine import AllWeights, train_runs
-from leakspan.training.network import flatten
+from leakspan.training.networks.network import flatten
 from tests.audit.engine.jobs import MODELS, make_job
 from tests.needs import missing
 

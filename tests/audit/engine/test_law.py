@@ -12,7 +12,7 @@ from scipy import stats
 
 from leakspan.audit.engine import AllWeights, Extra, GradientCanaries, train_runs
 from leakspan.audit.engine.layout import lay_out
-from leakspan.training.network import flatten
+from leakspan.training.networks.network import flatten
 from tests.audit.engine.jobs import make_job, plain_steps
 
 FALSE_ALARM = 1e-3

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from leakspan.audit.engine import AllWeights, Extra, GradientCanaries, Logits, Projections, train_runs
-from leakspan.training.network import flatten, logits
+from leakspan.training.networks.network import flatten, logits
 from tests.audit.engine.jobs import MODELS, make_job, plain_steps
 
 # Tall tables span several chunks; square ones are rotated; wide ones also leave columns unseen.

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from leakspan.audit.engine import AllWeights, Extra, GradientCanaries, Logits, Projections, train_runs
 from leakspan.core.errors import InputError
-from leakspan.training.network import flatten, logits
+from leakspan.training.networks.network import flatten, logits
 from tests.audit.engine.jobs import MODELS, make_job
 
 RUNS = 41

@@ -8,7 +8,7 @@ from scipy import stats
 
 from leakspan.audit.engine import AllWeights, Extra, GradientCanaries, Job, train_runs
 from leakspan.audit.engine.streams import NOISE, fill_gaussian, run_streams
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 FALSE_ALARM = 1e-4
 

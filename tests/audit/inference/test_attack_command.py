@@ -3,7 +3,7 @@ import pytest
 from leakspan.audit.inference.membership import attack_membership
 from leakspan.audit.inference.overfitted import attack_overfitted
 from leakspan.report.html import write_page
-from leakspan.report.inference_membership import membership_view
+from leakspan.report.views.models.inference_membership import membership_view
 from leakspan.report.words import Language
 from leakspan.training import Recipe
 from tests.audit.inference import cases

@@ -7,7 +7,7 @@ from leakspan.accounting.curves import trade_off
 from leakspan.audit.canaries.design import Dataset
 from leakspan.audit.inference.attribute import attack_attribute
 from leakspan.core.errors import InputError
-from leakspan.report.inference_attribute import attribute_view
+from leakspan.report.views.models.inference_attribute import attribute_view
 from leakspan.training import Recipe
 from tests.audit.inference import cases
 from tests.audit.inference.cases import by_name

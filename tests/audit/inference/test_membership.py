@@ -11,8 +11,8 @@ from leakspan.audit.canaries.design import Dataset
 from leakspan.audit.inference.membership import attack_membership
 from leakspan.audit.inference.overfitted import attack_overfitted
 from leakspan.core.errors import InputError
-from leakspan.report.inference_membership import membership_view
-from leakspan.tables.draft import draft_schema
+from leakspan.report.views.models.inference_membership import membership_view
+from leakspan.tables.detection.draft import draft_schema
 from leakspan.training import Recipe, train
 from tests.audit.dask_cluster import local_cluster
 from tests.audit.inference import cases

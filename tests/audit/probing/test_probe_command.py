@@ -5,7 +5,7 @@ import pytest
 from leakspan.audit.probing.attack import probe, witness_bound
 from leakspan.audit.probing.events import AmongOutputs, AmongPatterns, Comparison, Feature, Measure
 from leakspan.core.stored import dumps
-from leakspan.report.probe import probe_view
+from leakspan.report.views.algorithms.probe import probe_view
 
 SOURCE = """
 from leakspan import laplace

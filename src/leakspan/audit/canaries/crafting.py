@@ -3,16 +3,16 @@
 import numpy as np
 
 from leakspan.audit.canaries.design import Record
-from leakspan.training.descent import descend
-from leakspan.training.network import (
-    Floats,
+from leakspan.core.arrays import Floats
+from leakspan.training.networks.descent import descend
+from leakspan.training.networks.network import (
     Weights,
     gradient_factors,
     probabilities,
     record_gradients,
     unflatten,
 )
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 _SEARCH = Recipe(optimiser="adam", steps=1000, learning_rate=0.01)
 _TINY = 1e-30

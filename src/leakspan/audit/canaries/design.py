@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakspan.audit.predictors import log_odds
+from leakspan.core.arrays import Floats, Labels
 from leakspan.core.guarantee import Adjacency
-from leakspan.training.network import Floats, Labels
 
 
 @dataclass(frozen=True, eq=False)

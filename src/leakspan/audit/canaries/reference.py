@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from leakspan.audit.canaries.design import Dataset, Record
+from leakspan.core.arrays import Floats, Labels
 from leakspan.core.randomness import simulator
-from leakspan.training.descent import noiseless_steps
-from leakspan.training.network import (
-    Floats,
-    Labels,
+from leakspan.training.networks.descent import noiseless_steps
+from leakspan.training.networks.network import (
     Weights,
     flatten,
     gradient_factors,
@@ -17,7 +16,7 @@ from leakspan.training.network import (
     initial_weights,
     probabilities,
 )
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 _MOST_SNAPSHOTS = 50
 _STAND_IN = Recipe("logistic", optimiser="adam", sampling_rate=1, steps=100, learning_rate=0.03)

@@ -12,9 +12,9 @@ from scipy.special import softmax
 
 from leakspan.audit.canaries.design import Dataset, Design, Record, two_labels
 from leakspan.audit.games.trials import Arena
+from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.randomness import simulator
-from leakspan.training.network import Floats
 
 _MOST_PILOTS, _FEWEST_PILOTS = 600, 8
 _MOST_PAIRS = 16

@@ -10,8 +10,8 @@ from leakspan.audit.engine.layout import Layout
 from leakspan.audit.engine.streams import UNSEEN_NOISE, fill_gaussian, run_streams
 from leakspan.audit.engine.vectors import LANES, Singles, aligned_zeros, whole_vectors
 from leakspan.core.randomness import simulator
-from leakspan.training.network import Weights, initial_weights
-from leakspan.training.recipe import Architecture
+from leakspan.training.networks.network import Weights, initial_weights
+from leakspan.training.networks.recipe import Architecture
 
 
 class Block:

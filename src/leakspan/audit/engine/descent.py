@@ -21,7 +21,7 @@ from leakspan.audit.engine.vectors import (
     sqrt,
     store,
 )
-from leakspan.training.recipe import ADAM_DECAYS, ADAM_STABILISER
+from leakspan.training.networks.recipe import ADAM_DECAYS, ADAM_STABILISER
 
 
 class Settings(NamedTuple):

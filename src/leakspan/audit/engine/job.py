@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from leakspan.audit.limits import ENGINE_RECORDS
 from leakspan.core import checks
+from leakspan.core.arrays import Floats, Labels
 from leakspan.core.errors import InputError
-from leakspan.training.network import Floats, Labels, Weights, layer_shapes, unflatten
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.network import Weights, layer_shapes, unflatten
+from leakspan.training.networks.recipe import Recipe
 
 # The engine works in 32-bit floats, where the squared length of a larger record could overflow.
 _LARGEST_FEATURE = 1e12

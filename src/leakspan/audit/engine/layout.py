@@ -21,8 +21,8 @@ from leakspan.audit.engine.descent import Canaries, Settings, Setup
 from leakspan.audit.engine.gradients import Loss, Records
 from leakspan.audit.engine.job import Job
 from leakspan.audit.engine.vectors import LANES, Indices, Singles, aligned_zeros, whole_vectors
-from leakspan.training.network import Floats, Labels
-from leakspan.training.recipe import Architecture, Optimiser
+from leakspan.core.arrays import Floats, Labels
+from leakspan.training.networks.recipe import Architecture, Optimiser
 
 # Rotating saves d²/2 of a product's n × d terms, and costs a d × d matrix.
 _MOST_ROWS_A_COLUMN_TO_ROTATE = 2

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from leakspan.audit.engine.layout import Layout
 from leakspan.audit.engine.vectors import Singles
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
-from leakspan.training.network import Floats
 
 
 class Reader(NamedTuple):

@@ -12,7 +12,7 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Adjacency
 from leakspan.training.model import Model
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from leakspan.audit.canaries.design import Dataset, Push
 from leakspan.audit.canaries.names import Canary
 from leakspan.audit.canaries.reference import stand_in_model
 from leakspan.audit.games.trials import Arena, Scores, finite
+from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.progress import announce
 from leakspan.core.randomness import simulator
-from leakspan.training.network import Floats, class_logits
+from leakspan.training.networks.network import class_logits
 
 
 def one_run_scores(arena: Arena, canary: Canary, game: Adjacency, slots: int) -> Scores:

@@ -30,7 +30,7 @@ from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
 from leakspan.training.arrays import DataSource
 from leakspan.training.model import Model
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 from leakspan.training.storage import load_model
 
 _RUNS = {Audited.BUILT_IN: 2500, Audited.MODULE: 1000, Audited.TRAINER: 400}

@@ -13,7 +13,7 @@ from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
 from leakspan.training.arrays import DataSource
 from leakspan.training.model import Model
-from leakspan.training.plain import plain_examples
+from leakspan.training.networks.plain import plain_examples
 
 FEWEST_ROWS = 4
 _MOST_SPARE_ROWS = 10_000

@@ -9,9 +9,9 @@ from leakspan.audit.canaries.names import Canary
 from leakspan.audit.games.records import DataSummary
 from leakspan.audit.games.verdicts import AuditVerdict
 from leakspan.audit.subjects.noise_check import NoiseCheck
+from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency, Evidence, Guarantee, Span
-from leakspan.training.network import Floats
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 CURVE_CONDITION = "the training's trade-off curve is that of DP-SGD at the stated sampling rate and steps"
 

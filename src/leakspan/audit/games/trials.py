@@ -9,9 +9,9 @@ from leakspan.audit.canaries.design import Arm, Dataset, Design, PushArm
 from leakspan.audit.execution.checkpoint import fingerprint
 from leakspan.audit.execution.runner import Arrays, Finished, Job, Runner
 from leakspan.audit.subjects.subject import Subject
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import simulator
-from leakspan.training.network import Floats
 
 
 @dataclass(frozen=True, eq=False)

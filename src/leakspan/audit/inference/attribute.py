@@ -28,13 +28,13 @@ from leakspan.audit.inference.scores import normal_fit
 from leakspan.audit.inference.secret import EachLabel, Secret, column_secret, column_values, label_secret
 from leakspan.audit.inference.targets import Reading, Target, open_target
 from leakspan.core import checks
+from leakspan.core.arrays import Floats, Labels
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.randomness import simulator
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
 from leakspan.training.arrays import DataSource
-from leakspan.training.network import Floats, Labels
 
 _REFERENCES_FOR_WEIGHT = 4
 _LARGEST_WEIGHT = 50.0

@@ -8,12 +8,12 @@ from leakspan.audit.inference.population import Mask, Population
 from leakspan.audit.inference.references import References
 from leakspan.audit.inference.results import Setting
 from leakspan.audit.inference.targets import Target
+from leakspan.core.arrays import Floats, Labels
 from leakspan.core.randomness import simulator
-from leakspan.training import network
 from leakspan.training.evaluation import ordinary_weights
 from leakspan.training.examples import Examples
-from leakspan.training.network import Floats, Labels
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks import network
+from leakspan.training.networks.recipe import Recipe
 
 # The level of a check whose alarm overrules the attack's own verdict.
 ALARM_ALPHA = 0.001

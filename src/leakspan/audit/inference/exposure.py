@@ -8,7 +8,7 @@ from leakspan.audit.inference import rates
 from leakspan.audit.inference.population import FEWEST_PEOPLE, Mask, Population
 from leakspan.audit.inference.results import Band, ExposedKind
 from leakspan.audit.inference.values import MISSING, values_of
-from leakspan.training.network import Floats
+from leakspan.core.arrays import Floats
 
 _BANDS = 4
 _MOST_LISTED = 5

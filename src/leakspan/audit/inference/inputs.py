@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from leakspan.training.network import Integers
+from leakspan.core.arrays import Integers
 
 Inputs: TypeAlias = Any
 

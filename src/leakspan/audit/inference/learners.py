@@ -13,11 +13,11 @@ from leakspan.audit.canaries.design import Dataset
 from leakspan.audit.inference.inputs import Inputs
 from leakspan.audit.predictors import class_logits
 from leakspan.audit.subjects.user_code import ALONE, UserCode
+from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
-from leakspan.training import network
 from leakspan.training.model import Model
-from leakspan.training.network import Floats, Integers
-from leakspan.training.recipe import Architecture, Optimiser, Recipe
+from leakspan.training.networks import network
+from leakspan.training.networks.recipe import Architecture, Optimiser, Recipe
 
 Predictor: TypeAlias = Callable[[Inputs], Floats]
 """From rows to logits, with one column a class."""

@@ -20,13 +20,13 @@ from leakspan.audit.inference.results import MembershipAttack, MembershipMethod,
 from leakspan.audit.inference.scores import reference_scores, tuned_a
 from leakspan.audit.inference.targets import Reading, Target, open_target
 from leakspan.audit.predictors import log_odds
+from leakspan.core.arrays import Floats, Labels
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.randomness import simulator
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
 from leakspan.training.arrays import DataSource
-from leakspan.training.network import Floats, Labels
 
 # The tenth of the people whose labels the references find least likely.
 _UNEXPECTED_SHARE = 0.1

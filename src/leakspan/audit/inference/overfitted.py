@@ -13,7 +13,7 @@ from leakspan.core.randomness import simulation_seed, simulator
 from leakspan.tables.dialect import ReadOptions
 from leakspan.training.arrays import DataSource
 from leakspan.training.model import Model
-from leakspan.training.recipe import Architecture
+from leakspan.training.networks.recipe import Architecture
 from leakspan.training.storage import load_model
 
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from leakspan.audit.bounds import lower_limit, upper_limit
 from leakspan.audit.inference.inputs import Inputs, take
+from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError
 from leakspan.tables.cells import as_text
-from leakspan.tables.draft import draft_schema
+from leakspan.tables.detection.draft import draft_schema
 from leakspan.tables.names import require_columns
 from leakspan.tables.schema import Schema
 from leakspan.tables.table import Table
@@ -20,8 +21,7 @@ from leakspan.training.arrays import FeatureArrays
 from leakspan.training.encoding import Encoding, layout, omitted_columns
 from leakspan.training.examples import Grouping, group_rows, observed_classes
 from leakspan.training.frames import typed_columns
-from leakspan.training.network import Floats, Integers, Labels
-from leakspan.training.plain import exactly_standardised
+from leakspan.training.networks.plain import exactly_standardised
 
 Mask = NDArray[np.bool_]
 

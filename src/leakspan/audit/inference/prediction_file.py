@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from leakspan.audit.predictors import logits_of
+from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
 from leakspan.tables.cells import as_text
-from leakspan.training.network import Floats, Integers
 
 _PREFIX = "probability_"
 

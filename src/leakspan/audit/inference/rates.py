@@ -12,7 +12,7 @@ from scipy import stats
 from leakspan.audit.bounds import lower_limit, upper_limit
 from leakspan.audit.inference.population import Mask
 from leakspan.audit.inference.results import Measurement
-from leakspan.training.network import Floats
+from leakspan.core.arrays import Floats
 
 ALPHA = 0.05
 FALSE_POSITIVE_RATES = (0.01, 0.001)

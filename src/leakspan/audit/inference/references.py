@@ -28,11 +28,11 @@ from leakspan.audit.inference.population import Mask
 from leakspan.audit.inference.results import ReferenceKind, ReferenceModels
 from leakspan.audit.inference.targets import Target
 from leakspan.core import checks
+from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.randomness import simulation_seed, simulator
-from leakspan.training.network import Floats, Integers, Labels
-from leakspan.training.recipe import Architecture
+from leakspan.training.networks.recipe import Architecture
 
 FEWEST_REFERENCES = 4
 _DEFAULT_FOR_USER_CODE = 16

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from leakspan.accounting.accountant import Accounting
+from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Guarantee
-from leakspan.training.network import Floats
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 
 class TargetKind(StrEnum):

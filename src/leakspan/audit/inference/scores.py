@@ -9,8 +9,8 @@ from scipy import special, stats
 
 from leakspan.audit.inference.population import Mask
 from leakspan.audit.inference.results import MembershipMethod
+from leakspan.core.arrays import Floats
 from leakspan.training.evaluation import area_under_curve
-from leakspan.training.network import Floats
 
 # A person's own variance is blended with everyone's, which counts for this many references.
 _POOLED_WEIGHT = 8

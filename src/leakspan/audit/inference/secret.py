@@ -13,8 +13,8 @@ from leakspan.audit.inference.results import Band
 from leakspan.audit.inference.targets import Target, spans
 from leakspan.audit.inference.values import MISSING, Values, values_of
 from leakspan.audit.predictors import log_odds
+from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError, suggestion
-from leakspan.training.network import Floats, Integers, Labels
 
 _MOST_PEOPLE_A_SIDE = 5000
 

@@ -20,20 +20,20 @@ from leakspan.audit.inference.prediction_file import predicted_classes, predicte
 from leakspan.audit.inference.results import TargetKind
 from leakspan.audit.predictors import class_logits, is_torch_module
 from leakspan.audit.subjects.user_code import user_code
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.functions import load_function
 from leakspan.tables.cells import as_text
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.names import require_columns
-from leakspan.tables.read import read_table
 from leakspan.tables.schema import SchemaSource, load_schema
 from leakspan.tables.table import Table
-from leakspan.training import network
 from leakspan.training.arrays import DataSource, feature_arrays, holds_arrays, table_source
 from leakspan.training.examples import stated_classes
 from leakspan.training.frames import read_leniently
 from leakspan.training.model import Model
-from leakspan.training.network import Floats
+from leakspan.training.networks import network
 from leakspan.training.storage import load_model
 
 

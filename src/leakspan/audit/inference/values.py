@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from leakspan.audit.inference.results import Band
+from leakspan.core.arrays import Integers
 from leakspan.tables.cells import as_text
-from leakspan.training.network import Integers
 
 MISSING = -1
 _MOST_UNBANDED_NUMBERS = 10

@@ -14,8 +14,8 @@ from leakspan.audit.linkage.scoring import Matches, score
 from leakspan.audit.linkage.truth import listed_pairs, pairs_by_identity
 from leakspan.core import checks
 from leakspan.core.errors import InputError, suggestion
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
-from leakspan.tables.read import read_table
 from leakspan.tables.table import TableSource
 
 

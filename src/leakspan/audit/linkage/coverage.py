@@ -13,7 +13,8 @@ import polars as pl
 from leakspan.anonymise import labels
 from leakspan.anonymise.hierarchy import Hierarchy, HierarchySource, load_hierarchy
 from leakspan.anonymise.postcodes import REGIONS
-from leakspan.anonymise.tally import Coded, Floats, Integers, positions
+from leakspan.anonymise.tally import Coded, positions
+from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
 from leakspan.tables.cells import as_text
 

@@ -8,8 +8,9 @@ import polars as pl
 
 from leakspan.anonymise.hierarchy import HierarchySource
 from leakspan.anonymise.local import decimal_places
-from leakspan.anonymise.tally import Coded, Integers, coded, examples, group_numbers
+from leakspan.anonymise.tally import Coded, coded, examples, group_numbers
 from leakspan.audit.linkage.coverage import Coverage, as_numbers, coverage
+from leakspan.core.arrays import Integers
 
 # People are matched in batches, halved until the pairs of one fit in a few hundred megabytes.
 _MOST_PAIRS = 4_000_000

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from leakspan.anonymise.hierarchy import HierarchySource
-from leakspan.anonymise.tally import Floats, Integers, coded, examples
+from leakspan.anonymise.tally import coded, examples
 from leakspan.audit.linkage.coverage import coverage
 from leakspan.audit.linkage.matching import Matcher
 from leakspan.audit.linkage.truth import TruePairs
+from leakspan.core.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

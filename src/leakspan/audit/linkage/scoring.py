@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from leakspan.anonymise.tally import Flags, Integers, coded, positions, sums
+from leakspan.anonymise.tally import Flags, coded, positions, sums
 from leakspan.audit.linkage.matching import Matcher
 from leakspan.audit.linkage.own_rows import Answers
+from leakspan.core.arrays import Integers
 from leakspan.tables.cells import as_text
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from leakspan.anonymise.tally import Integers
+from leakspan.core.arrays import Integers
 from leakspan.core.errors import InputError
 from leakspan.tables.cells import as_text
 from leakspan.tables.names import require_columns

@@ -10,10 +10,11 @@ from leakspan.audit.canaries.design import Dataset, Push, Record
 from leakspan.audit.canaries.reference import Reference, reference_model
 from leakspan.audit.predictors import widened
 from leakspan.audit.subjects.subject import spread_steps
+from leakspan.core.arrays import Floats
 from leakspan.core.randomness import simulator
-from leakspan.training.descent import descend, final
-from leakspan.training.network import Floats, Weights, flatten, summed_gradient
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.descent import descend, final
+from leakspan.training.networks.network import Weights, flatten, summed_gradient
+from leakspan.training.networks.recipe import Recipe
 
 # Roughly a second of work: long enough to fill the cores, short enough to lose little to Ctrl-C.
 _PRODUCTS_IN_A_BLOCK = 2**34

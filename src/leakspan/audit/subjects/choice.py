@@ -13,8 +13,8 @@ from leakspan.audit.subjects.user_code import UserCode, user_code
 from leakspan.core import checks
 from leakspan.core.errors import InputError, import_extra
 from leakspan.core.randomness import simulator
-from leakspan.training.network import initial_weights
-from leakspan.training.recipe import Architecture
+from leakspan.training.networks.network import initial_weights
+from leakspan.training.networks.recipe import Architecture
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from scipy import stats
 
 from leakspan.audit.canaries.design import Dataset
 from leakspan.audit.subjects.trainer import Trainer
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
-from leakspan.training.network import Floats
-from leakspan.training.recipe import Optimiser
+from leakspan.training.networks.recipe import Optimiser
 
 _FALSE_ALARM = 1e-9
 _TOLERANCE = 0.1

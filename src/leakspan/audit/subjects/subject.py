@@ -4,8 +4,8 @@ from typing import Protocol
 
 from leakspan.audit.canaries.design import Dataset, Push, Record
 from leakspan.audit.canaries.reference import Reference
-from leakspan.training.network import Floats
-from leakspan.training.recipe import Recipe
+from leakspan.core.arrays import Floats
+from leakspan.training.networks.recipe import Recipe
 
 
 class Subject(Protocol):

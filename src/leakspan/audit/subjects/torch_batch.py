@@ -19,7 +19,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import simulator
-from leakspan.training.recipe import Optimiser, Recipe
+from leakspan.training.networks.recipe import Optimiser, Recipe
 
 _MOST_GRADIENT_ENTRIES = {"cpu": 2**22, "cuda": 2**28}
 

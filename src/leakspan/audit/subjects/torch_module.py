@@ -15,10 +15,10 @@ from leakspan.audit.predictors import class_logits, widened
 from leakspan.audit.subjects.subject import spread_steps
 from leakspan.audit.subjects.torch_batch import BatchedModule, Batching
 from leakspan.audit.subjects.user_code import ALONE, UserCode
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.progress import announce
-from leakspan.training.network import Floats
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 _GRADIENT_ENTRIES_A_STEP = {"cpu": 2**24, "cuda": 2**30}
 _LARGEST_BLOCK = 256

@@ -13,9 +13,9 @@ from leakspan.audit.canaries.design import Dataset, Push, Record
 from leakspan.audit.canaries.reference import Reference, stand_in_model
 from leakspan.audit.predictors import class_logits
 from leakspan.audit.subjects.user_code import ALONE, UserCode
+from leakspan.core.arrays import Floats
 from leakspan.core.randomness import simulator
-from leakspan.training.network import Floats
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.recipe import Recipe
 
 # Every library takes a seed below 2³¹. An odd stride gives each run another, far from its neighbour's.
 _SEEDS = 2**31

@@ -19,8 +19,8 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from leakspan.audit.subjects.user_code import ALONE
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
-from leakspan.training.network import Floats
 
 Training: TypeAlias = Callable[[], object]
 Tensors: TypeAlias = Sequence[torch.Tensor]

@@ -27,7 +27,7 @@ def command(
 ) -> View:
     """Work out the ε of a DP-SGD run under add/remove and under substitute adjacency."""
     from leakspan.accounting import Steps, account
-    from leakspan.report.accounting import accounting_view
+    from leakspan.report.views.models.accounting import accounting_view
 
     phases = [(sampling_rate, noise_multiplier, steps), *map(_phase, then or ())]
     return accounting_view(account([Steps(*phase) for phase in phases], delta=delta), at_epsilon or ())

@@ -69,7 +69,7 @@ def command(
 ) -> View:
     """Generalise a table until everyone hides among k people, losing as little as possible."""
     from leakspan.anonymise.release import anonymise
-    from leakspan.report.anonymise import anonymise_view
+    from leakspan.report.views.tables.anonymise import anonymise_view
 
     if common.report is not None and common.report.resolve() == Path(out).resolve():
         raise InputError("--out and --report name the same file. Give each its own.")

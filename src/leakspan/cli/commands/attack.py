@@ -83,7 +83,7 @@ class AttackFlags:
 def membership(model: ModelArgument, *, attack: AttackFlags, reading: TableFlags, common: Common) -> View:
     """Try to tell who was in the training data: loss, LiRA and RMIA."""
     from leakspan.audit.inference.membership import attack_membership
-    from leakspan.report.inference_membership import membership_view
+    from leakspan.report.views.models.inference_membership import membership_view
 
     result = attack_membership(model, **attack.arguments(), options=reading.options(), seed=common.seed)
     return membership_view(result)
@@ -106,7 +106,7 @@ def attribute(
 ) -> View:
     """Try to recover one column from the model and the rest of each record."""
     from leakspan.audit.inference.attribute import attack_attribute
-    from leakspan.report.inference_attribute import attribute_view
+    from leakspan.report.views.models.inference_attribute import attribute_view
 
     result = attack_attribute(
         model, secret=secret, bands=bands, **attack.arguments(), options=reading.options(), seed=common.seed

@@ -105,7 +105,7 @@ def command(
 ) -> View:
     """Attack a DP-SGD training, and set what the attack reaches against what is proved."""
     from leakspan.audit.games.play import audit
-    from leakspan.report.audit import audit_view
+    from leakspan.report.views.models.audit import audit_view
 
     result = audit(
         table,

@@ -43,7 +43,7 @@ def init(
 ) -> View:
     """Create a ledger. Its cap and envelopes never change afterwards."""
     from leakspan.ledger.book import create_ledger
-    from leakspan.report.ledger import ledger_view
+    from leakspan.report.views.ledger import ledger_view
 
     created = create_ledger(
         ledger,
@@ -63,7 +63,7 @@ def init(
 def show(ledger: Source, common: Common, head: Head = None) -> View:
     """Check a ledger, then show its cap, what is spent, and its requests."""
     from leakspan.ledger.extract import verify_ledger
-    from leakspan.report.ledger import ledger_view
+    from leakspan.report.views.ledger import ledger_view
 
     return ledger_view(verify_ledger(ledger, head=head))
 
@@ -73,7 +73,7 @@ def show(ledger: Source, common: Common, head: Head = None) -> View:
 def verify(ledger: Source, common: Common, head: Head = None) -> View:
     """Check the hash chain, the totals and the stored answers. Exit 1 if any was altered."""
     from leakspan.ledger.extract import verify_ledger
-    from leakspan.report.ledger import verified_view
+    from leakspan.report.views.ledger import verified_view
 
     return verified_view(verify_ledger(ledger, head=head), against_head=head is not None)
 
@@ -89,7 +89,7 @@ def export(
     """Write an extract that an auditor can verify without the database. It holds no answers."""
     from leakspan.core.progress import announce
     from leakspan.ledger.extract import export_ledger
-    from leakspan.report.ledger import verified_view
+    from leakspan.report.views.ledger import verified_view
 
     statement = export_ledger(ledger, out=out, head=head, force=common.force)
     announce(f"Extract written to {out}")
@@ -106,7 +106,7 @@ def answer(
 ) -> View:
     """Write out an answer that the ledger holds. It costs nothing, and needs no data."""
     from leakspan.dossier.answers import write_answer
-    from leakspan.report.ledger import answer_view
+    from leakspan.report.views.ledger import answer_view
 
     return answer_view(write_answer(ledger, entry, out=out, force=common.force), str(out))
 

@@ -20,7 +20,7 @@ def command(
 ) -> View:
     """Find the least noise with which a DP-SGD run meets a target ε."""
     from leakspan.accounting import calibrate
-    from leakspan.report.accounting import calibration_view
+    from leakspan.report.views.models.accounting import calibration_view
 
     return calibration_view(
         calibrate(epsilon=epsilon, adjacency=adjacency, sampling_rate=sampling_rate, steps=steps, delta=delta)

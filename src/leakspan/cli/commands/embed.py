@@ -30,7 +30,7 @@ def command(
     device: Annotated[str, typer.Option(help="Where PyTorch runs the encoder.")] = "cpu",
 ) -> View:
     """Turn images or sentences into features, with a pretrained encoder."""
-    from leakspan.report.embedding import embedding_view
+    from leakspan.report.views.models.embedding import embedding_view
     from leakspan.training import embed
 
     return embedding_view(

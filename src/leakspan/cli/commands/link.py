@@ -37,7 +37,7 @@ def command(
 ) -> View:
     """Attack a release by matching it against an outside table."""
     from leakspan.audit.linkage.attack import link
-    from leakspan.report.linkage import linkage_view
+    from leakspan.report.views.tables.linkage import linkage_view
 
     result = link(
         release,

@@ -22,7 +22,7 @@ def command(
     ] = None,
 ) -> View:
     """Give a trained model's answer for each row."""
-    from leakspan.report.training import prediction_view
+    from leakspan.report.views.models.training import prediction_view
     from leakspan.training import predict
 
     return prediction_view(

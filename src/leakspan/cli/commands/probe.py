@@ -41,7 +41,7 @@ def command(
 ) -> View:
     """Attack a function's claim to differential privacy, as a black box. This RUNS the file's code."""
     from leakspan.audit.probing.attack import probe
-    from leakspan.report.probe import probe_view
+    from leakspan.report.views.algorithms.probe import probe_view
 
     result = probe(
         function,

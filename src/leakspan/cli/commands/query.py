@@ -62,7 +62,7 @@ def command(
     no_person: NoPerson = False,
 ) -> View:
     """Publish private counts, sums, means and quantiles, each with a 95 % interval."""
-    from leakspan.report.query import preview_view, query_view
+    from leakspan.report.views.statistics.query import preview_view, query_view
     from leakspan.statistics.preview import preview_query
     from leakspan.statistics.release import query
 
@@ -83,7 +83,7 @@ def command(
     }
     floor = None
     if attack:
-        from leakspan.audit.query_floor import attack_query
+        from leakspan.audit.queries.floor import attack_query
 
         floor = attack_query(preview_query(sql, **request), seed=common.seed)
     if preview or (floor is not None and floor.span.contradicted):

@@ -39,7 +39,7 @@ def command(
 ) -> View:
     """Measure how easily a table's people are singled out, and what that reveals."""
     from leakspan.anonymise.assessment import risk
-    from leakspan.report.risk import risk_view
+    from leakspan.report.views.tables.risk import risk_view
 
     result = risk(
         engines.source(table),

@@ -24,8 +24,8 @@ def command(
     no_person: NoPerson = False,
 ) -> View:
     """See how a table is read, find its identifiers, and draft or check its schema."""
-    from leakspan.report.scan import scan_view
-    from leakspan.tables.survey import scan
+    from leakspan.report.views.tables.scan import scan_view
+    from leakspan.tables.detection.survey import scan
 
     result = scan(
         table, schema=schema, options=reading.options(), draft=draft, no_person=no_person, force=common.force

@@ -28,7 +28,7 @@ def command(
     ] = None,
 ) -> View:
     """Turn a plain Python function into a private one with the least noise, and prove it."""
-    from leakspan.report.synthesis import synthesis_view
+    from leakspan.report.views.algorithms.synthesis import synthesis_view
     from leakspan.synthesis.synthesiser import synthesise
 
     return synthesis_view(

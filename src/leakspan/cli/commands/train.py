@@ -46,7 +46,7 @@ def command(
     no_person: NoPerson = False,
 ) -> View:
     """Train a classifier with differential privacy."""
-    from leakspan.report.training import training_view
+    from leakspan.report.views.models.training import training_view
     from leakspan.training import train
 
     return training_view(

@@ -19,7 +19,7 @@ def command(
     ] = "epsilon",
 ) -> View:
     """Prove that a mechanism is private, or find two neighbouring inputs that show it is not."""
-    from leakspan.report.synthesis import verification_view
+    from leakspan.report.views.algorithms.synthesis import verification_view
     from leakspan.synthesis.verifier import verify
 
     return verification_view(

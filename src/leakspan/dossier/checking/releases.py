@@ -34,13 +34,13 @@ from leakspan.dossier.releases.statistics import ATTACK, half_widths, priced_que
 from leakspan.dossier.scores import read_scores
 from leakspan.ledger.statement import Statement
 from leakspan.statistics.results import QueryResult, decode_answer
-from leakspan.synthesis.certificate import read_certificate
-from leakspan.synthesis.checker import check_certificate
-from leakspan.tables.people import repeating_key
+from leakspan.synthesis.proof.certificate import read_certificate
+from leakspan.synthesis.proof.checker import check_certificate
+from leakspan.tables.detection.people import repeating_key
+from leakspan.tables.detection.vocabulary import PERSON_KEY
 from leakspan.tables.schema import load_schema
-from leakspan.tables.vocabulary import PERSON_KEY
 from leakspan.tables.write import write_table
-from leakspan.training.pricing import account_with_sampler
+from leakspan.training.networks.pricing import account_with_sampler
 from leakspan.training.storage import DESCRIPTION_FILE, load_model, model_bytes, model_from_bytes
 
 SECOND_OPINION_TOLERANCE = 0.01

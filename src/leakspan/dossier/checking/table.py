@@ -9,8 +9,8 @@ import polars as pl
 from leakspan.core.errors import InputError
 from leakspan.dossier.findings import TableFinding
 from leakspan.tables import cells
+from leakspan.tables.detection.read import detect_table, typed_frame
 from leakspan.tables.dialect import DateOrder, Format, ReadOptions
-from leakspan.tables.read import detect_table, typed_frame
 from leakspan.tables.schema import Column, ColumnType, Schema
 from leakspan.tables.table import Table
 

@@ -12,7 +12,7 @@ from leakspan.dossier.pages.phrases import listed, release_title, requirement_wo
 from leakspan.dossier.pages.report import assumptions, provenance
 from leakspan.dossier.pages.summary import overall_guarantee
 from leakspan.report.document import Block, Code, Facts, Grid, Paragraph, Section
-from leakspan.report.training import model_view
+from leakspan.report.views.models.training import model_view
 from leakspan.report.words import Words, given, guarantee_words, joined, say
 from leakspan.tables.schema import Column, load_schema
 from leakspan.training.storage import load_model

@@ -9,7 +9,7 @@ from leakspan.dossier.pages.phrases import release_title
 from leakspan.dossier.pages.summary import summary_section
 from leakspan.ledger.statement import Statement
 from leakspan.report.document import Block, Bullets, Code, Contents, Facts, Paragraph, Section
-from leakspan.report.ledger import ledger_view
+from leakspan.report.views.ledger import ledger_view
 from leakspan.report.words import NO_PERSON_STATED, Words, say
 
 

@@ -23,12 +23,12 @@ from leakspan.dossier.releases.setting import Desk, Made, Price, Setting
 from leakspan.ledger.accidents import before_noise
 from leakspan.ledger.costs import Charge, Cost, Envelope
 from leakspan.report.document import Code, Facts, Section
-from leakspan.report.probe import probe_view
-from leakspan.report.synthesis import synthesis_view
+from leakspan.report.views.algorithms.probe import probe_view
+from leakspan.report.views.algorithms.synthesis import synthesis_view
 from leakspan.report.words import say
 from leakspan.statistics.vectors import GroupedVector, grouped_vector, reading_vector
-from leakspan.synthesis.certificate import Certificate, write_certificate
 from leakspan.synthesis.inputs import Differ
+from leakspan.synthesis.proof.certificate import Certificate, write_certificate
 from leakspan.synthesis.results import Noise, Synthesis
 from leakspan.synthesis.runtime import drawing_from
 from leakspan.synthesis.synthesiser import synthesise

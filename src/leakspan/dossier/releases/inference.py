@@ -12,8 +12,8 @@ from leakspan.core.errors import InputError
 from leakspan.dossier.findings import AttributeFinding, MembershipFinding
 from leakspan.dossier.plan import ModelPlan
 from leakspan.report.document import Callout, Section, Tone
-from leakspan.report.inference_attribute import attribute_view
-from leakspan.report.inference_membership import membership_view
+from leakspan.report.views.models.inference_attribute import attribute_view
+from leakspan.report.views.models.inference_membership import membership_view
 from leakspan.report.words import say
 from leakspan.training.model import Model
 

@@ -18,14 +18,14 @@ from leakspan.dossier.plan import Budget, ModelPlan
 from leakspan.dossier.releases.inference import infer
 from leakspan.dossier.releases.setting import Desk, Made, Price, Setting
 from leakspan.dossier.scores import write_scores
-from leakspan.report.audit import audit_view
-from leakspan.report.training import training_view
+from leakspan.report.views.models.audit import audit_view
+from leakspan.report.views.models.training import training_view
 from leakspan.tables.private import check_private, read_private
 from leakspan.training.charges import training_charge
 from leakspan.training.model import Model
-from leakspan.training.network import layer_shapes
-from leakspan.training.pricing import price
-from leakspan.training.recipe import Recipe
+from leakspan.training.networks.network import layer_shapes
+from leakspan.training.networks.pricing import price
+from leakspan.training.networks.recipe import Recipe
 from leakspan.training.release import train
 from leakspan.training.sources import table_data
 

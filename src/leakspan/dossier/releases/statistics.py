@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from statistics import median
 
-from leakspan.audit.query_floor import attack_query
+from leakspan.audit.queries.floor import attack_query
 from leakspan.core.guarantee import Adjacency, Span
 from leakspan.dossier.findings import StatisticsFinding
 from leakspan.dossier.layout import SCORES, TABLE, Place
 from leakspan.dossier.plan import StatisticsPlan
 from leakspan.dossier.releases.setting import Desk, Made, Price, Setting
 from leakspan.dossier.scores import write_scores
-from leakspan.report.query import query_view
+from leakspan.report.views.statistics.query import query_view
 from leakspan.statistics.estimates import Estimate
 from leakspan.statistics.preview import QueryPreview, preview_query
 from leakspan.statistics.release import release_query

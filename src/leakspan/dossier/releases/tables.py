@@ -12,9 +12,9 @@ from leakspan.dossier.layout import TABLE, Place
 from leakspan.dossier.mistakes import check_columns, named
 from leakspan.dossier.plan import TablePlan
 from leakspan.dossier.releases.setting import Desk, Made, Setting
-from leakspan.report.anonymise import anonymise_view
-from leakspan.report.linkage import linkage_view
-from leakspan.tables.read import read_table
+from leakspan.report.views.tables.anonymise import anonymise_view
+from leakspan.report.views.tables.linkage import linkage_view
+from leakspan.tables.detection.read import read_table
 
 _MOST_TARGETS = 100_000
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.duck import open_batches, open_parquet
@@ -17,7 +18,6 @@ from leakspan.tables.engines.spark import open_spark
 from leakspan.tables.engines.spark_text import needs_one_row_a_line
 from leakspan.tables.frames import as_frame, parquet_integers
 from leakspan.tables.private import private_batches
-from leakspan.tables.read import read_table
 from leakspan.tables.schema import Schema
 from leakspan.tables.table import TableSource
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from leakspan.core.errors import InputError, import_extra, suggestion
 from leakspan.core.files import read_bytes, read_text
+from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.names import require_columns
-from leakspan.tables.read import read_table
 from leakspan.tables.table import TableSource
 from leakspan.training import limits
 from leakspan.training.npz import Arrays, is_npz, read_arrays

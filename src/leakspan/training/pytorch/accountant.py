@@ -9,7 +9,7 @@ from opacus.accountants import IAccountant
 from leakspan.accounting.events import Steps
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.guarantee import Adjacency
-from leakspan.training.pricing import epsilon_with_sampler
+from leakspan.training.networks.pricing import epsilon_with_sampler
 
 History: TypeAlias = list[tuple[float, float, int]]
 """Opacus's record of a run: (noise multiplier, sampling rate, steps)."""

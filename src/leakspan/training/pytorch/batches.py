@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 
 from leakspan.core.errors import PrivacyError
 from leakspan.core.randomness import Randomness
-from leakspan.training.sampling import poisson_sample
+from leakspan.training.networks.sampling import poisson_sample
 
 
 class PoissonBatches(UniformWithReplacementSampler):  # type: ignore[misc]

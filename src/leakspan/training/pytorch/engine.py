@@ -21,7 +21,8 @@ from leakspan.core.randomness import randomness
 from leakspan.ledger.book import Ledger, open_ledger
 from leakspan.mechanisms.rounded_gaussian import noise_grid
 from leakspan.training.charges import training_charge
-from leakspan.training.pricing import account_with_sampler, price
+from leakspan.training.networks.pricing import account_with_sampler, price
+from leakspan.training.networks.recipe import Recipe
 from leakspan.training.pytorch.accountant import Accountant, with_stretches
 from leakspan.training.pytorch.batches import PoissonBatches, rate_and_steps, with_batches
 from leakspan.training.pytorch.erasure import keep_out_of_copies
@@ -30,7 +31,6 @@ from leakspan.training.pytorch.guard import Guard
 from leakspan.training.pytorch.optimisers import FlatOptimiser, PerLayerOptimiser, Run
 from leakspan.training.pytorch.refusals import refuse_false_accounting
 from leakspan.training.pytorch.summary import Assumption, EngineReport
-from leakspan.training.recipe import Recipe
 
 _ACCOUNT = "privacy_accountant_state_dict"
 

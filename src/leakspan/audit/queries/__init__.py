@@ -1,0 +1,1 @@
+"""The attack on a query's own code path."""

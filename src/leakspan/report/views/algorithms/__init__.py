@@ -1,0 +1,1 @@
+"""Views of synthesised, verified and probed functions."""

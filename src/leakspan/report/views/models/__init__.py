@@ -1,0 +1,1 @@
+"""Views of private models, their accounting and the attacks on them."""

@@ -1,0 +1,201 @@
+"""What the reports of membership and attribute inference share: figures, warnings and the small print."""
+
+from dataclasses import astuple
+from typing import Any
+
+from leakspan.audit.inference.results import (
+    Band,
+    Measurement,
+    ReferenceKind,
+    ReferenceModels,
+    Setting,
+    TargetKind,
+)
+from leakspan.report.document import Block, Callout, Facts, Paragraph, Section, Tone
+from leakspan.report.words import Text, Words, about, count, given, guarantee_words, percent, say
+from leakspan.training.networks.recipe import Architecture
+
+_TARGETS = {
+    TargetKind.PRIVATE: say("private model", "modèle confidentiel"),
+    TargetKind.OVERFITTED: say("ordinary, overfitted model", "modèle ordinaire, surajusté"),
+    TargetKind.MODULE: say("PyTorch module", "module PyTorch"),
+    TargetKind.ESTIMATOR: say("scikit-learn estimator", "estimateur scikit-learn"),
+    TargetKind.FUNCTION: say("prediction function", "fonction de prédiction"),
+    TargetKind.PREDICTIONS: say("file of predictions", "fichier de prédictions"),
+}
+NOTHING_FOUND = say(
+    "That proves nothing: it says that these attacks failed, not that every attack would.",
+    "Cela ne prouve rien : ces attaques ont échoué, mais d'autres pourraient réussir.",
+)
+SEEDED = say(
+    "But this model is a rehearsal: its noise came from a seed, so it carries no guarantee.",
+    "Mais ce modèle est une répétition : son bruit provient d'une graine, et il n'offre aucune garantie.",
+)
+
+
+def target_name(setting: Setting) -> Text:
+    return _TARGETS[setting.target]
+
+
+def value_name(value: str | Band) -> Words:
+    if isinstance(value, str):
+        return value
+    low, high = (end if isinstance(end, str) else given(end) for end in (value.low, value.high))
+    return low if value.low == value.high else say("{low} to {high}", "de {low} à {high}", low=low, high=high)
+
+
+def share_words(estimate: Measurement) -> Text:
+    value, low, high = (_fixed(100 * each, 1) for each in astuple(estimate))
+    return say(
+        "{value}\N{NO-BREAK SPACE}% ({low} to {high})",
+        "{value} % ({low} à {high})",
+        value=value,
+        low=low,
+        high=high,
+    )
+
+
+def area_words(estimate: Measurement) -> Text:
+    value, low, high = (_fixed(each, 3) for each in astuple(estimate))
+    return say("{value} ({low} to {high})", "{value} ({low} à {high})", value=value, low=low, high=high)
+
+
+def _fixed(number: float, places: int) -> Text:
+    """With its trailing zeros, so that a column lines up."""
+    digits = f"{number:z.{places}f}".replace("-", "\N{MINUS SIGN}")
+    return Text(digits, digits.replace(".", ","))
+
+
+def warnings_of(setting: Setting, *, above_ceiling: bool) -> list[Block]:
+    """Whatever changes the meaning of the figures."""
+    blocks: list[Block] = []
+    if setting.tables_differ:
+        words = say(
+            "The two tables differ: without the model, members can be told from non-members with an AUC of "
+            "{auc}. The figures mix that difference with leakage. Draw both tables at random from one "
+            "population.",
+            "Les deux tables diffèrent : sans le modèle, on distingue les membres des non-membres avec une "
+            "AUC de {auc}. Les chiffres mêlent cet écart à la fuite. Tirez les deux tables au hasard dans "
+            "une même population.",
+            auc=about(setting.blind_auc.value, 2),
+        )
+        blocks.append(Callout(words, Tone.WARNING))
+    elif above_ceiling:
+        words = say(
+            "The attack passed the proved ceiling. Either the training has a bug, or the members and the "
+            "non-members differ in a way that we did not see. Do not release this model before you know "
+            "which: `leakspan audit --from` tests the training.",
+            "L'attaque a dépassé le plafond prouvé. Soit l'entraînement comporte une erreur, soit les "
+            "membres et les non-membres diffèrent d'une manière qui nous a échappé. Ne diffusez pas ce "
+            "modèle avant de le savoir : `leakspan audit --from` teste l'entraînement.",
+        )
+        blocks.append(Callout(words, Tone.BAD))
+    if setting.accuracy_on_members < 1 / len(setting.classes):
+        words = say(
+            "The model is right on only {share} of its own members. Its outputs may not be in the order "
+            "that we assumed: state it with --classes.",
+            "Le modèle ne voit juste que pour {share} de ses propres membres. Ses sorties ne suivent "
+            "peut-être pas l'ordre supposé : indiquez-le avec --classes.",
+            share=percent(setting.accuracy_on_members, 2),
+        )
+        blocks.append(Callout(words, Tone.WARNING))
+    if setting.references is not None and setting.references.kind is ReferenceKind.STAND_IN:
+        words = say(
+            "The model's training is unknown, so the reference models are stand-ins of ours. An attacker "
+            "who can copy the training may do better: give it with --trainer.",
+            "L'entraînement du modèle est inconnu : les modèles de référence sont donc des substituts de "
+            "notre fabrication. Un attaquant capable de reproduire l'entraînement pourrait faire mieux : "
+            "fournissez-le avec --trainer.",
+        )
+        blocks.append(Callout(words))
+    return blocks
+
+
+def method_section(setting: Setting, facts: list[tuple[Words, Words]], notes: list[Text]) -> Section:
+    """`facts` and `notes` are the attack's own, and follow the common ones."""
+    sides = say(
+        "{members} members and {others} non-members, in {rows} rows",
+        "{members} membres et {others} non-membres, en {rows} lignes",
+        members=count(setting.members),
+        others=count(setting.non_members),
+        rows=count(setting.rows),
+    )
+    accuracy = say(
+        "{members} on members, {others} on non-members",
+        "{members} sur les membres, {others} sur les non-membres",
+        members=percent(setting.accuracy_on_members),
+        others=percent(setting.accuracy_on_non_members),
+    )
+    guarantee = say("none known", "aucune connue")
+    if setting.guarantee is not None:
+        guarantee = guarantee_words(setting.guarantee)
+    pairs: list[tuple[Words, Words]] = [
+        (say("Attacked", "Cible"), target_name(setting)),
+        (say("Guarantee", "Garantie"), guarantee),
+        (say("Label", "Étiquette"), setting.label),
+        (say("The model's accuracy", "Exactitude du modèle"), accuracy),
+        (say("Population", "Population"), sides),
+        (
+            say(
+                "Rows left out: no known label or person", "Lignes écartées : étiquette ou personne inconnue"
+            ),
+            count(setting.rows_left_out),
+        ),
+        (
+            say(
+                "Non-members' rows equal to a member's",
+                "Lignes de non-membres identiques à celle d'un membre",
+            ),
+            count(setting.twins),
+        ),
+        (say("AUC without the model", "AUC sans le modèle"), area_words(setting.blind_auc)),
+        (say("Reference models", "Modèles de référence"), _reference_words(setting.references)),
+        *facts,
+        (say("Seed", "Graine"), str(setting.seed)),
+    ]
+    intervals = say(
+        "Intervals are at 95 %, for this one model and other people of the same population. People scored "
+        "on one model are not independent trainings, so no ε is drawn from these figures.",
+        "Les intervalles sont à 95 %, pour ce modèle précis et d'autres personnes de la même population. "
+        "Des personnes évaluées sur un même modèle ne sont pas des entraînements indépendants : aucun ε "
+        "n'est donc déduit de ces chiffres.",
+    )
+    blocks: list[Block] = [Facts(pairs), *map(Paragraph, (*notes, intervals))]
+    return Section(say("How the attack was run", "Déroulement de l'attaque"), blocks, detail=True)
+
+
+def _reference_words(references: ReferenceModels | None) -> Text:
+    if references is None:
+        return say("none", "aucun")
+    is_mlp = references.recipe is not None and references.recipe.model is Architecture.MLP
+    origin = {
+        ReferenceKind.RECIPE: say(
+            "trained by the model's own recipe", "entraînés selon la recette du modèle"
+        ),
+        ReferenceKind.CLONE: say("clones of the estimator", "clones de l'estimateur"),
+        ReferenceKind.TRAINER: say(
+            "trained by {name}", "entraînés par {name}", name=references.trainer or ""
+        ),
+        ReferenceKind.STAND_IN: say(
+            "stand-ins: small neural networks", "substituts : petits réseaux de neurones"
+        )
+        if is_mlp
+        else say("stand-ins: logistic models", "substituts : modèles logistiques"),
+    }[references.kind]
+    holding = say(
+        "each person is in {each}",
+        "chaque personne figure dans {each}",
+        each=count(references.each_person_in),
+    )
+    return say(
+        "{count}, {origin}; {holding}",
+        "{count}, {origin} ; {holding}",
+        count=count(references.count),
+        origin=origin,
+        holding=holding,
+    )
+
+
+def setting_json(setting: Setting) -> dict[str, Any]:
+    keys = {name: value for name, value in vars(setting).items() if name != "accounting"}
+    return {**keys, "epsilon": None if setting.accounting is None else setting.accounting.epsilon}

@@ -1,0 +1,1 @@
+"""Views of scans, risks, anonymised tables and linkage."""

@@ -1,0 +1,1 @@
+"""Where noise goes in a plain function, and the code that draws it."""

@@ -1,0 +1,1 @@
+"""The search for two neighbouring inputs that break a claim."""

@@ -1,0 +1,130 @@
+"""CSV and TSV for the table's owner: separator and header are detected, and a long row is an error."""
+
+import itertools
+import re
+from collections import Counter
+
+import polars as pl
+
+from leakspan.core.errors import InputError
+from leakspan.tables import cells, limits, records
+from leakspan.tables.detection import layout
+from leakspan.tables.dialect import Dialect, ReadOptions
+
+# In a tie the comma loses: it also occurs inside numbers and sentences.
+_SEPARATORS = "\t;|,"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*', re.IGNORECASE)
+_COMMA_NUMBER = r"^-?[0-9]+(?:,[0-9]+)?$"
+
+
+def read_delimited(text: str, stated: ReadOptions, usual: str, source: str) -> tuple[layout.Body, Dialect]:
+    """`usual` is the separator that the file's name suggests."""
+    line_end = records.first_line_end(text)
+    if line_end == "\r":
+        text = re.sub(r"\r\n?", "\n", text)
+    skipped = (stated.header_row or 1) - 1
+    top = _lines(text[: _offset(text, skipped + layout.SAMPLE_ROWS)])
+    if skipped >= len(top):
+        raise InputError(f"{source} has no line {stated.header_row}. Check --header-row.")
+    declared = _SEPARATOR_LINE.fullmatch(top[0])
+    if declared:
+        top = top.scatter(0, "")
+    separator = stated.separator or (declared[1] if declared else _separator(top.slice(skipped), usual))
+
+    sample = _sample(_records(top, separator, stated), separator)
+    start = layout.find_start(sample, stated)
+    width = len(sample[start.row])
+    text = text[_offset(text, start.row) :]
+    limits.TABLE_CELLS.check(width * text.count("\n"), f"Check the separator, or save {source} as Parquet.")
+    dialect = Dialect(separator=separator, header=start.header, header_row=start.row + 1, line_end=line_end)
+    if (regular := _regular_columns(text, separator, width)) is not None:
+        return layout.body(regular, start, source), dialect
+
+    rows = records.split(_records(_lines(text), separator, stated, width), separator)
+    too_long = records.overflows(rows, width).arg_true()
+    if len(too_long):
+        raise InputError(
+            f"{source}, line {start.row + too_long[0] + 1}: {len(rows[too_long[0]])} cells, where line "
+            f"{start.row + 1} has {width}. Put a cell that holds {separator!r} in double quotes, "
+            "or correct the reading with --separator or --header-row."
+        )
+    columns = [cells.trimmed(records.unquoted(column)) for column in records.columns_at(rows, range(width))]
+    return layout.body(columns, start, source, rows.list.len()), dialect
+
+
+def _regular_columns(text: str, separator: str, width: int) -> list[pl.Series] | None:
+    """The same columns, faster, from Polars' own reader, if each line is one well-formed, full row."""
+    if any(blank in text for blank in set(cells.BLANKS + "\0") - set(" \r\n" + separator)):
+        return None
+    has_quotes = '"' in text
+    if (has_quotes or "\r" in text) and not records.are_well_formed_lines(text, separator):
+        return None
+    schema = {str(position): pl.String for position in range(width)}
+    try:
+        grid = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    if grid[:, -1].has_nulls() and (has_quotes or text.count(separator) != (width - 1) * grid.height):
+        return None
+    return [cells.trimmed(column) if _is_padded(column) else column for column in grid]
+
+
+def _is_padded(column: pl.Series) -> bool:
+    return (column.str.starts_with(" ") | column.str.ends_with(" ") | (column == "")).any()
+
+
+def _offset(text: str, lines: int) -> int:
+    """Where the text goes on after this many lines."""
+    offset = 0
+    for _ in range(lines):
+        offset = text.find("\n", offset) + 1
+        if not offset:
+            return len(text)
+    return offset
+
+
+def _lines(text: str) -> pl.Series:
+    lines: pl.Series = pl.Series([text]).str.split("\n")[0]
+    return lines.str.strip_chars_end("\r")
+
+
+def _records(lines: pl.Series, separator: str, stated: ReadOptions, width: int | None = None) -> pl.Series:
+    return (
+        lines if stated.multiline is False else pl.concat(records.record_batches([lines], separator, width))
+    )
+
+
+def _sample(top: pl.Series, separator: str) -> list[layout.Row]:
+    rows = records.split(top.fill_null(""), separator)
+    widths = rows.list.len().to_list()
+    limits.COLUMNS.check(max(widths), "Check the separator.")
+    flat = iter(cells.trimmed(records.unquoted(rows.explode())).to_list())
+    return [list(itertools.islice(flat, width)) for width in widths]
+
+
+def _separator(lines: pl.Series, usual: str) -> str:
+    """The mark that gives the most lines the same number of cells."""
+    lines = lines.filter(lines.str.strip_chars(cells.BLANKS) != "")
+    if lines.is_empty():
+        return usual
+    scores = {separator: _regularity(lines, separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    is_one_column_of_numbers = (
+        len(lines) > 1 and "," not in lines[0] and lines.slice(1).str.contains(_COMMA_NUMBER).all()
+    )
+    if scores[best] and not is_one_column_of_numbers:
+        return best
+    # One column: any mark will do that no cell holds outside quotes.
+    bare = lines.str.replace_all('"[^"]*"', "")
+    return next((mark for mark in usual + ";\t|" if not bare.str.contains(mark, literal=True).any()), usual)
+
+
+def _regularity(lines: pl.Series, separator: str) -> int:
+    joined = pl.concat(records.record_batches([lines], separator, None)).drop_nulls()
+    widths = records.split(joined, separator).list.len().to_list()
+    several = Counter(width for width in widths if width > 1)
+    if not several:
+        return 0
+    width, count = several.most_common(1)[0]
+    only_titles_differ = width > 2 and count > 1 and set(widths[widths.index(width) :]) == {width}
+    return count if several.total() > len(widths) / 2 or only_titles_differ else 0

@@ -1,0 +1,1 @@
+"""The built-in networks, and DP-SGD to train them."""
