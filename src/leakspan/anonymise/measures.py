@@ -163,7 +163,7 @@ class _Cells:
     @cached_property
     def earlier(self) -> Integers:
         """For each cell, the sum over those before it in its class."""
-        before = np.cumsum(self.people) - self.people
+        before: Integers = np.cumsum(self.people) - self.people
         return before - np.repeat(before[self.starts], self.lengths)
 
     def most_uneven(self, sizes: Integers) -> "_Cells":

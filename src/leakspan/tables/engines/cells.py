@@ -222,7 +222,7 @@ def _year_first(engine: Engine, cell: Sql, order: str) -> Sql:
         parts = _part(cell, 7, 4), text("-"), _part(cell, month, 2), text("-"), _part(cell, day, 2)
         usual.append((engine.matches(cell, f"{_YEAR_LAST}{cells.TIME}?"), call("CONCAT", *parts)))
     forms = cells.date_forms(DateOrder(order))
-    marked = rewritten(engine, cell, [(form, rf" \{y}-\{m}-\{d}") for form, (y, m, d) in forms])
+    marked = rewritten(engine, cell, [(form, r" \{}-\{}-\{}".format(*order)) for form, order in forms])
     numbered = rewritten(engine, translated(engine, marked, _LOWER_CASE), _MONTH_NUMBERS + _FULL_DATE)
     return case(*usual, otherwise=numbered)
 
