@@ -2,7 +2,8 @@
 
 Times are CPU times on a table already read; for Adult beside ARX, so are the hierarchies. Except under
 "search", each is one whole call of `anonymise` or `risk`, with the release, its check and its shuffle.
-ARX's times were recorded on another machine.
+ARX's times are recorded, not measured here: on the million rows, beside leakspan on one core; on Adult,
+in a separate run on a busy machine, so those ratios are rough.
 """
 
 import json
@@ -23,7 +24,7 @@ from leakspan.tables.table import Table
 from tests.anonymise.adult import OPTIMA, adult_hierarchies, levels_of, read_adult, request_of
 
 SCRIPTS = Path(__file__).parent / "peers"
-ARX_SECONDS_ON_A_MILLION = 71
+ARX_SECONDS_ON_A_MILLION = 26.8
 ARX_LOCAL = {"seconds": 3.0, "discernibility": 253_100}
 
 

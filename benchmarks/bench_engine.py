@@ -34,7 +34,6 @@ class Workload:
     inputs: int
     classes: int
     recipe: Recipe
-    target: int
 
     def job(self) -> Job:
         generator = np.random.default_rng(0)
@@ -44,24 +43,24 @@ class Workload:
         return Job(self.recipe, features, labels, self.classes, 1.0, divisor, seed=0)
 
 
-def head(rate: float, target: int) -> Workload:
+def head(rate: float) -> Workload:
     recipe = Recipe("logistic", sampling_rate=rate, steps=500, learning_rate=0.05)
-    return Workload("head 500 × 768, 10 classes", 500, 768, 10, recipe, target)
+    return Workload("head 500 × 768, 10 classes", 500, 768, 10, recipe)
 
 
-def logistic(rate: float, target: int) -> Workload:
+def logistic(rate: float) -> Workload:
     recipe = Recipe("logistic", sampling_rate=rate, steps=200, learning_rate=0.05)
-    return Workload("logistic 1,000 × 60", 1000, 60, 2, recipe, target)
+    return Workload("logistic 1,000 × 60", 1000, 60, 2, recipe)
 
 
 MLP_RECIPE = Recipe("mlp", hidden=128, sampling_rate=0.1, steps=100, learning_rate=0.05)
 WORKLOADS = (
-    head(1, 50),
-    head(0.25, 80),
-    head(0.0625, 130),
-    logistic(1, 250),
-    logistic(0.1, 500),
-    Workload("MLP 600-128-100, 2,000 rows", 2000, 600, 100, MLP_RECIPE, 4),
+    head(1),
+    head(0.25),
+    head(0.0625),
+    logistic(1),
+    logistic(0.1),
+    Workload("MLP 600-128-100, 2,000 rows", 2000, 600, 100, MLP_RECIPE),
 )
 
 
@@ -116,12 +115,12 @@ def compare(workload: Workload) -> list[object]:
         ghost = max(ghost, opacus_rate(job, "ghost"))
         engine = max(engine, engine_rate(job, math.ceil(ENGINE_SECONDS_A_ROUND * engine)))
     ratio = engine / max(hooks, ghost)
-    return [workload.name, workload.recipe.sampling_rate, hooks, ghost, engine, ratio, workload.target]
+    return [workload.name, workload.recipe.sampling_rate, hooks, ghost, engine, ratio]
 
 
 def large_audit() -> list[object]:
     """All cores, and readings at 20 steps. Run in a process of its own, whose peak is its own."""
-    job = logistic(1, 0).job()
+    job = logistic(1).job()
     job = dataclasses.replace(job, recipe=dataclasses.replace(job.recipe, steps=100))
     started = time.perf_counter()
     readings = train_runs(job, range(AUDIT_RUNS), Logits(job.features[:2]), at=range(5, 101, 5))
@@ -130,11 +129,11 @@ def large_audit() -> list[object]:
 
 def main() -> None:
     warnings.simplefilter("ignore", UserWarning)  # Opacus's reminders about secure noise and hooks.
-    engine_rate(logistic(1, 0).job(), 1)  # Compiles the engine, if it is not cached yet.
+    engine_rate(logistic(1).job(), 1)  # Compiles the engine, if it is not cached yet.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         audit = process.submit(large_audit).result()
     print_table(["runs of logistic 1,000 × 60, 100 steps", "seconds", "CPU seconds", "peak GB"], [audit])
-    header = ["trainings per CPU-second", "q", "Opacus hooks", "Opacus ghost", "engine", "ratio", "target"]
+    header = ["trainings per CPU-second", "q", "Opacus hooks", "Opacus ghost", "engine", "ratio"]
     print_table(header, [compare(workload) for workload in WORKLOADS])
 
 
