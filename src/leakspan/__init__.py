@@ -3,7 +3,17 @@
 The public names of every package stand in its `__init__.pyi` and load on first use.
 """
 
-import lazy_loader
+from importlib.util import find_spec
+
+from leakspan.core.public import attach
 
 __version__ = "0.1.0"
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# The verifier recognises these two functions by their identity.
+__getattr__, _, _names = attach(__name__, __file__, unwrapped=("laplace", "budget_left"))
+# The packages stay out of `from leakspan import *`, where `statistics` would hide Python's own.
+__all__ = [name for name in _names if find_spec(f"{__name__}.{name}") is None]
+
+
+def __dir__() -> list[str]:
+    # `help` loads all that is listed, and `opacus` needs an extra.
+    return [name for name in _names if name != "opacus"]

@@ -6,11 +6,14 @@ engine = PrivacyEngine(adjacency="substitute")
 """
 
 from leakspan.core.errors import import_extra
+from leakspan.core.public import exported
 
 import_extra("opacus", "torch")
 
+from leakspan.training.pytorch import existing  # noqa: E402
 from leakspan.training.pytorch.engine import PrivacyEngine  # noqa: E402
-from leakspan.training.pytorch.existing import account_engine  # noqa: E402
 from leakspan.training.pytorch.summary import Assumption, EngineReport  # noqa: E402
+
+account_engine = exported(existing.account_engine, __name__)
 
 __all__ = ["Assumption", "EngineReport", "PrivacyEngine", "account_engine"]

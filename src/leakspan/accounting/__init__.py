@@ -1,5 +1,5 @@
 """From the steps of a training run to its ε, δ and trade-off curve."""
 
-import lazy_loader
+from leakspan.core.public import attach
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -1,5 +1,5 @@
 """Risk measures of a table, and generalisation and suppression that meet them."""
 
-import lazy_loader
+from leakspan.core.public import attach
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -1,5 +1,5 @@
 """Everything that attacks a release. Its results are internal evidence, not for publication."""
 
-import lazy_loader
+from leakspan.core.public import attach
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -11,6 +11,7 @@ import typer
 
 from leakspan import __version__
 from leakspan.core.errors import LeakspanError
+from leakspan.core.options import as_flag, spelling_options
 
 _COMMANDS = {
     "Dossier": ("demo", "init", "run", "check"),
@@ -55,6 +56,11 @@ def application(only: str | None = None) -> typer.Typer:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    with spelling_options(as_flag):
+        return _run(arguments)
+
+
+def _run(arguments: Sequence[str]) -> int:
     try:
         application(arguments[0] if arguments else None)(list(arguments), prog_name="leakspan")
     except SystemExit as stop:

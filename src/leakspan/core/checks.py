@@ -13,7 +13,7 @@ Choice = TypeVar("Choice", bound=StrEnum)
 
 def _number(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
-        raise InputError(f"{name} must be a number, not {value!r}.")
+        raise InputError(f"{name} must be a number, not {value!r}.", about=name)
     try:
         return float(value)
     except OverflowError:
@@ -23,14 +23,14 @@ def _number(name: str, value: object) -> float:
 def positive(name: str, value: object) -> float:
     number = _number(name, value)
     if not 0 < number < math.inf:
-        raise InputError(f"{name} must be a finite number above 0, not {value}.")
+        raise InputError(f"{name} must be a finite number above 0, not {value}.", about=name)
     return number
 
 
 def non_negative(name: str, value: object) -> float:
     number = _number(name, value)
     if not 0 <= number < math.inf:
-        raise InputError(f"{name} must be a finite number, 0 or more, not {value}.")
+        raise InputError(f"{name} must be a finite number, 0 or more, not {value}.", about=name)
     return number
 
 
@@ -39,13 +39,13 @@ def share(name: str, value: object, *, zero: bool = True, one: bool = True) -> f
     number = _number(name, value)
     if not (0 < number < 1 or (zero and number == 0) or (one and number == 1)):
         low, high = "at least 0" if zero else "above 0", "at most 1" if one else "below 1"
-        raise InputError(f"{name} must be {low} and {high}, not {value}.")
+        raise InputError(f"{name} must be {low} and {high}, not {value}.", about=name)
     return number
 
 
 def whole(name: str, value: object, *, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.", about=name)
     return int(value)
 
 
@@ -54,4 +54,4 @@ def choice(name: str, value: object, choices: type[Choice]) -> Choice:
         return choices(str(value))
     except ValueError:
         known = [member.value for member in choices]
-        raise InputError(f"{name} cannot be {value!r}. {suggestion(str(value), known)}") from None
+        raise InputError(f"{name} cannot be {value!r}. {suggestion(str(value), known)}", about=name) from None

@@ -41,7 +41,7 @@ def saying_what_is_kept(kept: str | None) -> Iterator[None]:
         if isinstance(error, MemoryError):
             error.add_note(kept)
         else:
-            error.args = (f"{error} {kept}",)
+            error.reword(f"{error.template} {kept}")
         raise
 
 

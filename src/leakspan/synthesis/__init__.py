@@ -1,5 +1,6 @@
 """From plain Python to proved differentially private Python."""
 
-import lazy_loader
+from leakspan.core.public import attach
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# Emitted programs call these two functions, and the verifier recognises them by their identity.
+__getattr__, __dir__, __all__ = attach(__name__, __file__, unwrapped=("mechanism", "split_budget"))

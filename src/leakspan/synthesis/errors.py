@@ -15,7 +15,7 @@ class Unsupported(InputError):
         super().__init__(f"line {self.line}: {advice}")
 
     def located(self, file: str) -> "Unsupported":
-        self.args = (f"{file}:{self.line}: {self.advice}",)
+        self.reword(f"{file}:{self.line}: {self.advice}")
         return self
 
 
