@@ -6,7 +6,7 @@ from leakspan.audit.canaries import scenarios
 from leakspan.audit.canaries.crafting import opposition
 from leakspan.audit.canaries.design import Dataset, Record
 from leakspan.audit.canaries.reference import reference_model
-from leakspan.audit.canaries.searched import _pushes
+from leakspan.audit.canaries.searched import _gradient_gaps
 from leakspan.core.guarantee import Adjacency
 from leakspan.training.networks.network import initial_weights, probabilities, record_gradients
 from leakspan.training.networks.recipe import Recipe
@@ -95,7 +95,8 @@ def test_the_search_prices_a_push_as_the_gap_between_clipped_gradients(classes):
     data, reference = trained("logistic", classes)
     lengths = np.sqrt(np.sum(data.features**2, axis=1, keepdims=True) + 1)
     priced = (
-        _pushes(SUBSTITUTE, data, probabilities(reference.weights, data.features), 1.5 / lengths) * lengths
+        _gradient_gaps(SUBSTITUTE, data, probabilities(reference.weights, data.features), 1.5 / lengths)
+        * lengths
     )
 
     def clipped(labels):

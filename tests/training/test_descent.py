@@ -105,8 +105,8 @@ def test_sums_do_not_depend_on_order_parts_or_threads(monkeypatch):
     weights, features, labels = problem("mlp", 4)
     starts, batch = np.arange(31), np.arange(30)
     whole = clipped_gradient_sum(weights, features, labels, starts, batch, 1.0, RADIUS)
-    monkeypatch.setattr(clipping, "_PEOPLE_A_PART", 7)
-    monkeypatch.setattr(clipping, "_PRODUCTS_A_THREAD", 1)
+    monkeypatch.setattr(clipping, "_PEOPLE_PER_PART", 7)
+    monkeypatch.setattr(clipping, "_PRODUCTS_PER_THREAD", 1)
     assert np.array_equal(
         clipped_gradient_sum(weights, features, labels, starts, batch[::-1].copy(), 1.0, RADIUS), whole
     )

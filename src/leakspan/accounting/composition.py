@@ -21,7 +21,7 @@ from leakspan.accounting.step_loss import GriddedLoss, Relation, StepLoss
 from leakspan.core.arrays import Floats
 
 # A grid of a twentieth of the loss's deviation costs about 0.04 % of ε. A finer one is used while cheap.
-_CELLS_A_DEVIATION = 25
+_CELLS_PER_DEVIATION = 25
 _CELLS_THAT_ARE_CHEAP = 2**11
 _MOST_CELLS = 2**18
 _MOST_WINDOW = 2**21
@@ -100,7 +100,7 @@ def _profile(
     log_tail = log_delta + _LOG_TAIL_SHARE - math.log(sum(counts))
     deviation = math.sqrt(np.average([step.variance() for step in steps], weights=counts))
     extent = sum(high - low for low, high in (step.extent(log_tail) for step in steps))
-    spacing = min(deviation / _CELLS_A_DEVIATION, extent / _CELLS_THAT_ARE_CHEAP)
+    spacing = min(deviation / _CELLS_PER_DEVIATION, extent / _CELLS_THAT_ARE_CHEAP)
     spacing = max(spacing, extent / _MOST_CELLS, _FINEST_SPACING)
     while True:
         total = _TotalLoss([step.on_grid(spacing, log_tail) for step in steps], counts)

@@ -43,7 +43,7 @@ def class_logits(model: Any, features: Any, classes: int) -> NDArray[np.float64]
 
 
 def logits_of(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Finite logarithms of probabilities: one column a class, or one column for class 1 of two."""
+    """Finite logarithms of probabilities: one column per class, or one column for class 1 of two."""
     if probabilities.shape[1] == 1:
         probabilities = np.hstack([1 - probabilities, probabilities])
     if probabilities.min() < 0 or np.abs(probabilities.sum(axis=1) - 1).max() > _SUM_TOLERANCE:
@@ -52,7 +52,7 @@ def logits_of(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def widened(logits: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
-    """Logits with one entry a class on the last axis: a single output z stands for (0, z)."""
+    """Logits with one entry per class on the last axis: a single output z stands for (0, z)."""
     wide = logits.astype(np.float64)
     return np.concatenate([np.zeros_like(wide), wide], axis=-1) if wide.shape[-1] == 1 else wide
 

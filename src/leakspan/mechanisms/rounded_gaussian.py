@@ -93,7 +93,7 @@ def rounded_gaussian(bits: int, count: int, randomness: Randomness) -> NDArray[n
     power of two, so the leading bits of x fix the rounded result exactly.
 
     Two things part this from a perfect sampler: the tail beyond 64, of mass below 2**-2900, and a decision
-    that 2,048 further bits leave open, below 2**-2070 a proposal. Hence `LOG_SAMPLER_ERROR`.
+    that 2,048 further bits leave open, below 2**-2070 per proposal. Hence `LOG_SAMPLER_ERROR`.
     """
     if not 0 <= bits < _FRACTION_BITS:
         raise ValueError(f"bits must be from 0 to {_FRACTION_BITS - 1}, not {bits}")

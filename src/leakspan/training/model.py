@@ -57,9 +57,9 @@ class Model:
     def calmer_learning_rate(self) -> float | None:
         """A rate to try, if the noise of SGD is as large as useful weights. It comes from public facts."""
         recipe = self.recipe
-        drift_a_rate = recipe.clip * self.noise_multiplier * math.sqrt(recipe.steps) / self.divisor
-        if recipe.optimiser is Optimiser.SGD and recipe.learning_rate * drift_a_rate > _HARMFUL_DRIFT:
-            return _HARMLESS_DRIFT / drift_a_rate
+        drift_per_unit_rate = recipe.clip * self.noise_multiplier * math.sqrt(recipe.steps) / self.divisor
+        if recipe.optimiser is Optimiser.SGD and recipe.learning_rate * drift_per_unit_rate > _HARMFUL_DRIFT:
+            return _HARMLESS_DRIFT / drift_per_unit_rate
         return None
 
     def probabilities(self, source: DataSource, options: ReadOptions | None = None) -> Floats:

@@ -68,7 +68,7 @@ class Push:
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class ScoreTerm:
     """One term of a score: `sign` × the log-odds of a record's label against `rival`, or against all."""
 
     record: Record
@@ -87,7 +87,7 @@ class RecordArm:
 
     removed: tuple[int, ...]
     record: Record | None
-    probes: tuple[Probe, ...]
+    probes: tuple[ScoreTerm, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,17 +118,21 @@ def two_records(
 ) -> Design:
     """`record` against `other` under substitution, and against nothing under add/remove."""
     if game is Adjacency.ADD_REMOVE:
-        return _design(None, record, (Probe(record),), removed, target)
-    return _design(other, record, (Probe(record), Probe(other, sign=-1)), removed, target)
+        return _design(None, record, (ScoreTerm(record),), removed, target)
+    return _design(other, record, (ScoreTerm(record), ScoreTerm(other, sign=-1)), removed, target)
 
 
 def two_labels(game: Adjacency, record: Record, rival: int, *, target: int) -> Design:
     """`record` against itself labelled `rival` under substitution, and against nothing under add/remove."""
     other = None if game is Adjacency.ADD_REMOVE else Record(record.features, rival)
-    return _design(other, record, (Probe(record, rival),), (target,), target)
+    return _design(other, record, (ScoreTerm(record, rival),), (target,), target)
 
 
 def _design(
-    record0: Record | None, record1: Record, probes: tuple[Probe, ...], removed: tuple[int, ...], target: int
+    record0: Record | None,
+    record1: Record,
+    probes: tuple[ScoreTerm, ...],
+    removed: tuple[int, ...],
+    target: int,
 ) -> Design:
     return Design(RecordArm(removed, record0, probes), RecordArm(removed, record1, probes), target)

@@ -6,11 +6,11 @@ from leakspan.audit.canaries.crafting import crafted_input
 from leakspan.audit.canaries.design import (
     Dataset,
     Design,
-    Probe,
     Push,
     PushArm,
     Record,
     RecordArm,
+    ScoreTerm,
     two_labels,
     two_records,
 )
@@ -75,7 +75,10 @@ def oversized(game: Adjacency, arena: Arena) -> Design:
     huge = _OVERSIZE * direction
     label, *_, rival = np.argsort(arena.pilot_logits(huge[None], _OVERSIZE_PILOTS).mean(axis=0)[0]).tolist()
 
-    probes = (Probe(Record(direction, label), rival), Probe(Record(0 * direction, label), rival, sign=-1))
+    probes = (
+        ScoreTerm(Record(direction, label), rival),
+        ScoreTerm(Record(0 * direction, label), rival, sign=-1),
+    )
     other = Record(huge, rival) if game is Adjacency.SUBSTITUTE else None
     removed = (arena.data.rows - 1,)
     return Design(RecordArm(removed, other, probes), RecordArm(removed, Record(huge, label), probes))

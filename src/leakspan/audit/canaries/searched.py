@@ -55,7 +55,7 @@ def _shortlist(game: Adjacency, arena: Arena, pilots: int, length: int) -> list[
     spreads = (own - logits).std(axis=0)
     shares = softmax(logits, axis=2).mean(axis=0)
     lengths = np.sqrt(np.sum(candidates.features**2, axis=1, keepdims=True) + 1)
-    promise = _pushes(game, candidates, shares, arena.subject.recipe.clip / lengths) * spreads
+    promise = _gradient_gaps(game, candidates, shares, arena.subject.recipe.clip / lengths) * spreads
     promise[np.arange(len(rows)), candidates.labels] = -1
 
     shortlist = []
@@ -69,7 +69,7 @@ def _shortlist(game: Adjacency, arena: Arena, pilots: int, length: int) -> list[
     return shortlist
 
 
-def _pushes(game: Adjacency, candidates: Dataset, shares: Floats, longest: Floats) -> Floats:
+def _gradient_gaps(game: Adjacency, candidates: Dataset, shares: Floats, longest: Floats) -> Floats:
     """For each record and other label: the gap between the sides' clipped gradients, per unit of input.
 
     In a linear model the gradient under label k is (shares − one-hot k) ⊗ input, so only those errors

@@ -77,7 +77,7 @@ class Block:
             self._second[place, :, : np.shape(second)[1]] = second
 
     def _catch_up_untrained(self) -> None:
-        """The noise of k steps is one Gaussian, √k times as wide."""
+        """Add the noise of the k steps since the last reading: one Gaussian, √k times as wide."""
         settings = self._layout.setup.settings
         step_deviation = settings.deviation * settings.learning_rate / settings.divisor
         deviation = step_deviation * math.sqrt(self._step - self._untrained_step)

@@ -25,9 +25,10 @@ from leakspan.training.networks.recipe import ADAM_DECAYS, ADAM_STABILISER
 
 
 class Settings(NamedTuple):
-    """A run's weights are a first layer and then a second, which has no rows in a logistic model.
+    """The constants of a training. A run's weights are two layers; a logistic model's second has no rows.
 
-    `stack` runs go through each step together. They must have the same batches.
+    `stack` runs go through each step together, so they must have the same batches. `deviation` is the
+    standard deviation of the noise on the sum of clipped gradients.
     """
 
     first_shape: tuple[int, int]
@@ -70,6 +71,8 @@ class RunStates(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """Working memory that is reused at every step, since compiled code allocates nothing."""
+
     total: Singles
     one_person: Singles
     chosen: Indices
@@ -117,7 +120,7 @@ def _as_layers(flat: Singles, settings: Settings) -> Layers:
 
 @compiled
 def _start_sum(total: Singles, setup: Setup, streams: Streams, scratch: Scratch) -> None:
-    """Set one run's sum to its noise, plus the gradient canaries whose coins come up."""
+    """Set one run's gradient sum to its noise, plus the gradient canaries that are sampled at this step."""
     settings, canaries = setup.settings, setup.canaries
     if settings.deviation > 0:
         fill_gaussian(total, settings.deviation, streams[NOISE])

@@ -34,7 +34,7 @@ CHUNK = 64
 
 
 class Records(NamedTuple):
-    """One row a record. `features` fill `width` columns, the bias's 1 included; then come zeros.
+    """One row per record. `features` fill `width` columns, the bias's 1 included; then come zeros.
 
     `panels`, if there are any, hold the same features again: each is the transpose of 16 consecutive rows.
     """
@@ -66,7 +66,10 @@ class Layers(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """Room for a chunk's passes, one column a record. `activations` end with the bias's row, then zeros."""
+    """Working memory for the forward and backward passes of a chunk, with one column per record.
+
+    `activations` end with a row for the bias, then zeros.
+    """
 
     labels: Singles
     squared_lengths: Singles
@@ -118,7 +121,10 @@ def add_clipped_gradients(
 def _add_first_outputs(
     out: Singles, weights: Singles, records: Records, rows: Indices, counting: Indices
 ) -> None:
-    """Panels put one record in each lane, which saves summing across lanes. They need unbroken rows."""
+    """Add the first layer's outputs for `rows`.
+
+    Panels put one record in each lane, which avoids summing across lanes, but need consecutive rows.
+    """
     if len(records.panels) and rows[0] % LANES == 0 and rows[-1] + 1 == rows[0] + len(rows):
         for column in range(0, len(rows), LANES):
             panel = records.panels[rows[column] // LANES]

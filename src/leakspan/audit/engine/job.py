@@ -20,7 +20,7 @@ _LARGEST_FEATURE = 1e12
 
 @dataclass(frozen=True, eq=False)
 class Extra:
-    """One more person, with a coin of her own: a single record, or several rows that are clipped together."""
+    """One more person, sampled independently: a single record, or several rows that are clipped together."""
 
     features: ArrayLike
     labels: ArrayLike
@@ -30,7 +30,7 @@ class Extra:
 class GradientCanaries:
     """People whose gradient is always sign × clip on one coordinate of the flat weights.
 
-    Each has its own coin, and joins the clipped sum before the noise and the optimiser.
+    Each is sampled independently, and joins the clipped sum before the noise and the optimiser.
     """
 
     coordinates: ArrayLike
@@ -44,7 +44,8 @@ class Job:
     Each step adds N(0, (noise_multiplier × clip)²) to the sum of clipped gradients, and divides by `divisor`.
 
     - `initial`: the weights that all runs start from. By default each run draws its own.
-    - `people`: one key a row. Rows with the same key share a coin, and their mean gradient is clipped.
+    - `people`: one key per row. Rows with the same key are sampled together, and their mean gradient is
+      clipped.
     - `members`: which rows may be used. One mask for all runs, or one for each run number.
     - `clipped`: False for ordinary training.
     """
@@ -104,7 +105,7 @@ class Job:
         return unflatten(np.asarray(flat, dtype=np.float64), tuple(np.empty(shape) for shape in self.shapes))
 
     def extra_records(self) -> tuple[Floats, Labels]:
-        """The extra person's rows and labels; none without her."""
+        """The extra person's rows and labels; empty if there is no such person."""
         if self.extra is None:
             return np.zeros((0, self.inputs)), np.zeros(0, dtype=np.int64)
         return np.atleast_2d(self.extra.features), np.atleast_1d(self.extra.labels)

@@ -24,8 +24,9 @@ from leakspan.audit.engine.vectors import LANES, Indices, Singles, aligned_zeros
 from leakspan.core.arrays import Floats, Labels
 from leakspan.training.networks.recipe import Architecture, Optimiser
 
-# Rotating saves d²/2 of a product's n × d terms, and costs a d × d matrix.
-_MOST_ROWS_A_COLUMN_TO_ROTATE = 2
+# Rotating saves d²/2 of the n × d terms of a product but needs a d × d matrix, so it pays only when the
+# rows are few for the columns.
+_MOST_ROWS_PER_COLUMN_TO_ROTATE = 2
 _MOST_COLUMNS_TO_ROTATE = 4096
 _MOST_CLASSES_TO_ROTATE = 32
 
@@ -69,7 +70,8 @@ def lay_out(job: Job) -> Layout:
     order, person_starts = _group_by_person(job)
     extra_features, extra_labels = job.extra_records()
     if not len(extra_labels):
-        # An absent stand-in keeps the extra person's coin, so all other draws are the same without her.
+        # A placeholder that is never a member still takes the extra person's sampling draw, so all other
+        # random draws are the same with and without that person.
         extra_features, extra_labels = np.zeros((1, job.inputs)), np.zeros(1, dtype=np.int64)
     labels = np.concatenate([np.asarray(job.labels)[order], extra_labels])
     inputs = np.ones((len(labels), job.inputs + 1))
@@ -105,7 +107,7 @@ def _group_by_person(job: Job) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 
 def _canary_axes(job: Job) -> NDArray[np.int64]:
-    """The first layer's columns that canaries push on. Like the records, they must not be left unseen."""
+    """The first layer's columns on which canaries have a gradient. They must be trained, not left unseen."""
     coordinates, _ = job.canary_gradients()
     return np.unique(coordinates[coordinates < math.prod(job.shapes[0])] % (job.inputs + 1))
 
@@ -115,12 +117,12 @@ def _worth_rotating(job: Job, rows: int) -> bool:
     return (
         job.recipe.optimiser is Optimiser.SGD
         and LANES < columns <= _MOST_COLUMNS_TO_ROTATE
-        and rows < _MOST_ROWS_A_COLUMN_TO_ROTATE * columns
+        and rows < _MOST_ROWS_PER_COLUMN_TO_ROTATE * columns
     )
 
 
 def _loss(job: Job) -> Loss:
-    """Classes are not rotated under a canary, since it would push on their mean too."""
+    """Classes are not rotated when there is a canary, since its gradient would move their mean too."""
     if (
         job.recipe.model is Architecture.LOGISTIC
         and job.recipe.optimiser is Optimiser.SGD
@@ -158,7 +160,10 @@ def _settings(job: Job, seen: int) -> Settings:
 
 
 def _row_length(columns: int) -> int:
-    """Whole vectors. Rows that lay a large power of two apart would evict each other from the cache."""
+    """The stored length of a row, in whole vectors.
+
+    Rows that lie a large power of two apart would evict each other from the cache, so those get padding.
+    """
     length = whole_vectors(columns)
     return length + LANES if length % _CACHE_ALIASING_COLUMNS == 0 else length
 
@@ -167,7 +172,7 @@ def _records(inputs: Floats, labels: Labels, *, triangular: bool, full_batch: bo
     count, seen = inputs.shape
     features = aligned_zeros(whole_vectors(count), _row_length(seen))
     features[:count, :seen] = inputs
-    # With long rows, a second copy costs more in the cache than it saves.
+    # Panels are a second copy of the features. With long rows, that costs more cache than it saves time.
     panelled = full_batch and seen <= _MOST_COLUMNS_IN_PANELS
     panels = aligned_zeros(len(features) // LANES if panelled else 0, seen, LANES)
     panels[:] = features[: len(panels) * LANES, :seen].reshape(-1, LANES, seen).transpose(0, 2, 1)

@@ -1,4 +1,4 @@
-"""Matrix products with chosen rows of a table, which are read where they lie.
+"""Matrix products with chosen rows of a table, which are read in place and never copied.
 
 Only the first `width` columns of the table count. In a `triangular` table, row r is zero beyond column r;
 those zeros are skipped, for which `rows` must rise.
@@ -16,7 +16,7 @@ from leakspan.audit.engine.vectors import LANES, Indices, Singles, compiled, inl
 
 @inlined
 def _tile_height(remaining: int, most: int) -> int:
-    """The last two tiles share what remains evenly: a very low tile would leave the multipliers idle."""
+    """The height of the next tile. The last two split the rest evenly, since a very short tile is slow."""
     if remaining <= most:
         return remaining
     return (remaining + 1) // 2 if remaining < 2 * most else most

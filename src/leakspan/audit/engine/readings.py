@@ -17,7 +17,7 @@ from leakspan.core.errors import InputError
 
 
 class Reader(NamedTuple):
-    """`read` takes a block's layers to one array of `shape` a run, through `room` floats a run."""
+    """`read` turns a block's layers into one array of `shape` per run, using `room` floats per run."""
 
     shape: tuple[int, ...]
     room: int

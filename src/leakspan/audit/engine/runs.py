@@ -24,11 +24,12 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.progress import Advance
 
-# A tenth of a second or so: how long a thread works before it reports progress or notices an interruption.
-_PRODUCTS_A_CALL = 10**9
-_PRODUCTS_A_NOISE_DRAW = 10
-_FLOATS_A_BLOCK = 2**21
-_MOST_RUNS_A_BLOCK = 512
+# Multiplications per call of the compiled loop: about a tenth of a second. Between calls, a thread reports
+# progress and notices an interruption.
+_PRODUCTS_PER_CALL = 10**9
+_PRODUCTS_PER_NOISE_DRAW = 10
+_FLOATS_PER_BLOCK = 2**21
+_MOST_RUNS_PER_BLOCK = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ def _train_and_read(
 ) -> Iterator[float]:
     """Fill `values`, pausing often to yield the number of runs' worth of work just done."""
     block = Block(layout, runs)
-    stride = max(_PRODUCTS_A_CALL // (len(runs) * _products_a_step(layout)), 1)
+    stride = max(_PRODUCTS_PER_CALL // (len(runs) * _products_per_step(layout)), 1)
     for index, (previous, step) in enumerate(itertools.pairwise((0, *steps))):
         for start in range(previous, step, stride):
             until = min(start + stride, step)
@@ -106,20 +107,23 @@ def _train_and_read(
         values[:, index] = reader.read(block.layers())
 
 
-def _products_a_step(layout: Layout) -> int:
+def _products_per_step(layout: Layout) -> int:
     """A rough measure of one run's work in one step."""
     settings = layout.setup.settings
     batch = math.ceil(settings.sampling_rate * len(layout.setup.records.labels))
     size = math.prod(settings.first_shape) + math.prod(settings.second_shape)
-    return size * (batch + _PRODUCTS_A_NOISE_DRAW)
+    return size * (batch + _PRODUCTS_PER_NOISE_DRAW)
 
 
-def _block_size(layout: Layout, reader: Reader, steps: int, runs_a_thread: int) -> int:
-    """Whole stacks: enough to make Python's share small, and few enough to keep every thread busy."""
-    by_time = _PRODUCTS_A_CALL // (max(steps, 1) * _products_a_step(layout))
-    by_memory = _FLOATS_A_BLOCK // (layout.job.size + reader.room)
+def _block_size(layout: Layout, reader: Reader, steps: int, runs_per_thread: int) -> int:
+    """How many runs one thread trains at a time: a whole number of stacks.
+
+    A block is large enough to make Python's overhead small, and small enough to keep every thread busy.
+    """
+    by_time = _PRODUCTS_PER_CALL // (max(steps, 1) * _products_per_step(layout))
+    by_memory = _FLOATS_PER_BLOCK // (layout.job.size + reader.room)
     stack = layout.setup.settings.stack
-    return stack * max(math.ceil(min(by_time, by_memory, runs_a_thread, _MOST_RUNS_A_BLOCK) / stack), 1)
+    return stack * max(math.ceil(min(by_time, by_memory, runs_per_thread, _MOST_RUNS_PER_BLOCK) / stack), 1)
 
 
 def _checked_steps(job: Job, at: Sequence[int] | None) -> tuple[int, ...]:
@@ -140,7 +144,7 @@ def _check_runs(job: Job, runs: range) -> None:
 
 
 class _OneBlasThread:
-    """Holds BLAS to one thread while any caller needs it. Its rounding depends on its number of threads."""
+    """Limits BLAS to one thread while any caller needs it: its rounding depends on its number of threads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

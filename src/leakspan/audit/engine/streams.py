@@ -32,16 +32,16 @@ State: TypeAlias = tuple[Vector, Vector, Vector, Vector]
 
 # Each run has a stream for each purpose, so that what one draws never shifts another's draws.
 NOISE, BATCHES, CANARIES, UNSEEN_NOISE = range(4)
-_STREAMS_OF_A_RUN = (4, 4, LANES)
+_STREAM_SHAPE_PER_RUN = (4, 4, LANES)
 _SIGN_BIT = 2**31
 
 
 def run_streams(seed: int, runs: range) -> Streams:
     """The streams of consecutive runs, indexed by run and purpose. They depend on the run's number alone."""
     source = np.random.PCG64(simulator(seed, "engine").integers(2**63, size=4))
-    draws = math.prod(_STREAMS_OF_A_RUN) // 2
+    draws = math.prod(_STREAM_SHAPE_PER_RUN) // 2
     source.advance(runs.start * draws)
-    return source.random_raw(len(runs) * draws).view(np.uint32).reshape(len(runs), *_STREAMS_OF_A_RUN)
+    return source.random_raw(len(runs) * draws).view(np.uint32).reshape(len(runs), *_STREAM_SHAPE_PER_RUN)
 
 
 @inlined

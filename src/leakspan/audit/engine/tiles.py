@@ -1,7 +1,8 @@
 """The innermost loops of the two matrix products, emitted as LLVM code so that their sums stay in registers.
 
 Each tile holds up to twelve sums of eight floats, which fills the sixteen registers of AVX2. An entry of a
-product is summed in the same order whatever tile it falls in, so stacking runs changes no bit of any.
+product is summed in the same order whatever tile it falls in, so a run gives the same result, bit for bit,
+whether or not it is stacked with others.
 """
 
 from collections.abc import Callable

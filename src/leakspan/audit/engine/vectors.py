@@ -33,13 +33,14 @@ Vector: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 Operation: TypeAlias = Callable[..., Any]
 
-# Kernels allocate nothing, so they do without reference counts, for which threads would fight.
+# Kernels allocate nothing, so reference counting is turned off: threads would contend for the counts.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and lets other threads run."""
-    # Numba's cache would notice changes to the function's own file only. Its entries go by this name.
+    # Numba's cache notices changes to the function's own file only. Its entries are keyed by the
+    # function's name, so a hash of the whole engine goes into that name.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}"
     return cast(Function, numba.njit(function, cache=True, nogil=True, **_OPTIONS))
@@ -119,7 +120,7 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, *indices: A
     return cgutils.get_item_pointer(context, builder, array_type, fields, indices)
 
 
-def _teach(function: Operation, arity: int, emit: Operation, result: _VectorType | None = None) -> None:
+def _register(function: Operation, arity: int, emit: Operation, result: _VectorType | None = None) -> None:
     """Let compiled code call `function` on vectors of one kind and scalars. `emit` gets vectors only."""
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
@@ -149,29 +150,29 @@ def _lanewise(arity: int, emit: Operation, result: _VectorType | None = None) ->
     def function(*_vectors: Vector) -> Vector:
         raise TypeError("vectors exist only in compiled code")
 
-    _teach(function, arity, emit, result)
+    _register(function, arity, emit, result)
     return function
 
 
-def _teach_operator(name: str, on_floats: str | None, on_words: str | None) -> None:
+def _register_operator(name: str, on_floats: str | None, on_words: str | None) -> None:
     def emit(builder: Any, left: Any, right: Any) -> Any:
         if left.type == _FLOAT_VECTOR:
             return getattr(builder, str(on_floats))(left, right, flags=("contract",))
         return getattr(builder, str(on_words))(left, right)
 
     for function in (getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")):
-        _teach(function, 2, emit)
+        _register(function, 2, emit)
 
 
-_teach_operator("add", "fadd", "add")
-_teach_operator("sub", "fsub", "sub")
-_teach_operator("mul", "fmul", "mul")
-_teach_operator("truediv", "fdiv", None)
-_teach_operator("and", None, "and_")
-_teach_operator("or", None, "or_")
-_teach_operator("xor", None, "xor")
-_teach_operator("lshift", None, "shl")
-_teach_operator("rshift", None, "lshr")
+_register_operator("add", "fadd", "add")
+_register_operator("sub", "fsub", "sub")
+_register_operator("mul", "fmul", "mul")
+_register_operator("truediv", "fdiv", None)
+_register_operator("and", None, "and_")
+_register_operator("or", None, "or_")
+_register_operator("xor", None, "xor")
+_register_operator("lshift", None, "shl")
+_register_operator("rshift", None, "lshr")
 
 
 def _where(relation: str) -> Operation:
@@ -194,7 +195,7 @@ def polynomial(function: Callable[[Any], Any], low: float, high: float, degree: 
     coefficients = fitted.convert(kind=np.polynomial.Polynomial).coef.tolist()
 
     def emit(builder: Any, x: Any) -> Any:
-        # Estrin's scheme: its steps wait for each other less than Horner's do.
+        # Estrin's scheme: its steps depend on each other less than Horner's, so more run in parallel.
         terms = [_FLOAT_VECTOR([coefficient] * LANES) for coefficient in coefficients]
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)

@@ -1,6 +1,6 @@
 """Run a job over numbered runs, in blocks, here or on any `concurrent.futures` executor.
 
-A job is a picklable function from a range of run numbers to arrays with one row a run. A row must
+A job is a picklable function from a range of run numbers to arrays with one row per run. A row must
 depend on its run number alone. Then it does not matter who computes it, or how often: rows are
 filed by number, so a block that a lost worker forces to be repeated is still counted once.
 """
@@ -26,7 +26,7 @@ Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 Job: TypeAlias = Callable[[range], Arrays]
 
 _FIRST_WAVE, _MOST_IN_FLIGHT = 16, 512
-_SECONDS_A_TASK = 0.5
+_SECONDS_PER_TASK = 0.5
 
 
 class WorkersLost(LeakspanError):
@@ -66,7 +66,7 @@ class Runner:
                     keep(_timed(job, numbers))
             else:
                 try:
-                    _share_out(self.executor, job, deque(missing), keep)
+                    _distribute(self.executor, job, deque(missing), keep)
                 except (futures.BrokenExecutor, futures.CancelledError) as error:
                     raise WorkersLost(
                         f"The workers were lost before the last run. {self._advice()}"
@@ -79,7 +79,7 @@ class Runner:
         return f"Finished runs are in {self.checkpoint.path}: start the workers and repeat the command."
 
 
-def _share_out(
+def _distribute(
     executor: futures.Executor, job: Job, waiting: deque[range], keep: Callable[[Block], None]
 ) -> None:
     """A task costs the executor some milliseconds, so blocks that prove quick then travel several at once.
@@ -89,23 +89,25 @@ def _share_out(
     work = functools.partial(_timed_each, job)
     if isinstance(executor, futures.ProcessPoolExecutor):
         _require_picklable(work)
-    flying: set[futures.Future[list[Block]]] = set()
-    room, blocks_a_task = _FIRST_WAVE, 1
+    in_flight: set[futures.Future[list[Block]]] = set()
+    room, blocks_per_task = _FIRST_WAVE, 1
     try:
-        while waiting or flying:
-            while waiting and len(flying) < room:
+        while waiting or in_flight:
+            while waiting and len(in_flight) < room:
                 # Towards the end tasks shrink again, so that the workers finish together.
-                count = min(blocks_a_task, 1 + len(waiting) // _FIRST_WAVE)
-                flying.add(executor.submit(work, [waiting.popleft() for _ in range(count)]))
-            for future in futures.wait(flying, return_when=futures.FIRST_COMPLETED).done:
+                count = min(blocks_per_task, 1 + len(waiting) // _FIRST_WAVE)
+                in_flight.add(executor.submit(work, [waiting.popleft() for _ in range(count)]))
+            for future in futures.wait(in_flight, return_when=futures.FIRST_COMPLETED).done:
                 for block in future.result():
                     keep(block)
-                    blocks_a_task = max(1, int(_SECONDS_A_TASK / max(block.cpu_stop - block.cpu_start, 1e-3)))
-                flying.remove(future)
+                    blocks_per_task = max(
+                        1, int(_SECONDS_PER_TASK / max(block.cpu_stop - block.cpu_start, 1e-3))
+                    )
+                in_flight.remove(future)
                 room = min(room + 1, _MOST_IN_FLIGHT)
     finally:
         # After Ctrl-C or a failure, tasks that had already come back are still worth keeping.
-        for future in flying:
+        for future in in_flight:
             if not future.cancel() and future.done() and future.exception() is None:
                 for block in future.result():
                     keep(block)

@@ -14,7 +14,7 @@ from leakspan.audit.games.claim import Claim
 from leakspan.audit.games.one_run import one_run_scores
 from leakspan.audit.games.records import Sample
 from leakspan.audit.games.results import Audited, CanaryAudit
-from leakspan.audit.games.trials import Arena, Scores
+from leakspan.audit.games.trials import Arena, GameScores
 from leakspan.audit.games.verdicts import verdict_of_one_run, verdict_of_runs
 from leakspan.audit.games.worst_case import worst_case_scores
 from leakspan.audit.subjects.noise_check import NoiseCheck, NoiseMethod
@@ -129,7 +129,7 @@ class Attacker:
 
 
 def _judged(
-    canary: Canary, scores: Scores, rules: Rules, alpha: float, *, target_row: int | None
+    canary: Canary, scores: GameScores, rules: Rules, alpha: float, *, target_row: int | None
 ) -> CanaryAudit:
     claim, game = rules.claim, rules.game
     side0, side1 = scores.side0[:, -1], scores.side1[:, -1]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from leakspan.audit.canaries.design import Dataset, Push
 from leakspan.audit.canaries.names import Canary
 from leakspan.audit.canaries.reference import stand_in_model
-from leakspan.audit.games.trials import Arena, Scores, finite
+from leakspan.audit.games.trials import Arena, GameScores, finite
 from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.progress import announce
@@ -20,7 +20,7 @@ from leakspan.core.randomness import simulator
 from leakspan.training.networks.network import class_logits
 
 
-def one_run_scores(arena: Arena, canary: Canary, game: Adjacency, slots: int) -> Scores:
+def one_run_scores(arena: Arena, canary: Canary, game: Adjacency, slots: int) -> GameScores:
     """At most `slots` canaries: no more than half the weights, or half the records."""
     announce(f"Training one model with {canary} canaries")
     started = time.process_time()
@@ -28,7 +28,7 @@ def one_run_scores(arena: Arena, canary: Canary, game: Adjacency, slots: int) ->
     heads, scores = play(arena, game, slots)
     readings = finite(scores)[:, None]
     last = arena.subject.readable_steps[-1:]
-    return Scores(readings[~heads], readings[heads], last, time.process_time() - started)
+    return GameScores(readings[~heads], readings[heads], last, time.process_time() - started)
 
 
 def _gradient_slots(arena: Arena, game: Adjacency, slots: int) -> tuple[NDArray[np.bool_], Floats]:

@@ -16,7 +16,7 @@ from leakspan.audit.games.claim import Claim, claim_of
 from leakspan.audit.games.records import FEWEST_ROWS, Sample, read_records
 from leakspan.audit.games.results import Audited, AuditResult
 from leakspan.audit.games.trials import Arena
-from leakspan.audit.subjects.choice import Training, chosen_training
+from leakspan.audit.subjects.choice import TrainingChoice, chosen_training
 from leakspan.audit.subjects.noise_check import NoiseCheck, check_noise
 from leakspan.audit.subjects.subject import Subject, spread_steps
 from leakspan.audit.subjects.trainer import Trainer
@@ -134,7 +134,7 @@ def audit(
         return _played(rules, named, training, sample, trained, Runner(workers, kept), seed)
 
 
-def _trials(training: Training, *, one_run: bool, runs: int | None, slots: int | None) -> int:
+def _trials(training: TrainingChoice, *, one_run: bool, runs: int | None, slots: int | None) -> int:
     if one_run:
         if runs is not None:
             raise InputError("--one-run trains once. Set its number of canaries with --slots, not --runs.")
@@ -151,7 +151,7 @@ def _trials(training: Training, *, one_run: bool, runs: int | None, slots: int |
 def _played(
     rules: Rules,
     named: tuple[Canary, ...],
-    training: Training,
+    training: TrainingChoice,
     sample: Sample | None,
     trained: Model | None,
     runner: Runner,
@@ -200,7 +200,7 @@ def _assumed_divisor(subject: Subject) -> float | None:
 
 
 def _attacker(
-    rules: Rules, training: Training, sample: Sample, trained: Model | None, runner: Runner, seed: int
+    rules: Rules, training: TrainingChoice, sample: Sample, trained: Model | None, runner: Runner, seed: int
 ) -> Attacker:
     data = sample.data
     # A sample keeps the model's ratio of nominal people to real ones, and so the length of its steps.

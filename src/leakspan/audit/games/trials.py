@@ -15,8 +15,8 @@ from leakspan.core.randomness import simulator
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
-    """The counted scores of each side: one row a run, one column for each of `steps`."""
+class GameScores:
+    """The counted scores of each side: one row per run, one column for each of `steps`."""
 
     side0: Floats
     side1: Floats
@@ -33,14 +33,14 @@ class Arena:
     runner: Runner
     seed: int
 
-    def counted_scores(self, name: str, design: Design, runs: int) -> Scores:
+    def counted_scores(self, name: str, design: Design, runs: int) -> GameScores:
         """The first half of the runs are side 0. Every run has its own noise and batches."""
         half, steps = -(-runs // 2), self.subject.readable_steps
         seed = self.seed_for("counted", name)
         job = _Trials(self.subject, self.data, (design.side0, design.side1), half, seed, steps, paired=False)
         finished = self._run(job, runs, f"Training {runs:,} models for the {name} canary")
         scores = finished.arrays["scores"]
-        return Scores(scores[:half], scores[half:], steps, finished.cpu_seconds)
+        return GameScores(scores[:half], scores[half:], steps, finished.cpu_seconds)
 
     def paired_scores(self, arms: Sequence[Arm], runs_each: int) -> Floats:
         """(arms, runs_each) final scores. The i-th run of every arm has the same noise."""

@@ -9,13 +9,13 @@ import time
 import numpy as np
 
 from leakspan.accounting.events import Steps
-from leakspan.audit.games.trials import Scores
+from leakspan.audit.games.trials import GameScores
 from leakspan.audit.subjects.subject import spread_steps
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.randomness import simulator
 
 
-def worst_case_scores(claim: Steps, game: Adjacency, sizes: tuple[int, int], seed: int) -> Scores:
+def worst_case_scores(claim: Steps, game: Adjacency, sizes: tuple[int, int], seed: int) -> GameScores:
     started = time.process_time()
     steps = spread_steps(claim.count)
     stretches = np.diff(steps, prepend=0)
@@ -25,4 +25,4 @@ def worst_case_scores(claim: Steps, game: Adjacency, sizes: tuple[int, int], see
         pushes = generator.binomial(stretches, claim.sampling_rate, (size, len(steps)))
         noise = generator.normal(0, claim.noise_multiplier * np.sqrt(stretches), pushes.shape)
         sides.append(np.cumsum(sign * pushes + noise, axis=1))
-    return Scores(sides[0], sides[1], steps, time.process_time() - started)
+    return GameScores(sides[0], sides[1], steps, time.process_time() - started)

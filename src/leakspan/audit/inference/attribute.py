@@ -26,7 +26,7 @@ from leakspan.audit.inference.references import (
 from leakspan.audit.inference.results import AttributeAttack, AttributeMethod, AttributeResult, Measurement
 from leakspan.audit.inference.scores import normal_fit
 from leakspan.audit.inference.secret import EachLabel, Secret, column_secret, column_values, label_secret
-from leakspan.audit.inference.targets import Reading, Target, open_target
+from leakspan.audit.inference.targets import TableSettings, Target, open_target
 from leakspan.core import checks
 from leakspan.core.arrays import Floats, Labels
 from leakspan.core.files import PathLike
@@ -66,7 +66,7 @@ def attack_attribute(
     arrays goes by its number. The other arguments are those of `attack_membership`.
     """
     count, bands = checked_count(references), checks.whole("bands", bands, least=2)
-    reading = Reading(label, schema, drop, person, classes, options)
+    reading = TableSettings(label, schema, drop, person, classes, options)
     target = open_target(model, (members, non_members), reading, trainer)
     pool, workers = target.population, Workers(executor, scheduler, checkpoint)
     name = pool.label if secret is None else str(secret)

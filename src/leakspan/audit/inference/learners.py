@@ -12,7 +12,7 @@ from leakspan.audit import engine
 from leakspan.audit.canaries.design import Dataset
 from leakspan.audit.inference.inputs import Inputs
 from leakspan.audit.predictors import class_logits
-from leakspan.audit.subjects.user_code import ALONE, UserCode
+from leakspan.audit.subjects.user_code import USER_CODE_LOCK, UserCode
 from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
 from leakspan.training.model import Model
@@ -20,10 +20,10 @@ from leakspan.training.networks import network
 from leakspan.training.networks.recipe import Architecture, Optimiser, Recipe
 
 Predictor: TypeAlias = Callable[[Inputs], Floats]
-"""From rows to logits, with one column a class."""
+"""From rows to logits, with one column per class."""
 
 # A large table does not stay in the cache, so a small model spends its time reading it.
-_PRODUCTS_TO_READ_AN_INPUT = 10
+_PRODUCTS_PER_INPUT_READ = 10
 _ORDINARY_BATCH = 100
 _ORDINARY_STEPS = 400
 _ORDINARY_RATE = {Architecture.LOGISTIC: 0.03, Architecture.MLP: 0.01}
@@ -38,8 +38,8 @@ class BuiltIn:
     """
 
     recipe: Recipe
-    noise_a_person: float = 0.0
-    divisor_a_person: float | None = None
+    noise_per_person: float = 0.0
+    divisor_per_person: float | None = None
 
     def trained(self, data: Dataset, persons: Integers, seed: int) -> Predictor:
         people = len(np.unique(persons))
@@ -48,11 +48,11 @@ class BuiltIn:
             data.features,
             data.labels,
             data.classes,
-            self.noise_a_person * people,
-            (self.divisor_a_person or self.recipe.sampling_rate) * people,
+            self.noise_per_person * people,
+            (self.divisor_per_person or self.recipe.sampling_rate) * people,
             seed,
             people=persons if people < data.rows else None,
-            clipped=self.noise_a_person > 0,
+            clipped=self.noise_per_person > 0,
         )
         weights = job.unflatten(engine.train_runs(job, range(1), engine.AllWeights(), threads=1).final[0])
         return functools.partial(network.class_logits, weights)
@@ -60,8 +60,8 @@ class BuiltIn:
     def products(self, rows: int, inputs: int, classes: int) -> float:
         """A rough measure of the work of one training."""
         weights = sum(map(np.prod, network.layer_shapes(self.recipe, inputs, classes)))
-        a_row = weights + _PRODUCTS_TO_READ_AN_INPUT * inputs
-        return float(a_row * self.recipe.steps * max(self.recipe.sampling_rate * rows, 1))
+        products_per_row = weights + _PRODUCTS_PER_INPUT_READ * inputs
+        return float(products_per_row * self.recipe.steps * max(self.recipe.sampling_rate * rows, 1))
 
 
 def like_model(model: Model, members: int) -> BuiltIn:
@@ -84,7 +84,7 @@ class Trainer:
     train: UserCode
 
     def trained(self, data: Dataset, persons: Integers, seed: int) -> Predictor:
-        with ALONE:
+        with USER_CODE_LOCK:
             model = self.train(dataclasses.replace(data, features=_singles(data.features)), seed)
         return lambda inputs: class_logits(model, _singles(inputs), data.classes)
 

@@ -18,7 +18,7 @@ from leakspan.audit.inference.population import Mask
 from leakspan.audit.inference.references import Workers, checked_count, settled_seed, train_references
 from leakspan.audit.inference.results import MembershipAttack, MembershipMethod, MembershipResult
 from leakspan.audit.inference.scores import reference_scores, tuned_a
-from leakspan.audit.inference.targets import Reading, Target, open_target
+from leakspan.audit.inference.targets import TableSettings, Target, open_target
 from leakspan.audit.predictors import log_odds
 from leakspan.core.arrays import Floats, Labels
 from leakspan.core.files import PathLike
@@ -61,7 +61,7 @@ def attack_membership(
     trained on an `executor` or a Dask `scheduler`, and kept in the file `checkpoint`.
     """
     count = checked_count(references)
-    reading = Reading(label, schema, drop, person, classes, options)
+    reading = TableSettings(label, schema, drop, person, classes, options)
     target = open_target(model, (members, non_members), reading, trainer)
     return membership_of(target, count, Workers(executor, scheduler, checkpoint), seed)
 
@@ -121,13 +121,15 @@ def _measured(
 
 
 def _above_ceiling(target: Target, attacks: Sequence[MembershipAttack]) -> bool:
-    """Whether some attack clearly passes the add/remove curve of the model's whole schedule.
+    """Whether some attack is clearly better than the add/remove trade-off curve of the model allows.
 
-    Let each person of the pool join the training by a coin of her own. Given the others' coins, her two
-    cases are neighbours under add/remove, whichever adjacency the noise was calibrated for; her score is a
-    function of the model and of the pool. So its error rates lie above the curve, and, the curve being
-    convex, so do their means over people. That needs one score a person: all her rows join or leave together.
-    The number of members enters too, but only to size the references, alike for everyone.
+    Why the curve applies: suppose that each person joins the training by an independent coin toss. Given
+    the others' coins, training with and without one person are neighbours under add/remove, whichever
+    adjacency the noise was calibrated for. That person's score is a function of the model and of the two
+    tables. So its error rates lie above the curve of the whole schedule and, since the curve is convex, so
+    do their means over people. The argument needs one score per person, because all of a person's rows
+    join or leave together. The number of members is also used, but only to size the reference models, in
+    the same way for everyone.
     """
     if target.model is None:
         return False

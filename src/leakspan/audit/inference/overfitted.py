@@ -6,7 +6,7 @@ from leakspan.audit.inference.membership import membership_of
 from leakspan.audit.inference.population import FEWEST_PEOPLE
 from leakspan.audit.inference.references import Workers, checked_count
 from leakspan.audit.inference.results import MembershipResult, TargetKind
-from leakspan.audit.inference.targets import Reading, Target, own_target
+from leakspan.audit.inference.targets import TableSettings, Target, own_target
 from leakspan.core import checks
 from leakspan.core.files import PathLike
 from leakspan.core.randomness import simulation_seed, simulator
@@ -33,7 +33,7 @@ def attack_overfitted(
     """
     people, count = checks.whole("people", people, least=FEWEST_PEOPLE), checked_count(references)
     seed = simulation_seed(seed)
-    private = own_target(load_model(model), (members, non_members), Reading(options=options))
+    private = own_target(load_model(model), (members, non_members), TableSettings(options=options))
     pool = private.population.only(private.population.sample(people, simulator(seed, "overfitted")))
     learner, rows = learners.ordinary(Architecture.MLP, pool.members), pool.rows_of(pool.is_member)
     data = Dataset(pool.features[rows], pool.labels[rows], len(pool.classes))

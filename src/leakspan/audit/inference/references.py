@@ -37,7 +37,8 @@ from leakspan.training.networks.recipe import Architecture
 FEWEST_REFERENCES = 4
 _DEFAULT_FOR_USER_CODE = 16
 _DEFAULT_RANGE = (8, 64)
-# Some ten seconds of the engine on one core.
+# The default number of references is what fits in this many multiplications: about ten seconds on one
+# core.
 _DEFAULT_PRODUCTS = 1e11
 # Every library takes a seed below this.
 _SEEDS = 2**31
@@ -72,12 +73,12 @@ class References:
     answers: NDArray[np.float32]
 
     def beside(self, attacked: Floats) -> tuple[Floats, Floats]:
-        """The attacked model's answers and the references', on one scale. Each keeps its order.
+        """The attacked model's answers and the references', put on one scale without changing their order.
 
-        A stand-in is more or less sure of itself than the attacked model, whose answers are therefore
-        replaced by the stand-ins' answers of the same rank.
+        A stand-in may be more or less confident than the attacked model. So with stand-ins, each of the
+        attacked model's answers is replaced by the stand-ins' mean answer of the same rank.
         """
-        both = _tamed(np.concatenate([attacked[None], self.answers]))
+        both = _without_extremes(np.concatenate([attacked[None], self.answers]))
         if self.about.kind is not ReferenceKind.STAND_IN:
             return both[0], both[1:]
         ranked = np.sort(both[1:].reshape(len(self.answers), -1), axis=1).mean(axis=0)
@@ -118,7 +119,7 @@ def checked_count(references: int | None) -> int | None:
 
 
 def settled_seed(target: Target, settings: object, seed: int | None, workers: Workers) -> tuple[int, Runner]:
-    """The attack's seed, which resumed work takes from its checkpoint, and a runner that keeps its runs."""
+    """The attack's seed, and a runner that saves its runs. A resumed attack takes its checkpoint's seed."""
     if workers.checkpoint is None:
         return simulation_seed(seed), Runner()
     pool = target.population
@@ -139,7 +140,7 @@ def train_references(
     if count is None:
         count = _default_count(target, learner)
     limits.REFERENCE_ANSWERS.check(count * question.size, "Use fewer references, or fewer rows.")
-    job = _job(target, learner, question, _holdings(pool.people, pool.members, count, seed), seed)
+    job = _job(target, learner, question, _training_membership(pool.people, pool.members, count, seed), seed)
     with _executor(workers, learner) as executor:
         finished = Runner(executor, runner.checkpoint).run(
             job, count, block=1, key="references", label="Training reference models"
@@ -164,8 +165,13 @@ def _job(target: Target, learner: Learner, question: Question, held: Mask, seed:
     return _Job(learner, inputs, pool.labels, len(pool.classes), pool.person_of_row, held, question, seed)
 
 
-def _holdings(people: int, members: int, count: int, seed: int) -> Mask:
-    """Everyone is in equally many references: the members' share of them, within a quarter and three."""
+def _training_membership(people: int, members: int, count: int, seed: int) -> Mask:
+    """Which reference models train on which people, as a mask of shape (references, people).
+
+    Every person is in the same number of references. That number is `count` times the fraction of people
+    who are members, kept between a quarter and three quarters of `count`, and it leaves at least two
+    references that never saw the person.
+    """
     fewest = count // 4
     each_in = min(max(round(count * members / people), fewest), count - max(fewest, 2))
     ordered = np.broadcast_to(np.arange(count)[:, None] < each_in, (count, people))
@@ -173,7 +179,11 @@ def _holdings(people: int, members: int, count: int, seed: int) -> Mask:
 
 
 def _stand_in(target: Target, seed: int) -> BuiltIn:
-    """The architecture whose accuracy on the whole pool is nearest to the model's: it memorises as much."""
+    """A built-in learner to imitate a model whose training is unknown.
+
+    It is the architecture whose accuracy on all the people is nearest to the attacked model's, since that
+    one memorises about as much.
+    """
     pool = target.population
     trained_on = simulator(seed, "pilot").permutation(pool.people) < pool.members
     rows = pool.rows_of(trained_on)
@@ -214,8 +224,8 @@ def _executor(workers: Workers, learner: Learner) -> Iterator[futures.Executor |
             yield chosen
 
 
-def _tamed(odds: Floats) -> Floats:
-    """Bring the log-odds of certain answers, which trees give, to just beyond all the others."""
+def _without_extremes(odds: Floats) -> Floats:
+    """Move the huge log-odds of probabilities 0 and 1, which trees give, to just beyond all the others."""
     sizes = np.abs(odds)
     certain = sizes >= _CERTAIN
     if not certain.any():

@@ -88,7 +88,7 @@ class Setting:
 
 @dataclass(frozen=True, eq=False)
 class MembershipAttack:
-    """One attack, with one score a person. A higher score says "member".
+    """One attack, with one score per person. A higher score says "member".
 
     `accuracy` is from even odds. `true_positive_rates` maps a false-positive rate to the share of members
     found, or to None when the non-members are too few. `beats_chance` allows for all the attacks tried.

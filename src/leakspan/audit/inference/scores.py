@@ -1,4 +1,4 @@
-"""Membership scores from log-odds: `attacked` has one a person, and `odds` and `held` one row a reference.
+"""Membership scores from log-odds: `attacked` has one a person, and `odds` and `held` one row per reference.
 
 LiRA is from Carlini et al. (2022), and RMIA from Zarifzadeh, Liu and Shokri (2024). No score is told who is
 a member.

@@ -16,7 +16,7 @@ from leakspan.audit.predictors import log_odds
 from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError, suggestion
 
-_MOST_PEOPLE_A_SIDE = 5000
+_MOST_PEOPLE_PER_SIDE = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +105,10 @@ def column_secret(target: Target, name: str, values: Values, generator: np.rando
 
 
 def _attacked_rows(pool: Population, usable: Integers, generator: np.random.Generator) -> Integers:
-    """One random row a person, since her rows are not separate trials; and a bounded number of people."""
+    """One random row per person, since her rows are not separate trials; and a bounded number of people."""
     shuffled = generator.permutation(usable)
     people, first = np.unique(pool.person_of_row[shuffled], return_index=True)
     sides = [shuffled[first[pool.is_member[people] == side]] for side in (True, False)]
     if min(map(len, sides)) < FEWEST_PEOPLE:
         raise InputError(f"The secret must be filled in for {FEWEST_PEOPLE} members and as many non-members.")
-    return np.concatenate([generator.permutation(side)[:_MOST_PEOPLE_A_SIDE] for side in sides])
+    return np.concatenate([generator.permutation(side)[:_MOST_PEOPLE_PER_SIDE] for side in sides])

@@ -38,7 +38,7 @@ from leakspan.training.storage import load_model
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableSettings:
     """What the caller says about the two tables."""
 
     label: str | None = None
@@ -66,7 +66,10 @@ class Target:
 
 
 def open_target(
-    model: object, sides: Sequence[DataSource], reading: Reading, trainer: Callable[..., Any] | str | None
+    model: object,
+    sides: Sequence[DataSource],
+    reading: TableSettings,
+    trainer: Callable[..., Any] | str | None,
 ) -> Target:
     """`sides` are the members and the non-members."""
     if holds_arrays(sides[0]) != holds_arrays(sides[1]):
@@ -82,7 +85,7 @@ def open_target(
     return target if learner is None else dataclasses.replace(target, learner=learner)
 
 
-def own_target(model: Model, sides: Sequence[DataSource], reading: Reading) -> Target:
+def own_target(model: Model, sides: Sequence[DataSource], reading: TableSettings) -> Target:
     if reading.schema is not None or reading.drop or reading.classes is not None or reading.person:
         raise InputError(
             "A model from `train` brings its schema, columns, classes and person. Leave out --schema, "
@@ -141,7 +144,9 @@ def _loaded(model: object) -> object:
     return read_table(model) if isinstance(model, pl.DataFrame) or is_pandas(model) else model  # type: ignore[arg-type]
 
 
-def _predictions_target(predictions: pl.DataFrame, sides: Sequence[DataSource], reading: Reading) -> Target:
+def _predictions_target(
+    predictions: pl.DataFrame, sides: Sequence[DataSource], reading: TableSettings
+) -> Target:
     named = predicted_classes(predictions)
     population, whole = _population(sides, reading, named if len(named) > 1 else None)
     rows = len(population.rows) + population.rows_left_out if whole is None else whole
@@ -151,7 +156,7 @@ def _predictions_target(predictions: pl.DataFrame, sides: Sequence[DataSource], 
     return Target(TargetKind.PREDICTIONS, population, logits, None, {}, None)
 
 
-def _foreign_target(model: Any, sides: Sequence[DataSource], reading: Reading) -> Target:
+def _foreign_target(model: Any, sides: Sequence[DataSource], reading: TableSettings) -> Target:
     kind = _foreign_kind(model)
     fitted = getattr(model, "classes_", None)
     population, whole = _population(sides, reading, None if fitted is None else _spelt(fitted))
@@ -192,7 +197,7 @@ def _spelt(labels: Any) -> tuple[str, ...]:
 
 
 def _population(
-    sides: Sequence[DataSource], reading: Reading, known_classes: Sequence[str] | None
+    sides: Sequence[DataSource], reading: TableSettings, known_classes: Sequence[str] | None
 ) -> tuple[Population, pl.DataFrame | None]:
     """The population and, unless it comes from arrays, both tables as one frame."""
     classes = known_classes if reading.classes is None else stated_classes(reading.classes)
@@ -213,7 +218,7 @@ def _population(
     return population, stacked(tables)
 
 
-def _input_columns(whole: pl.DataFrame, reading: Reading) -> list[str]:
+def _input_columns(whole: pl.DataFrame, reading: TableSettings) -> list[str]:
     return [name for name in whole.columns if name not in (reading.label, reading.person, *reading.drop)]
 
 

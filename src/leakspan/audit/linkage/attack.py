@@ -9,9 +9,14 @@ import polars as pl
 from leakspan.anonymise.hierarchy import HierarchySource
 from leakspan.anonymise.roles import Names, as_names
 from leakspan.audit.linkage.matching import Matcher
-from leakspan.audit.linkage.own_rows import answers_by_cover, answers_by_row, readable_columns
 from leakspan.audit.linkage.scoring import Matches, score
-from leakspan.audit.linkage.truth import listed_pairs, pairs_by_identity
+from leakspan.audit.linkage.truth import (
+    answers_by_cover,
+    answers_by_row,
+    listed_pairs,
+    pairs_by_identity,
+    readable_columns,
+)
 from leakspan.core import checks
 from leakspan.core.errors import InputError, suggestion
 from leakspan.tables.detection.read import read_table

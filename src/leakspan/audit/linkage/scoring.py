@@ -8,7 +8,7 @@ import polars as pl
 
 from leakspan.anonymise.tally import Flags, coded, positions, sums
 from leakspan.audit.linkage.matching import Matcher
-from leakspan.audit.linkage.own_rows import Answers
+from leakspan.audit.linkage.truth import Answers
 from leakspan.core.arrays import Integers
 from leakspan.tables.cells import as_text
 

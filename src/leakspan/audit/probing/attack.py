@@ -10,7 +10,7 @@ from leakspan.audit.limits import PROBE_CALLS, PROBE_LENGTH
 from leakspan.audit.probing.forms import first_answered, generated_pairs
 from leakspan.audit.probing.neighbours import Neighbourhood
 from leakspan.audit.probing.rounds import Rounds, Witness
-from leakspan.audit.probing.simulation import Work, simulated
+from leakspan.audit.probing.simulation import CallBudget, simulated
 from leakspan.audit.probing.target import make_target
 from leakspan.core import checks
 from leakspan.core.errors import InputError
@@ -102,7 +102,7 @@ def probe(
             inputs = first_answered(target, [_own_pairs(pairs)])
         else:
             inputs = generated_pairs(target, neighbourhood, seed)
-        work = Work(calls, seconds)
+        work = CallBudget(calls, seconds)
         rounds = Rounds(target, work, advance)
         witness = rounds.witness(inputs, 1 - confidence, delta, float_bits)
     bound = witness_bound(witness.likelier_count, witness.rarer_count, witness.trials, delta, confidence)

@@ -11,8 +11,8 @@ import numpy as np
 
 from leakspan.audit.probing.events import Event, occurrences
 from leakspan.audit.probing.outputs import RAISED, Output, Sample
-from leakspan.audit.probing.search import FinalTest, Lead, best_lead, hope
-from leakspan.audit.probing.simulation import Work
+from leakspan.audit.probing.search import FinalTest, Lead, best_lead, optimistic_floor
+from leakspan.audit.probing.simulation import CallBudget
 from leakspan.audit.probing.target import Target
 from leakspan.core.progress import Advance
 
@@ -30,7 +30,7 @@ _ROUNDS = (_Round(0.15, 2, 20), _Round(0.15, 2, 8), _Round(0.17, 2, 3), _Round(0
 _FINAL_SHARE = 0.5
 _FEWEST_RUNS = 20
 # The search keeps its outputs in memory; the final test only counts.
-_MOST_SYMBOLS_IN_A_ROUND = 5_000_000
+_MOST_SYMBOLS_PER_ROUND = 5_000_000
 _PILOT_SHARE = 0.01
 _FINAL_BLOCK = 5_000
 
@@ -48,7 +48,7 @@ class Witness:
 
 
 class Rounds:
-    def __init__(self, target: Target, work: Work, advance: Advance) -> None:
+    def __init__(self, target: Target, work: CallBudget, advance: Advance) -> None:
         self._target, self._work, self._advance = target, work, advance
         self.pairs_tried = self.raised = self._symbols = 0
 
@@ -73,7 +73,7 @@ class Rounds:
         # By identity: pairs that share an input share its runs, and inputs need not be hashable.
         seen: dict[int, Counter[Output]] = {}
         for stage in _ROUNDS:
-            in_memory = _MOST_SYMBOLS_IN_A_ROUND * self._work.made // self._symbols
+            in_memory = _MOST_SYMBOLS_PER_ROUND * self._work.made // self._symbols
             calls = min(int(self._work.affordable() * stage.share), in_memory)
             pairs = pairs[: max(1, calls // (2 * _FEWEST_RUNS))]
             self.pairs_tried = max(self.pairs_tried, len(pairs))
@@ -87,7 +87,11 @@ class Rounds:
                 sample = Sample(*(seen[id(data)] for data in pair))
                 lead = best_lead(sample, final, conditions=stage.conditions, float_bits=float_bits)
                 judged.append(
-                    (lead.promise if stage is _ROUNDS[-1] else hope(lead, sample, final), pair, lead)
+                    (
+                        lead.promise if stage is _ROUNDS[-1] else optimistic_floor(lead, sample, final),
+                        pair,
+                        lead,
+                    )
                 )
             judged.sort(key=lambda entry: -entry[0])
             pairs = [pair for _, pair, _ in judged[: stage.kept]]

@@ -72,7 +72,7 @@ def best_lead(sample: Sample, final: FinalTest, *, conditions: int, float_bits: 
     return best
 
 
-def hope(lead: Lead, sample: Sample, final: FinalTest) -> float:
+def optimistic_floor(lead: Lead, sample: Sample, final: FinalTest) -> float:
     """The floor if the counts so far were no luck. It favours rare events, which more runs may confirm."""
     sides = [lead.likelier, 1 - lead.likelier]
     counts, runs = occurrences(lead.event, sample)[sides], sample.counts.sum(axis=1)[sides]

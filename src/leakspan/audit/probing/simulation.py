@@ -29,7 +29,7 @@ class _OutOfTime(BaseException):
     """Not an `Exception`, which would be read as one of the function's outputs."""
 
 
-class Work:
+class CallBudget:
     """A limit on calls and on time. Time is turned into calls beforehand, at the pace seen so far."""
 
     def __init__(self, calls: int, seconds: float) -> None:

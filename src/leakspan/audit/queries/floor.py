@@ -30,7 +30,7 @@ from leakspan.statistics.shuffling import Salt, draw_salt
 _ALPHA = 0.05
 _DEFAULT_TRIALS = (400, 20_000)
 _DEFAULT_DRAWS = 200_000
-_DRAWS_FOR_A_QUANTILE = 40
+_DRAWS_PER_QUANTILE = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ class _Contrast:
     def affordable_trials(self) -> int:
         measures = self._mechanism.noises
         draws = sum(
-            _DRAWS_FOR_A_QUANTILE if isinstance(each, Quantile) else each.reach.parts for each in measures
+            _DRAWS_PER_QUANTILE if isinstance(each, Quantile) else each.reach.parts for each in measures
         )
         return int(np.clip(_DEFAULT_DRAWS // (draws * max(1, len(self._groups))), *_DEFAULT_TRIALS))
 

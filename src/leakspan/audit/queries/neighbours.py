@@ -21,7 +21,7 @@ from leakspan.tables.engines.duck import open_batches
 _CANDIDATE_ROWS = 20_000
 _RANDOM_VALUES = 64
 _MOST_GROUPS = 200
-_MOST_ROWS_A_GROUP = 2_000
+_MOST_ROWS_PER_GROUP = 2_000
 _DEFAULT_DATES = (datetime.date(1950, 1, 1), datetime.date(2030, 1, 1))
 
 
@@ -65,10 +65,10 @@ def worst_cases(mechanism: Mechanism, adjacency: Adjacency, random: np.random.Ge
 
     crowd = bounding.max_rows if mechanism.selection is None else mechanism.selection.threshold - 1
     middles = [group.middle for group in dict.fromkeys(group for home in homes for group in home)]
-    middles *= min(max(crowd, 1), _MOST_ROWS_A_GROUP)
+    middles *= min(max(crowd, 1), _MOST_ROWS_PER_GROUP)
     others = rows_of(middles, [f"other {index}" for index in range(len(middles))])
 
-    copies = 1 if person is None else min(2 * bounding.max_rows + 1, _MOST_ROWS_A_GROUP)
+    copies = 1 if person is None else min(2 * bounding.max_rows + 1, _MOST_ROWS_PER_GROUP)
     targets = [
         [getattr(group, end) for group in home] * copies for home in homes for end in ("lowest", "highest")
     ]

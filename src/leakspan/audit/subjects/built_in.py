@@ -17,7 +17,7 @@ from leakspan.training.networks.network import Weights, flatten, summed_gradient
 from leakspan.training.networks.recipe import Recipe
 
 # Roughly a second of work: long enough to fill the cores, short enough to lose little to Ctrl-C.
-_PRODUCTS_IN_A_BLOCK = 2**34
+_PRODUCTS_PER_BLOCK = 2**34
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 64, 4096
 
 
@@ -36,7 +36,7 @@ class BuiltIn:
 
     def block(self, data: Dataset) -> int:
         products = self.recipe.steps * self.weight_count(data) * (1 + self.recipe.sampling_rate * data.rows)
-        blocks = int(_PRODUCTS_IN_A_BLOCK / products / _SMALLEST_BLOCK)
+        blocks = int(_PRODUCTS_PER_BLOCK / products / _SMALLEST_BLOCK)
         return min(_SMALLEST_BLOCK * max(1, blocks), _LARGEST_BLOCK)
 
     def logits(

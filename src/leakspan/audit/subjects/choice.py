@@ -18,7 +18,7 @@ from leakspan.training.networks.recipe import Architecture
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingChoice:
     audited: Audited
     code: UserCode | None
     device: str
@@ -53,7 +53,7 @@ def chosen_training(
     module: Callable[..., Any] | str | None,
     device: str,
     divisor: float | None,
-) -> Training:
+) -> TrainingChoice:
     if trainer is None and divisor is not None:
         raise InputError("--divisor describes a --trainer. Our own DP-SGD divides by sampling rate × rows.")
     if trainer is not None and module is not None:
@@ -69,8 +69,8 @@ def chosen_training(
                 "and they are never guessed."
             )
         divisor = None if divisor is None else checks.positive("divisor", divisor)
-        return Training(Audited.TRAINER, user_code(trainer), device, divisor)
+        return TrainingChoice(Audited.TRAINER, user_code(trainer), device, divisor)
     if module is not None:
         import_extra("torch", "torch")
-        return Training(Audited.MODULE, user_code(module), device, None)
-    return Training(Audited.BUILT_IN, None, device, None)
+        return TrainingChoice(Audited.MODULE, user_code(module), device, None)
+    return TrainingChoice(Audited.BUILT_IN, None, device, None)

@@ -1,6 +1,6 @@
 """DP-SGD on any PyTorch module, several runs at once, on the CPU or a GPU.
 
-Weights are a matrix: one row a run, holding the module's trainable parameters flattened in order.
+Weights are a matrix: one row per run, holding the module's trainable parameters flattened in order.
 This file needs only NumPy and PyTorch.
 """
 

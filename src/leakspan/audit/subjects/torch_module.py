@@ -14,13 +14,13 @@ from leakspan.audit.canaries.reference import Reference, stand_in_model
 from leakspan.audit.predictors import class_logits, widened
 from leakspan.audit.subjects.subject import spread_steps
 from leakspan.audit.subjects.torch_batch import BatchedModule, Batching
-from leakspan.audit.subjects.user_code import ALONE, UserCode
+from leakspan.audit.subjects.user_code import USER_CODE_LOCK, UserCode
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.progress import announce
 from leakspan.training.networks.recipe import Recipe
 
-_GRADIENT_ENTRIES_A_STEP = {"cpu": 2**24, "cuda": 2**30}
+_GRADIENT_ENTRIES_PER_STEP = {"cpu": 2**24, "cuda": 2**30}
 _LARGEST_BLOCK = 256
 _MOST_SNAPSHOTS = 50
 
@@ -42,7 +42,7 @@ class TorchModule:
 
     def check(self, data: Dataset) -> None:
         """Refuse a module that does not fit the data, and say if it will be slow."""
-        with ALONE:
+        with USER_CODE_LOCK:
             batching = self._batched(data).batching
             class_logits(self._module(data), data.features[:2], data.classes)
         if batching is not Batching.RUNS:
@@ -54,7 +54,7 @@ class TorchModule:
     def block(self, data: Dataset) -> int:
         entries = self.weight_count(data) * (1 + self.recipe.sampling_rate * data.rows)
         return int(
-            np.clip(_GRADIENT_ENTRIES_A_STEP[torch.device(self.device).type] / entries, 1, _LARGEST_BLOCK)
+            np.clip(_GRADIENT_ENTRIES_PER_STEP[torch.device(self.device).type] / entries, 1, _LARGEST_BLOCK)
         )
 
     def logits(
@@ -101,7 +101,7 @@ class TorchModule:
         read: Callable[[torch.Tensor], torch.Tensor],
         **canaries: Any,
     ) -> Floats:
-        with ALONE:
+        with USER_CODE_LOCK:
             readings = batched.train(
                 self.recipe,
                 noise_multiplier=self.noise_multiplier,
@@ -120,7 +120,7 @@ class TorchModule:
     def _module(self, data: Dataset) -> torch.nn.Module:
         if isinstance(self.build.function, torch.nn.Module):
             return copy.deepcopy(self.build.function)
-        with ALONE, torch.random.fork_rng([]):
+        with USER_CODE_LOCK, torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.initial_seed)
             module = self.build(data.inputs, data.classes)
         if not isinstance(module, torch.nn.Module):

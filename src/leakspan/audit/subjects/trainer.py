@@ -12,7 +12,7 @@ import numpy as np
 from leakspan.audit.canaries.design import Dataset, Push, Record
 from leakspan.audit.canaries.reference import Reference, stand_in_model
 from leakspan.audit.predictors import class_logits
-from leakspan.audit.subjects.user_code import ALONE, UserCode
+from leakspan.audit.subjects.user_code import USER_CODE_LOCK, UserCode
 from leakspan.core.arrays import Floats
 from leakspan.core.randomness import simulator
 from leakspan.training.networks.recipe import Recipe
@@ -55,7 +55,7 @@ class Trainer:
         """The function gets arrays of its own, which it may change."""
         copy = Dataset(data.features.astype(np.float32), data.labels.copy(), data.classes)
         first = int(simulator(seed, "trainer").integers(_SEEDS))
-        with ALONE:
+        with USER_CODE_LOCK:
             _seed_global_generators(simulator(seed, "global generators", run))
             return self.train(copy, (first + run * _SEED_STRIDE) % _SEEDS)
 
@@ -69,7 +69,7 @@ class Trainer:
         steps: tuple[int, ...],
     ) -> Floats:
         whole = data.plus(record)
-        with ALONE:
+        with USER_CODE_LOCK:
             models = (self.model(whole, seed, run) for run in runs)
             return np.array(
                 [[class_logits(model, probes.astype(np.float32), data.classes)] for model in models]

@@ -18,11 +18,11 @@ from torch.nn.modules.conv import _ConvNd
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from leakspan.audit.subjects.user_code import ALONE
+from leakspan.audit.subjects.user_code import USER_CODE_LOCK
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 
-Training: TypeAlias = Callable[[], object]
+TrainingLoop: TypeAlias = Callable[[], object]
 Tensors: TypeAlias = Sequence[torch.Tensor]
 
 _MOST_IDLE_WEIGHTS = 1024
@@ -32,24 +32,24 @@ class NoOptimiser(InputError):
     """The training stepped no PyTorch optimiser."""
 
 
-class _SeenEnough(BaseException):
+class _StopTraining(BaseException):
     """Stops the user's loop from inside a hook. It is no Exception, so that the loop does not catch it."""
 
 
-def count_weights(train: Training) -> int:
+def count_weights(train: TrainingLoop) -> int:
     """Stops the training at its first step."""
     counts = []
 
     def count(weights: Tensors) -> None:
         counts.append(sum(weight.numel() for weight in weights))
-        raise _SeenEnough
+        raise _StopTraining
 
-    with suppress(_SeenEnough):
+    with suppress(_StopTraining):
         _watch(train, count)
     return counts[0]
 
 
-def opacus_divisor(train: Training) -> float | None:
+def opacus_divisor(train: TrainingLoop) -> float | None:
     """What Opacus divides the noisy sum by, if Opacus takes the first step. Stops the training there."""
     divisors: list[float] = []
 
@@ -60,14 +60,14 @@ def opacus_divisor(train: Training) -> float | None:
             if hasattr(caller, "original_optimizer") and hasattr(caller, "expected_batch_size"):
                 averages = caller.loss_reduction == "mean"
                 divisors.append(float(caller.expected_batch_size) if averages else 1.0)
-        raise _SeenEnough
+        raise _StopTraining
 
-    with suppress(_SeenEnough, NoOptimiser):
+    with suppress(_StopTraining, NoOptimiser):
         _watch(train, read)
     return divisors[0] if divisors else None
 
 
-def squared_gradients(train: Training) -> Floats:
+def squared_gradients(train: TrainingLoop) -> Floats:
     """Summed over the steps. A weight that gets no gradient, and so could not be pushed, has infinity."""
     total = np.zeros(1)
 
@@ -80,7 +80,7 @@ def squared_gradients(train: Training) -> Floats:
     return total
 
 
-def drift_when_pushed(train: Training, pushed: NDArray[np.intp], pushes: Iterator[Floats]) -> Floats:
+def drift_when_pushed(train: TrainingLoop, pushed: NDArray[np.intp], pushes: Iterator[Floats]) -> Floats:
     """How far the weights `pushed` fall when each step adds the next of `pushes` to their gradients."""
     initial = np.empty(0)
 
@@ -100,7 +100,7 @@ def drift_when_pushed(train: Training, pushed: NDArray[np.intp], pushes: Iterato
     return fallen
 
 
-def idle_gradients(train: Training) -> Floats:
+def idle_gradients(train: TrainingLoop) -> Floats:
     """(steps, weights): the gradients of some weights whose layer saw only zeros. Empty if there are none.
 
     Such a weight has no true gradient, so what the optimiser gets for it is the noise alone.
@@ -117,12 +117,12 @@ def idle_gradients(train: Training) -> Floats:
             if idle.get(id(weight)) and weight.grad is not None:
                 seen.setdefault(id(weight), []).append(_flat([weight.grad.flatten()[:_MOST_IDLE_WEIGHTS]]))
 
-    with ALONE, register_module_forward_pre_hook(look):
+    with USER_CODE_LOCK, register_module_forward_pre_hook(look):
         _watch(train, note)
     return np.array(next((steps for weight, steps in seen.items() if idle[weight]), []))
 
 
-def _watch(train: Training, before_step: Callable[[Tensors], None]) -> Tensors:
+def _watch(train: TrainingLoop, before_step: Callable[[Tensors], None]) -> Tensors:
     """Follow the first optimiser that steps, and return its weights."""
     stepped: list[torch.optim.Optimizer] = []
 
@@ -133,7 +133,7 @@ def _watch(train: Training, before_step: Callable[[Tensors], None]) -> Tensors:
         if optimiser in stepped:
             before_step(_weights(optimiser))
 
-    with ALONE, register_optimizer_step_pre_hook(hook):
+    with USER_CODE_LOCK, register_optimizer_step_pre_hook(hook):
         train()
     if not stepped:
         raise NoOptimiser(

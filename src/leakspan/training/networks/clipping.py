@@ -30,8 +30,8 @@ from leakspan.training.networks.network import Weights
 Vectors: TypeAlias = Floats | NDArray[np.bool_]
 
 _SAFETY = 1 - 2.0**-24
-_PEOPLE_A_PART = 2**20
-_PRODUCTS_A_THREAD = 2**21
+_PEOPLE_PER_PART = 2**20
+_PRODUCTS_PER_THREAD = 2**21
 
 
 def clipped_gradient_sum(
@@ -54,7 +54,7 @@ def clipped_gradient_sum(
         return total
 
     products = len(batch) * sum(layer.size for layer in weights)
-    threads = min(numba.config.NUMBA_NUM_THREADS, products // _PRODUCTS_A_THREAD)
+    threads = min(numba.config.NUMBA_NUM_THREADS, products // _PRODUCTS_PER_THREAD)
     if threads < 2:
         return _added(map(part_sum, _parts(batch)))
     with ThreadPoolExecutor(threads) as pool:
@@ -68,7 +68,7 @@ def clipped_mean_sum(vectors: Vectors, starts: Integers, clip: float, radius: in
 
 
 def _parts(people: Integers, least: int = 1) -> list[Integers]:
-    return np.array_split(people, max(least, math.ceil(len(people) / _PEOPLE_A_PART)))
+    return np.array_split(people, max(least, math.ceil(len(people) / _PEOPLE_PER_PART)))
 
 
 def _added(part_sums: Iterable[Floats]) -> Integers:
@@ -88,7 +88,7 @@ def _squared_length(vector: Floats) -> float:
 def _add_clipped(total: Floats, vector: Floats, rows: int, clip: float, radius: int) -> None:
     """Add vector/rows, clipped and truncated, to the total."""
     length = math.sqrt(_squared_length(vector))
-    # The floor keeps the scale finite, and covers squares too small for a float.
+    # The 1e-100 keeps the scale finite, and covers lengths whose squares underflow to zero.
     scale = _SAFETY * radius / max(length, clip * rows, 1e-100)
     if math.isfinite(length):
         for index in range(len(vector)):

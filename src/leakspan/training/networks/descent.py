@@ -52,7 +52,7 @@ def dp_sgd_steps(
     one more person, whose flat gradient is always that vector. `divisor` and `initial` must be public.
 
     Claim: all the steps together are `Steps(recipe.sampling_rate, noise_multiplier, recipe.steps)`, up to the
-    sampler's error. Each person has one exact coin a step (`poisson_sample`) and contributes one integer
+    sampler's error. Each person has one exact coin per step (`poisson_sample`) and contributes one integer
     vector no longer than the grid's radius (`clipping`). The exact sum gets a rounded Gaussian of at least
     `noise_multiplier` radii (`NoiseGrid`), also when the batch is empty. All that follows is computed from
     that noisy sum and from public values: the divisor is never the size of the batch or of the table.

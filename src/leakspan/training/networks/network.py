@@ -44,24 +44,24 @@ def unflatten(vector: Floats, like: Weights) -> Weights:
 
 
 def logits(weights: Weights, features: Floats) -> Floats:
-    """The last layer's outputs, one row a record: a single column for two classes."""
+    """The last layer's outputs, one row per record: a single column for two classes."""
     return _affine(weights[-1], _layer_inputs(weights, features)[-1])
 
 
 def class_logits(weights: Weights, features: Floats) -> Floats:
-    """One column a class. With two classes, the first has logit 0."""
-    return _one_a_class(logits(weights, features))
+    """One column per class. With two classes, the first has logit 0."""
+    return _one_column_per_class(logits(weights, features))
 
 
 def probabilities(weights: Weights, features: Floats) -> Floats:
-    """One column a class."""
+    """One column per class."""
     return _softmax(class_logits(weights, features))
 
 
 def gradient_factors(weights: Weights, features: Floats, labels: Labels) -> list[tuple[Floats, Floats]]:
     """For each layer, (errors, inputs): record i's gradient there is errors[i] ⊗ (inputs[i], 1)."""
     inputs = _layer_inputs(weights, features)
-    errors = _softmax(_one_a_class(_affine(weights[-1], inputs[-1])))
+    errors = _softmax(_one_column_per_class(_affine(weights[-1], inputs[-1])))
     errors[np.arange(len(labels)), labels] -= 1
     factors = [(errors[:, -len(weights[-1]) :], inputs[-1])]
     for above, layer_inputs in zip(weights[:0:-1], inputs[-2::-1], strict=True):
@@ -107,7 +107,7 @@ def _layer_inputs(weights: Weights, features: Floats) -> list[Floats]:
     return inputs
 
 
-def _one_a_class(outputs: Floats) -> Floats:
+def _one_column_per_class(outputs: Floats) -> Floats:
     return np.column_stack([np.zeros(len(outputs)), outputs]) if outputs.shape[1] == 1 else outputs
 
 
