@@ -4,7 +4,6 @@ Record 0 holds the format version and the terms. The others are `charged`, `refu
 the hash of the stored answer) and `failed`.
 """
 
-import dataclasses
 import datetime
 import hashlib
 import json
@@ -85,8 +84,8 @@ def charge_record(charge: Charge) -> Record:
     return {
         "envelope": charge.envelope,
         "description": charge.description,
-        "add_remove": charge.add_remove and _amounts_record(charge.add_remove),
-        "substitute": charge.substitute and _amounts_record(charge.substitute),
+        "add_remove": charge.add_remove and _cost_record(charge.add_remove),
+        "substitute": charge.substitute and _cost_record(charge.substitute),
         "unit": charge.unit,
         "details": charge.details,
         "rehearsal": charge.rehearsal,
@@ -94,13 +93,26 @@ def charge_record(charge: Charge) -> Record:
 
 
 def parse_charge(record: Record) -> Charge:
-    costs = {column: _parse_cost(record[column]) for column in ("add_remove", "substitute")}
-    return Charge(**{**record, **costs})
+    return Charge(
+        envelope=record["envelope"],
+        description=record["description"],
+        add_remove=_parse_cost(record["add_remove"]),
+        substitute=_parse_cost(record["substitute"]),
+        unit=record["unit"],
+        details=record["details"],
+        rehearsal=record["rehearsal"],
+    )
 
 
 def _amounts_record(amounts: Allowance | Cost) -> Record:
-    return {field.name: str(getattr(amounts, field.name)) for field in dataclasses.fields(amounts)}
+    return {"epsilon": str(amounts.epsilon), "delta": str(amounts.delta)}
+
+
+def _cost_record(cost: Cost) -> Record:
+    return {**_amounts_record(cost), "rho": str(cost.rho), "rho_delta": str(cost.rho_delta)}
 
 
 def _parse_cost(record: Record | None) -> Cost | None:
-    return None if record is None else Cost(**{name: parse_amount(text) for name, text in record.items()})
+    if record is None:
+        return None
+    return Cost(*(parse_amount(record[key]) for key in ("epsilon", "delta", "rho", "rho_delta")))

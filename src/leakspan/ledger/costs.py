@@ -80,3 +80,22 @@ class Charge:
 
     def under(self, adjacency: Adjacency) -> Cost | None:
         return self.add_remove if adjacency is Adjacency.ADD_REMOVE else self.substitute
+
+
+def charge_facts(charge: Charge) -> dict[str, Any]:
+    """A charge as a request id hashes it. Changing a key or their order would make a paid plan pay again."""
+
+    def amounts(cost: Cost | None) -> dict[str, Fraction] | None:
+        if cost is None:
+            return None
+        return {"epsilon": cost.epsilon, "delta": cost.delta, "rho": cost.rho, "rho_delta": cost.rho_delta}
+
+    return {
+        "envelope": charge.envelope,
+        "description": charge.description,
+        "add_remove": amounts(charge.add_remove),
+        "substitute": amounts(charge.substitute),
+        "unit": charge.unit,
+        "details": charge.details,
+        "rehearsal": charge.rehearsal,
+    }

@@ -3,12 +3,14 @@
 A measure is, in each group, a few integers. Bounding leaves a person at most `max_groups` groups, and in
 each the weight of at most `max_rows` rows: n rows beyond that limit each count for max_rows/n. That is what
 sampling the rows gives on average, so means are not distorted, and it adds no variance.
+
+A measure's `tag` is its name in ledgers and request ids, and must not change.
 """
 
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from leakspan.core.guarantee import Adjacency
 from leakspan.statistics.expressions import Expression
@@ -45,6 +47,7 @@ class Reach:
 class Count:
     """The rows where `value` is not null. With `max_rows` = 1 it counts people."""
 
+    tag: ClassVar[str] = "count"
     value: Expression | None
     max_rows: int
 
@@ -57,6 +60,7 @@ class Count:
 class Total:
     """The sum of `value` on its grid, with `fineness` units to a step."""
 
+    tag: ClassVar[str] = "total"
     value: Expression
     grid: Grid
     max_rows: int
@@ -79,6 +83,7 @@ class Moments:
     this halves the variance of a mean, against noise on a count and a sum (Kulesza, Suresh and Wang 2024).
     """
 
+    tag: ClassVar[str] = "moments"
     value: Expression
     grid: Grid
     max_rows: int
@@ -102,6 +107,7 @@ class Moments:
 class Quantile:
     """The histogram of `value` on its grid, of which only the exponential mechanism's choices come out."""
 
+    tag: ClassVar[str] = "quantile"
     value: Expression
     grid: Grid
     max_rows: int

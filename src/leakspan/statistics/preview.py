@@ -21,12 +21,14 @@ from leakspan.statistics.options import NoiseChoice
 from leakspan.statistics.parsing import parse
 from leakspan.statistics.plan import Plan
 from leakspan.statistics.pricing import Law, Mechanism, least_noisy, price
-from leakspan.tables.schema import SchemaSource, load_schema
+from leakspan.tables.schema import Column, SchemaSource, load_schema
 
 # When keys must be selected and no δ is given, a query takes this share of the δ set aside for statistics.
 _DEFAULT_DELTA_SHARE = Fraction(1, 100)
 _DEFAULT_DELTA_WITHOUT_LEDGER = Fraction(1, 10**8)
 _EPSILON_RANGE = (1e-9, 1e12)
+# Request ids hash these keys, in this order.
+_COLUMN_KEYS = ("type", "bounds", "step", "values", "missing", "aliases")
 
 
 @dataclass(frozen=True)
@@ -159,21 +161,21 @@ def _checked_epsilon(epsilon: object) -> Fraction:
 
 def _details(mechanism: Mechanism, simultaneous: bool) -> dict[str, Any]:
     """The public facts behind the answer. They go into the ledger, and tell a retry from a new request."""
-    plan, selection = mechanism.plan, mechanism.selection
-    facts = {"type", "bounds", "step", "values", "missing", "aliases"}
+    plan, selection, bounding = mechanism.plan, mechanism.selection, mechanism.bounding
     person = plan.schema.person
     nobody = None if person is None else plan.schema.column(person).missing
     return {
         "kind": "query",
         "person": person,
         **({"missing_persons": list(nobody)} if nobody else {}),
-        "columns": {
-            name: plan.schema.column(name).model_dump(mode="json", include=facts, exclude_none=True)
-            for name in plan.columns
+        "columns": {name: _column_facts(plan.schema.column(name)) for name in plan.columns},
+        "bounding": {
+            "max_groups": bounding.max_groups,
+            "max_rows": bounding.max_rows,
+            "clamp_totals": bounding.clamp_totals,
         },
-        "bounding": mechanism.bounding,
         "noise": [
-            {"measure": type(measure).__name__.lower(), "law": noise.law, "scale": str(noise.scale)}
+            {"measure": measure.tag, "law": noise.law, "scale": str(noise.scale)}
             for measure, noise in mechanism.noises.items()
         ],
         "keys": "public"
@@ -181,3 +183,8 @@ def _details(mechanism: Mechanism, simultaneous: bool) -> dict[str, Any]:
         else {"scale": str(selection.noise.scale), "threshold": selection.threshold},
         "simultaneous": simultaneous,
     }
+
+
+def _column_facts(column: Column) -> dict[str, Any]:
+    stated = column.model_dump(mode="json", exclude_none=True)
+    return {key: stated[key] for key in _COLUMN_KEYS if key in stated}

@@ -62,7 +62,13 @@ def answer_frame(rows: Sequence[Mapping[str, Cell]], plan: Plan) -> pl.DataFrame
 
 
 def encode_answer(rows: Sequence[Sequence[Cell]]) -> bytes:
-    return json.dumps({"kind": "query answer", "format": ANSWER_FORMAT, "rows": jsonable(rows)}).encode()
+    def stored(cell: Cell) -> object:
+        return (
+            {"value": cell.value, "low": cell.low, "high": cell.high} if isinstance(cell, Estimate) else cell
+        )
+
+    cells = jsonable([[stored(cell) for cell in row] for row in rows])
+    return json.dumps({"kind": "query answer", "format": ANSWER_FORMAT, "rows": cells}).encode()
 
 
 def decode_answer(answer: bytes, plan: Plan) -> tuple[dict[str, Cell], ...]:
@@ -71,7 +77,7 @@ def decode_answer(answer: bytes, plan: Plan) -> tuple[dict[str, Cell], ...]:
 
     def cell(content: Any, slot: int) -> Cell:
         if slot >= len(plan.keys):
-            return Estimate(**content)
+            return Estimate(content["value"], content["low"], content["high"])
         if content is not None and plan.keys[slot].value.kind is Kind.DATE:
             return datetime.date.fromisoformat(content)
         whole = isinstance(content, float) and content.is_integer() and abs(content) < _LARGEST_WHOLE

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 
 from leakspan.accounting.accountant import Accounting
-from leakspan.core.stored import jsonable
 from leakspan.ledger.costs import Charge, Cost, Envelope
+from leakspan.training.records import accounting_record
 
 
 def training_charge(
@@ -27,6 +27,6 @@ def training_charge(
         add_remove=cost(accounting.epsilon.add_remove),
         substitute=cost(accounting.epsilon.substitute),
         unit=unit,
-        details=jsonable({**details, "schedule": accounting.schedule}),
+        details={**details, "schedule": accounting_record(accounting)["schedule"]},
         rehearsal=rehearsal,
     )

@@ -28,6 +28,7 @@ from leakspan.training.networks.descent import dp_sgd_steps
 from leakspan.training.networks.network import initial_weights, layer_shapes
 from leakspan.training.networks.pricing import Price, price
 from leakspan.training.networks.recipe import Recipe
+from leakspan.training.records import recipe_record
 from leakspan.training.sources import ArrayData, EncodeTest, TableData, array_data, table_data
 from leakspan.training.storage import (
     DESCRIPTION_FILE,
@@ -180,7 +181,7 @@ def _request(source: object, data: ArrayData | TableData, recipe: Recipe) -> tup
         "omitted": list(data.omitted),
         "classes": data.classes,
         "people": data.people,
-        "recipe": recipe,
+        "recipe": recipe_record(recipe),
     }
     return f"{recipe.model} model of {data.label or 'labels'}, from {name}", details
 

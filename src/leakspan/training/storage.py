@@ -25,12 +25,16 @@ from leakspan.training.examples import stated_classes
 from leakspan.training.model import Model
 from leakspan.training.networks.network import layer_shapes
 from leakspan.training.networks.recipe import Recipe
+from leakspan.training.records import accounting_record, encoding_record, guarantee_record, recipe_record
 
 MODEL_FORMAT = 1
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 _KIND = "model"
+_SCHEMA_KEYS = ("format", "drafted", "person", "people")
+_FILE_KEYS = ("separator", "decimal", "encoding", "sheet", "header", "header_row", "date_order", "multiline")
+_COLUMN_KEYS = ("role", "type", "bounds", "step", "values", "missing", "aliases")
 _DAMAGE = (KeyError, IndexError, TypeError, ValueError, safetensors.SafetensorError)
 
 
@@ -71,8 +75,20 @@ def model_from_bytes(content: bytes) -> Model:
 
 
 def schema_facts(schema: Schema) -> dict[str, Any]:
-    """The schema as JSON, without the paths of hierarchies: they are of no use to a model."""
-    return schema.model_dump(mode="json", exclude_none=True, exclude={"columns": {"__all__": {"hierarchy"}}})
+    """The schema as JSON, without the paths of hierarchies: they are of no use to a model.
+
+    Request ids hash it, so its keys and their order are fixed here. A key that is not stated is left out.
+    """
+    facts = schema.model_dump(mode="json", exclude_none=True)
+    return {
+        **_listed(facts, _SCHEMA_KEYS),
+        "file": _listed(facts["file"], _FILE_KEYS),
+        "columns": {name: _listed(column, _COLUMN_KEYS) for name, column in facts["columns"].items()},
+    }
+
+
+def _listed(facts: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: facts[key] for key in keys if key in facts}
 
 
 def _weight_bytes(model: Model) -> bytes:
@@ -82,14 +98,14 @@ def _weight_bytes(model: Model) -> bytes:
 def _description(model: Model, weights: bytes) -> dict[str, Any]:
     return {
         "rehearsal": model.guarantee.rehearsal,
-        "guarantee": model.guarantee,
-        "accounting": model.accounting,
-        "recipe": model.recipe,
+        "guarantee": guarantee_record(model.guarantee),
+        "accounting": accounting_record(model.accounting),
+        "recipe": recipe_record(model.recipe),
         "people": model.people,
         "label": model.label,
         "classes": model.classes,
         "inputs": model.inputs,
-        "encoding": model.encoding,
+        "encoding": None if model.encoding is None else encoding_record(model.encoding),
         "schema": None if model.schema is None else schema_facts(model.schema),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
