@@ -41,11 +41,21 @@ class Noise:
 
 @dataclass(frozen=True)
 class Synthesis:
-    """A private function and its proof; or, if the verdict is unknown, the `reason` for having none.
+    """A private function and its proof; or, if the `verdict` is unknown, the `reason` for having none.
 
-    `assumptions` are enforced by the function; `added_assumptions` are those that the proof came to need.
-    `leaks` are the lines of the original that showed private values. `answers` is what a loop that runs on
-    `budget_left()` can pay for. If a bound `grows_with_length`, long lists get much noise.
+    - `name`: the function's name.
+    - `private`, `differ`, `sensitivity`: its private parameter, how one person can change it, and by how
+      much.
+    - `original`, `source`: the text of the plain function, and of the module that holds the private one.
+    - `noise`: each draw, with its scale and its alignment.
+    - `takes`: the type of each parameter, which the function enforces.
+    - `assumptions`: the conditions that it enforces. Of these, the search added `added_assumptions`.
+    - `leaks`: the lines of the original that revealed private values.
+    - `answers`: how many answers a loop that runs on `budget_left()` can pay for.
+    - `grows_with_length`: the noise grows with the length of the private list.
+    - `tuning`: the outcome of tuning the split of the budget, if a utility was given.
+    - `certificate`: the proof.
+    - `out`: the file that the module was written to, if any.
     """
 
     verdict: Verdict
@@ -83,10 +93,14 @@ class Synthesis:
 
 @dataclass(frozen=True)
 class Verification:
-    """A `certificate` if the claim is proved, a `witness` if it is refuted, and a `reason` if neither.
+    """A `verdict`, with a `certificate` if proved, a `witness` if refuted, and a `reason` if unknown.
 
-    A proof holds for parameters of the types in `takes`, which only a `synthesised` function enforces.
-    `noise` gives the proof's bounds and alignments.
+    - `name`: the function's name.
+    - `private`, `differ`, `sensitivity`: its private parameter, how one person can change it, and by how
+      much.
+    - `claim`, `assumptions`: the ε that was claimed, and the conditions under which it was.
+    - `takes`: the parameter types that a proof holds for. Only a `synthesised` function enforces them.
+    - `noise`: the proof's bound and alignment for each draw.
     """
 
     verdict: Verdict

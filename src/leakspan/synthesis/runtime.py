@@ -45,8 +45,13 @@ _sampler: ContextVar[Sampler | None] = ContextVar("sampler in place of the syste
 def drawing_from(source: Randomness | Sampler) -> Iterator[None]:
     """Make `laplace` draw from `source` inside this block, for rehearsals and attacks.
 
-    A function is given the scale, and returns one draw of the discrete Laplace law. What is drawn
-    from anything but a plain `Randomness` carries no guarantee.
+    `source` is a `Randomness`, or a function that takes the scale and returns one draw of the discrete
+    Laplace distribution. What is drawn from anything but a plain `Randomness` carries no guarantee.
+
+    Example:
+
+        >>> with drawing_from(lambda scale: 0):
+        ...     no_noise = laplace(2)
     """
     sampler = functools.partial(laplace_draw, randomness=source) if isinstance(source, Randomness) else source
     token = _sampler.set(sampler)
@@ -68,9 +73,13 @@ class Scale:
 
 
 def laplace(scale: float | Fraction | Scale) -> Any:
-    """A whole number z, drawn with probability proportional to exp(−|z|/scale), by exact arithmetic.
+    """Draw discrete Laplace noise: a whole number z, with probability proportional to exp(−|z|/`scale`).
 
-    Moving z by A changes its probability by a factor of at most exp(|A|/scale).
+    The arithmetic is exact. Shifting z by A changes its probability by a factor of at most exp(|A|/scale).
+
+    Example:
+
+        >>> noisy_count = count + laplace(1 / epsilon)
     """
     if isinstance(scale, Scale):
         return _draw(scale.steps) * scale.step
@@ -91,19 +100,30 @@ def _draw(scale: Fraction) -> int:
 
 
 def budget_left(answers: int | None = None) -> bool:
-    """Mark a loop that runs until the privacy budget is spent, which pays for `answers` of its dearest pass.
+    """Mark a loop that should run until the privacy budget is spent.
 
-    `synthesise` puts a counter in its place. Plain code has no budget to spend, so there it is always true.
+    `synthesise` replaces the call by a counter, so that the budget pays for `answers` of the loop's most
+    expensive iteration. By default that is the function's one unused parameter, or else 10. In plain code,
+    which has no budget to spend, the call is always true.
+
+    Example:
+
+        >>> for value in q:
+        ...     if not budget_left(5):
+        ...         break
+        ...     above.append(value > threshold)
     """
     return True
 
 
 @dataclass(frozen=True)
 class Site:
-    """A place that draws noise. In one run its draws are shifted by at most `bound` sensitivities in all.
+    """A place in a synthesised function that draws noise.
 
-    `weight` is the number of its draws that pile up in one output. A `share` replaces the split of least
-    variance. Noise on a `count` is whole, and is measured against 1 instead of the data's sensitivity.
+    - `bound`: in one run, the proof shifts its draws by at most so many sensitivities in all.
+    - `weight`: the number of its draws that add up in one output.
+    - `share`: its share of the budget, in place of the default split, which minimises variance.
+    - `count`: the noise is on a count, so it is whole and is scaled to a sensitivity of 1, not the data's.
     """
 
     bound: int
@@ -113,10 +133,15 @@ class Site:
 
 
 def split_budget(epsilon: Exact, *sites: Site) -> tuple[Scale, ...]:
-    """One scale S for each site, such that the sum of max(bound, 1)/S is exactly `epsilon`.
+    """One scale S for each of the `sites`, such that the sum of max(bound, 1)/S is exactly `epsilon`.
 
     Shares proportional to (weight·bound²)^(1/3) minimise the sum of weight·S². They are rounded to whole
-    parts and divided by their exact total, so no error in that formula can overspend the budget.
+    parts and divided by their exact total, so no error in that formula can overspend the budget. It works
+    only inside a function that is decorated with `mechanism`.
+
+    Example:
+
+        >>> threshold_scale, value_scale = split_budget(epsilon, Site(bound=1), Site(bound=2 * N))
     """
     grid = _grid.get(None)
     if grid is None:
@@ -129,11 +154,11 @@ def site_scales(
     epsilon: Exact, sites: tuple[Site, ...], step: Exact, sensitivity: Exact
 ) -> tuple[Scale, ...]:
     bounds = [max(site.bound, 1) for site in sites]
-    wishes = [
+    shares = [
         math.cbrt(max(site.weight, 1) * bound**2) if site.share is None else site.share
         for site, bound in zip(sites, bounds, strict=True)
     ]
-    parts = [max(round(wish / max(wishes) * _SHARE_RESOLUTION), 1) for wish in wishes]
+    parts = [max(round(share / max(shares) * _SHARE_RESOLUTION), 1) for share in shares]
     scales = []
     for site, bound, part in zip(sites, bounds, parts, strict=True):
         scale = Fraction(bound * sum(parts), part) / epsilon
@@ -146,11 +171,20 @@ def mechanism(
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Give a synthesised function the inputs that its proof assumes, and hide how it stores its numbers.
 
+    `synthesise` writes this decorator. `private` names the parameter that holds the data, `differ` records
+    which neighbours the proof is for, and `takes` gives the type of every parameter but `epsilon`.
+
     All inputs are checked and copied before the first draw. Numbers become integers or fractions, so the
     function computes exactly. Private values are rounded to multiples of `step`: since that divides
     `sensitivity`, neighbours stay neighbours, in the same direction. Each number returned is an `int` if it
-    is whole and a `float` if not, so its type says no more than its value. `differ` records which
-    neighbours the proof is for.
+    is whole and a `float` if not, so its type says no more than its value.
+
+    Example:
+
+        >>> @mechanism(private="x", differ="one", sensitivity="1", step="1", takes={"x": "whole number"})
+        ... def noisy(x, *, epsilon):
+        ...     (scale,) = split_budget(epsilon, Site(bound=1))
+        ...     return x + laplace(scale)
     """
     finest, reach = Fraction(step), Fraction(sensitivity)
     if finest.numerator != 1 or reach <= 0 or reach % finest:
@@ -219,7 +253,7 @@ def _converted(name: str, value: object, kind: Takes) -> Any:
 
 
 def _number(name: str, value: object) -> Exact:
-    """The number as it was typed. The error never quotes it, since it may be private."""
+    """The exact value of the number as it was typed. The error never quotes it, since it may be private."""
     if type(value) is int:
         return value
     if isinstance(value, numbers.Rational):

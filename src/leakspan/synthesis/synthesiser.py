@@ -17,7 +17,7 @@ from leakspan.core.randomness import simulation_seed
 from leakspan.core.rounding import exact
 from leakspan.synthesis import request
 from leakspan.synthesis.compiling import emit, explain
-from leakspan.synthesis.compiling.compiler import Design, Draft, design
+from leakspan.synthesis.compiling.compiler import Candidate, Design, design
 from leakspan.synthesis.compiling.emit import SiteText
 from leakspan.synthesis.compiling.swarm import Tuning, Utility, tune
 from leakspan.synthesis.errors import Exhausted, Undecided, Unsupported
@@ -46,13 +46,23 @@ def synthesise(
 ) -> Synthesis:
     """Add the least noise that makes `function` provably ε-differentially private, for every ε.
 
-    `function` is a function or "FILE.py:FUNCTION"; it is read and never run. One person may change the
-    parameter `private` as `differ` says, by `sensitivity`. With no sensitivity the data is whole numbers of
-    sensitivity 1. `assume` lists conditions on the other parameters, which the result enforces.
+    - `function`: a function or "FILE.py:FUNCTION". It is read and never run.
+    - `private`: the parameter that holds the data.
+    - `differ`: how one person can change the data: "one" value, "all" values, or all in one direction
+      ("monotone").
+    - `assume`: conditions on the other parameters, such as "N >= 1". The result enforces them.
+    - `sensitivity`: the most by which a value can change. Without it, the data is whole numbers of
+      sensitivity 1.
+    - `utility`: a function, or "FILE.py:FUNCTION", that tunes the split of the budget. It is called with each
+      candidate and returns a score, higher for better. It is run, and must use no private data.
+    - `seed`: makes that tuning repeatable. It never reaches the noise of the result.
+    - `out`, `certificate`: files for the private module and its proof, written only if the verdict is proved.
+    - `force`: replace these files if they exist.
 
-    `utility` is called with candidates and returns a score, higher for better; it is run, and must use no
-    private data. `seed` repeats that tuning and never reaches the noise of the result. Files are written
-    only if the verdict is proved.
+    Example:
+
+        >>> result = synthesise("totals.py:total", private="q", differ="one", sensitivity=50)
+        >>> result.function([1200.50, 310.25], epsilon=1)
     """
     kind, assumptions = checks.choice("differ", differ, Differ), request.assumptions(assume)
     if sensitivity is not None:
@@ -82,56 +92,56 @@ def synthesise(
 
 
 def _sites(best: Design, shares: Sequence[float] | None) -> list[SiteText]:
-    sites = best.draft.sites(best.finding.bounds)
+    sites = best.candidate.sites(best.finding.bounds)
     if shares is None:
         return sites
     return [dataclasses.replace(site, share=repr(share)) for site, share in zip(sites, shares, strict=True)]
 
 
 def _tuned(best: Design, utility: Utility, seed: int) -> Tuning:
-    draft = best.draft
+    candidate = best.candidate
 
     def build(shares: Sequence[float] | None) -> Callable[..., Any]:
         text = emit.module_text(
-            draft.source, draft.sketch, draft.grid, _sites(best, shares), draft.assumptions
+            candidate.source, candidate.sketch, candidate.grid, _sites(best, shares), candidate.assumptions
         )
-        return compiled(text, draft.sketch.function.name, keep_text=False)
+        return compiled(text, candidate.sketch.function.name, keep_text=False)
 
     return tune(build, len(best.finding.bounds), utility, seed)
 
 
-def _certified(best: Design, sites: Sequence[SiteText]) -> tuple[Draft, Source, Program, Certificate]:
-    """The final text and its proof, with as few as it can do of the assumptions that the search made."""
+def _certified(best: Design, sites: Sequence[SiteText]) -> tuple[Candidate, Source, Program, Certificate]:
+    """The final text and its proof, without the search's own assumptions where it can do without them."""
     effort, plan = Effort(), best.finding.plan
     in_bounds = {f"{bound.base} >= 1" for bound in plan.bounds}
     spare = [assumption for assumption in best.optional if assumption not in in_bounds]
 
-    def attempt(draft: Draft) -> tuple[Draft, Source, Program, Certificate]:
-        written, program = draft.written(sites)
+    def attempt(candidate: Candidate) -> tuple[Candidate, Source, Program, Certificate]:
+        written, program = candidate.written(sites)
         goal = dataclasses.replace(best.goal, program=program)
         finding = complete(goal, plan, (), effort)
         certificate = claims.certified(
             written, program, goal.differ, (), "epsilon", goal.charges, finding, effort
         )
-        return draft, written, program, certificate
+        return candidate, written, program, certificate
 
     if spare:
-        fewer = tuple(assumption for assumption in best.draft.assumptions if assumption not in spare)
+        fewer = tuple(assumption for assumption in best.candidate.assumptions if assumption not in spare)
         try:
-            return attempt(dataclasses.replace(best.draft, assumptions=fewer))
+            return attempt(dataclasses.replace(best.candidate, assumptions=fewer))
         except Exhausted:
             raise
         except Undecided:
             pass
-    return attempt(best.draft)
+    return attempt(best.candidate)
 
 
 def _finished(unknown: Synthesis, best: Design, tuning: Tuning | None) -> Synthesis:
     sites = _sites(best, tuning.shares if tuning else None)
-    draft, written, program, certificate = _certified(best, sites)
+    candidate, written, program, certificate = _certified(best, sites)
     noise = []
-    for place, draw in zip(draft.sketch.drawn, program.draws, strict=True):
-        site, divisor = draft.sketch.site_of[place]
+    for place, draw in zip(candidate.sketch.drawn, program.draws, strict=True):
+        site, divisor = candidate.sketch.site_of[place]
         scale, alignments = (
             explain.scale_text(sites, site, divisor),
             explain.alignment_texts(program, certificate, draw),
@@ -139,16 +149,16 @@ def _finished(unknown: Synthesis, best: Design, tuning: Tuning | None) -> Synthe
         noise.append(
             Noise(place.statement.lineno, place.text, scale, sites[site].bound, alignments, place.count)
         )
-    original = ast.get_source_segment(draft.source.text, draft.source.function, padded=True) or ""
+    original = ast.get_source_segment(candidate.source.text, candidate.source.function, padded=True) or ""
     return dataclasses.replace(
         unknown,
         verdict=Verdict.PROVED,
         original=textwrap.dedent(original),
         source=written.text,
         noise=tuple(noise),
-        takes=draft.grid.takes,
-        assumptions=draft.assumptions,
-        added_assumptions=tuple(each for each in draft.assumptions if each in best.optional),
+        takes=candidate.grid.takes,
+        assumptions=candidate.assumptions,
+        added_assumptions=tuple(each for each in candidate.assumptions if each in best.optional),
         leaks=best.leaks,
         answers=best.answers,
         grows_with_length=best.grows_with_length,
@@ -158,7 +168,7 @@ def _finished(unknown: Synthesis, best: Design, tuning: Tuning | None) -> Synthe
 
 
 def _saved(result: Synthesis, out: PathLike | None, certificate: PathLike | None, force: bool) -> Synthesis:
-    """The function takes its place last, so it never stands without the certificate that was asked for."""
+    """Write the files. The function is put in place last, so it never exists without its certificate."""
 
     def save_certificate() -> None:
         if certificate is not None and result.certificate is not None:

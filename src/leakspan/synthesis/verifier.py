@@ -36,11 +36,24 @@ def verify(
     certificate: PathLike | None = None,
     force: bool = False,
 ) -> Verification:
-    """Prove or refute that `function` is `claim`-differentially private, for all that meets `assume`.
+    """Prove or refute that `function` is `claim`-differentially private.
 
-    `function` is a function or "FILE.py:FUNCTION"; it is read and never run. It has a parameter `epsilon`
-    and draws with `leakspan.laplace`. A proof of a hand-written function covers whole-number data of
-    sensitivity 1 and whole-number parameters. The certificate is written only if the verdict is proved.
+    A proof of a hand-written function covers whole-number data of sensitivity 1 and whole-number parameters.
+
+    - `function`: a function or "FILE.py:FUNCTION". It is read and never run. It must have a parameter
+      `epsilon`, and draw its noise with `leakspan.laplace`.
+    - `private`: the parameter that holds the data.
+    - `differ`: how one person can change the data: "one" value, "all" values, or all in one direction
+      ("monotone").
+    - `assume`: conditions on the other parameters, such as "N >= 1". The claim is about all that meet them.
+    - `claim`: the privacy loss, as an expression such as "2 * epsilon".
+    - `certificate`: a file for the proof, written only if the verdict is proved.
+    - `force`: replace that file if it exists.
+
+    Example:
+
+        >>> result = verify("svt.py:sparse_vector", private="q", differ="all", assume="N >= 1")
+        >>> print(result.verdict)
     """
     kind, assumptions = checks.choice("differ", differ, Differ), request.assumptions(assume)
     request.check_outputs(function, [certificate], force=force)

@@ -1,4 +1,7 @@
-"""From a plain function to the sketch, among all that can be proved, that has the least noise."""
+"""Searches the sketches of a plain function for the one with the least noise that can be proved private.
+
+A sketch is the function with noise added at some places, before the scales are known.
+"""
 
 import ast
 import dataclasses
@@ -38,7 +41,7 @@ _RESERVED = frozenset({"epsilon", "laplace", "mechanism", "split_budget", "Site"
 
 
 @dataclass(frozen=True)
-class Draft:
+class Candidate:
     """A sketch with all that is needed to write it out, for any sites and assumptions."""
 
     source: Source
@@ -66,9 +69,9 @@ class Draft:
 
 @dataclass(frozen=True)
 class Design:
-    """`optional` holds the assumptions that the search made by itself."""
+    """A proved candidate. `optional` holds the assumptions that the search added by itself."""
 
-    draft: Draft
+    candidate: Candidate
     goal: Goal
     finding: Finding
     optional: tuple[str, ...]
@@ -85,10 +88,10 @@ class Design:
 
     @property
     def is_good_enough(self) -> bool:
-        """Whether more noise sites could not make its error less by more than a constant factor."""
+        """Whether adding noise sites could reduce its error by a constant factor at best."""
         positions = Roles(self.goal.program).is_position
         grows = self.grows_with_length or any(positions(bound.base) for bound in self.finding.plan.bounds)
-        return not grows and not any(place.sums for place in self.draft.sketch.drawn)
+        return not grows and not any(place.sums for place in self.candidate.sketch.drawn)
 
 
 def design(
@@ -99,7 +102,7 @@ def design(
     sensitivity: Fraction | None,
     effort: Effort,
 ) -> Design:
-    """Raises `Undecided` if no sketch is proved."""
+    """The proved sketch with the least noise. Raises `Undecided` if no sketch is proved."""
     compiler = _Compiler(source, private, differ, assume, sensitivity, effort)
     try:
         for wide in (False, True):
@@ -142,7 +145,7 @@ class _Compiler:
 
     def explore(self, variant: Metered, wide: bool) -> None:
         function = variant.function
-        grid, optional = self._terms(function)
+        grid, optional = self._grid_and_assumptions(function)
         candidates = places(function, self._private)
         tiers = {
             place: price
@@ -155,10 +158,10 @@ class _Compiler:
                     self.best is None
                     or sum(_least_score(p) for p in chosen if p not in tiers) < self.best.score
                 ):
-                    draft = Draft(
+                    candidate = Candidate(
                         self._source, sketch(function, chosen, tiers), grid, (*self._assume, *optional)
                     )
-                    self._try(draft, optional, variant.answers, wide)
+                    self._try(candidate, optional, variant.answers, wide)
             if self.best is not None and self.best.is_good_enough:
                 return
 
@@ -182,7 +185,7 @@ class _Compiler:
 
         return syntax.rewritten(function, opened)
 
-    def _terms(self, function: ast.FunctionDef) -> tuple[Grid, tuple[str, ...]]:
+    def _grid_and_assumptions(self, function: ast.FunctionDef) -> tuple[Grid, tuple[str, ...]]:
         """What the decorator will declare, and the assumptions that the search may make by itself."""
         data = Takes.WHOLE if self._sensitivity is None else Takes.NUMBER
         plain = lower(function, self._private, self._assume, data=data)
@@ -200,11 +203,11 @@ class _Compiler:
         )
         return Grid(self._private, self._differ, sensitivity, step, takes), optional
 
-    def _try(self, draft: Draft, optional: tuple[str, ...], answers: str | None, wide: bool) -> None:
+    def _try(self, candidate: Candidate, optional: tuple[str, ...], answers: str | None, wide: bool) -> None:
         try:
-            _, program = draft.written(draft.sites(["1"] * len(draft.sketch.scales)))
+            _, program = candidate.written(candidate.sites(["1"] * len(candidate.sketch.scales)))
             goal = dataclasses.replace(
-                self._goal(draft.sketch, program), ceiling=self.best.score if self.best else None
+                self._goal(candidate.sketch, program), ceiling=self.best.score if self.best else None
             )
             finding = prove(goal, self._effort, wide=wide)
         except Exhausted:
@@ -214,7 +217,7 @@ class _Compiler:
         except Unsupported as error:
             self.problem = Undecided(f"With its noise, the function leaves the language. {error.advice}")
         else:
-            self.best = Design(draft, goal, finding, optional, self._leaks, answers)
+            self.best = Design(candidate, goal, finding, optional, self._leaks, answers)
 
     def _goal(self, drafted: Sketch, program: Program) -> Goal:
         """With the best shares, the variance is the cube of the sum of (weight·bound²)^(1/3)."""
@@ -231,5 +234,5 @@ class _Compiler:
 
 
 def _least_score(place: Place) -> int:
-    """The score of a bound of 1. A tie goes to the place that draws less often."""
+    """The lowest score that a place can have: that of a bound of 1. Ties favour places outside loops."""
     return round(_SCORE_UNITS * math.cbrt(max(place.sums * _TYPICAL_LENGTH, 1))) + place.in_loop

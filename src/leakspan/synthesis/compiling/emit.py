@@ -26,7 +26,7 @@ from leakspan.synthesis.inputs import Differ, Takes
 
 _INDENT = "    "
 _WIDTH = 100
-_STEPS_A_SENSITIVITY = 10**6
+_STEPS_PER_SENSITIVITY = 10**6
 _TYPING_MODULES = ("typing", "collections.abc")
 _GIVE_FLOATS = MATH_FUNCTIONS - {"math.floor", "math.ceil"}
 _NEIGHBOURS = {
@@ -56,7 +56,7 @@ class SiteText:
 
 
 def with_exact_arithmetic(function: ast.FunctionDef) -> ast.FunctionDef:
-    """Floats and divisions become fractions, whose value cannot betray how they were computed."""
+    """Rewrite floats and divisions as fractions, since rounding can reveal how a value was computed."""
 
     def replacement(node: ast.AST) -> ast.AST | list[ast.stmt] | None:
         def inner(part: ast.expr) -> ast.expr:
@@ -103,7 +103,7 @@ def _as_fraction(node: ast.AST) -> ast.expr | None:
 
 
 def step_for(function: ast.FunctionDef, data: Takes, sensitivity: Fraction) -> Fraction:
-    """The largest step that is fine enough for the data, and divides every literal that can mix with it."""
+    """The largest grid step that is fine enough for the data and divides each literal mixed with it."""
     nodes = list(syntax.walk(*function.body))
     apart = [
         node
@@ -116,7 +116,7 @@ def step_for(function: ast.FunctionDef, data: Takes, sensitivity: Fraction) -> F
         match node:
             case ast.Call(ast.Name("Fraction"), [ast.Constant(str(digits))]) if node not in harmless:
                 literals.append(Fraction(digits))
-    finest = sensitivity if data.element is Takes.WHOLE else sensitivity / _STEPS_A_SENSITIVITY
+    finest = sensitivity if data.element is Takes.WHOLE else sensitivity / _STEPS_PER_SENSITIVITY
     return Fraction(1, math.lcm(*(number.denominator for number in (finest, sensitivity, *literals))))
 
 

@@ -13,11 +13,11 @@ from leakspan.synthesis.proof.certificate import Certificate, Shift
 def scale_text(sites: Sequence[SiteText], site: int, divisor: int) -> str:
     """What `split_budget` computes, as a Python expression."""
     bound = sites[site].bound
-    wishes = [each.share or _wish(each) for each in sites]
-    if len(set(wishes)) == 1:
+    shares = [each.share or _default_share(each) for each in sites]
+    if len(set(shares)) == 1:
         factors, divisors = [str(len(sites)), bound], []
     else:
-        factors, divisors = [bound, " + ".join(wishes)], [wishes[site]]
+        factors, divisors = [bound, " + ".join(shares)], [shares[site]]
     top, bottom = (
         " * ".join(f"({each})" for each in part if each != "1") or "1"
         for part in (factors, [str(divisor), *divisors, "epsilon"])
@@ -25,7 +25,7 @@ def scale_text(sites: Sequence[SiteText], site: int, divisor: int) -> str:
     return _tidy(f"{top} / ({bottom})")
 
 
-def _wish(site: SiteText) -> str:
+def _default_share(site: SiteText) -> str:
     of_weight = [] if site.weight == "1" else [f"({site.weight}) ** (1 / 3)"]
     of_bound = [] if site.bound == "1" else [f"({site.bound}) ** (2 / 3)"]
     return " * ".join(of_weight + of_bound) or "1"

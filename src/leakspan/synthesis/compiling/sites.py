@@ -30,7 +30,7 @@ class Place:
 
 
 def places(function: ast.FunctionDef, private: str) -> list[Place]:
-    """In the order of the program. Of two places at one statement, the one that reuses its draw is first."""
+    """Every candidate place, in program order. At one statement, a place that reuses its draw comes first."""
     found = _Finder(function, private).block(function.body, ())
     return list({(place.statement, place.uses): place for place in found}.values())
 
@@ -42,7 +42,7 @@ def summands(node: ast.expr) -> list[ast.expr]:
 
 
 def _carriers(node: ast.AST) -> Iterator[ast.AST]:
-    """The parts whose size, and not just their truth, goes into the value."""
+    """The parts of an expression whose numeric value, not just their truth, goes into its result."""
     yield node
     if isinstance(node, ast.IfExp):
         yield from (*_carriers(node.body), *_carriers(node.orelse))
@@ -51,7 +51,7 @@ def _carriers(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _is_linear(node: ast.expr) -> bool:
-    """Whether the value moves by a bounded amount when its parts do."""
+    """Whether a bounded change in the expression's parts changes its value by a bounded amount."""
     match node:
         case ast.BinOp(left, ast.Add() | ast.Sub(), right) | ast.IfExp(_, left, right):
             return _is_linear(left) and _is_linear(right)
@@ -155,7 +155,7 @@ class _Finder:
                 yield node
 
     def _later_uses(self, value: ast.expr, block: Sequence[ast.stmt]) -> Iterator[ast.expr]:
-        """Until something that the value is made from changes."""
+        """The later uses of the value, until a variable that it is computed from changes."""
         for statement in block:
             changes = bool(syntax.assigned(statement).keys() & syntax.mentioned(value))
             if not isinstance(statement, syntax.LOOPS):
@@ -179,7 +179,7 @@ class _Finder:
         return Place(statement, uses, count, False, bool(loops), len(gathering), piles_up)
 
     def _before_loop(self, loop: ast.stmt, outer: tuple[ast.stmt, ...]) -> Iterator[Place]:
-        """Noise drawn once on what the loop's private values are compared with."""
+        """Places for one draw before the loop, on a threshold that its private values are compared with."""
         expressions = [own for each in syntax.statements([loop]) if (own := syntax.own_expression(each))]
         nodes = [node for node in syntax.walk(*expressions) if node in self._raw]
         comparisons = [node for node in nodes if isinstance(node, ast.Compare)]

@@ -1,4 +1,4 @@
-"""Sets of places that leave no leak, and the function with its noise put in."""
+"""Chooses sets of places whose noise covers every leak, and puts that noise into the function."""
 
 import ast
 import copy
@@ -13,12 +13,16 @@ from leakspan.synthesis.frontend import syntax
 from leakspan.synthesis.proof.solver import Effort
 
 _MOST_THRESHOLDS = 2
-_STEPS_A_NODE_TRACED = 20
+_STEPS_PER_TRACED_NODE = 20
 
 
 @dataclass(frozen=True)
 class Sketch:
-    """`scales` names the scale of each site, and `site_of` gives each place its site and its divisor."""
+    """A function with its draws in place.
+
+    `scales` names the scale variable of each site. `site_of` maps each place to its site, and to the number
+    that divides that site's scale there.
+    """
 
     function: ast.FunctionDef
     scales: tuple[str, ...]
@@ -37,14 +41,14 @@ def choices(
     required: Sequence[Place],
     effort: Effort,
 ) -> Iterator[list[tuple[Place, ...]]]:
-    """The sets to try, by size. Needless noise is not harmless: it can destroy a cheap proof."""
+    """The sets of places to try, smallest first, since needless noise can destroy a cheap proof."""
     thresholds = [place for place in places if place.threshold]
     covers: list[frozenset[Place]] = []
     level = [frozenset(required)]
     for size in range(len(required), limits.NOISE_SITES.most + 1):
         wider: dict[frozenset[Place], None] = {}
         for chosen in (each for each in level if not any(cover <= each for cover in covers)):
-            effort.spend(sum(1 for _ in ast.walk(function)) * _STEPS_A_NODE_TRACED)
+            effort.spend(sum(1 for _ in ast.walk(function)) * _STEPS_PER_TRACED_NODE)
             leaks = trace(function, private, {use for place in chosen for use in place.uses}).leaks
             trail = next(iter(leaks.values()), frozenset())
             covers += [] if leaks else [chosen]
@@ -60,7 +64,7 @@ def choices(
 
 
 def _fits(place: Place, chosen: frozenset[Place]) -> bool:
-    """No noise inside a value that gets noise as a whole."""
+    """Whether `place` can join `chosen`: no noise goes inside a value that gets noise as a whole."""
 
     def contains(outer: Place, inner: Place) -> bool:
         is_same_value = outer.text == inner.text and outer.statement is not inner.statement

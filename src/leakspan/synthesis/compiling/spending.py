@@ -1,8 +1,8 @@
 """Turns `budget_left()` into a counter, so that a loop runs until its budget is spent.
 
-Each private test charges a constant on the side that releases something, never the real shift, which
-depends on the neighbour. The loop goes on while its dearest whole pass still fits. The result is then
-proved like any other program.
+Each test of private data charges a constant on the branch that releases something. It never charges the real
+shift, which depends on the neighbouring input. The loop goes on while the budget can still pay for its most
+expensive iteration. The result is then proved like any other program.
 """
 
 import ast
@@ -15,13 +15,16 @@ from leakspan.synthesis.errors import Unsupported
 from leakspan.synthesis.frontend import syntax
 
 DEFAULT_ANSWERS = 10
-# A test that has a second chance behind it can bear more noise, so it is the cheaper one to pass.
+# A test that is followed by an `elif` can bear more noise, so passing it is charged this many times less.
 _TIER_RATIO = 2
 
 
 @dataclass(frozen=True)
 class Metered:
-    """`tiers` holds the tests of an if/elif chain, each with its charge, which also divides its noise."""
+    """A function with its budget counter.
+
+    `tiers` maps each test of an if/elif chain to its charge, which also divides the scale of its noise.
+    """
 
     function: ast.FunctionDef
     tiers: dict[ast.stmt, int]
@@ -52,7 +55,7 @@ def _is_mark(node: ast.AST) -> bool:
 
 
 def _answers(function: ast.FunctionDef, mark: ast.Call, assumed: Set[str]) -> str:
-    """How many of the dearest passes the budget pays for."""
+    """An expression for how many of the most expensive iterations the budget pays for."""
     if mark.args:
         return ast.unparse(mark.args[0])
     unused = [p.arg for p in syntax.parameters(function) if p.arg not in syntax.mentioned(*function.body)]
@@ -75,15 +78,15 @@ class _Meter:
     ) -> ast.FunctionDef | None:
         if every_pass:
             after = next((k + 1 for k, each in enumerate(loop.body) if self._mark in syntax.walk(each)), 0)
-            body, dearest = [*map(copy.copy, loop.body)], 1
+            body, costliest = [*map(copy.copy, loop.body)], 1
             body[after:after] = self._charge(1, loop)
         else:
-            body, dearest = self._charged(loop.body, 1)
-        if not dearest:
+            body, costliest = self._charged(loop.body, 1)
+        if not costliest:
             return None
-        room = f"< {answers}" if dearest == 1 else f"+ {dearest} <= {dearest} * {answers}"
-        if answers.isdigit() and dearest > 1:
-            room = f"+ {dearest} <= {dearest * int(answers)}"
+        room = f"< {answers}" if costliest == 1 else f"+ {costliest} <= {costliest} * {answers}"
+        if answers.isdigit() and costliest > 1:
+            room = f"+ {costliest} <= {costliest * int(answers)}"
         test = syntax.expression(f"{self._spent} {room}", self._mark)
         charged = copy.copy(loop)
         charged.body = body
@@ -102,9 +105,9 @@ class _Meter:
         return syntax.build(f"SPENT += {amount}", at, SPENT=self._spent)
 
     def _charged(self, block: Sequence[ast.stmt], price: int) -> tuple[list[ast.stmt], int]:
-        """The block with its charges, and what its dearest path is charged."""
+        """The block with its charges, and the charge of its most expensive path."""
         result: list[ast.stmt] = []
-        dearest = 0
+        costliest = 0
         for statement in block:
             own = syntax.own_expression(statement)
             if isinstance(statement, ast.If):
@@ -121,8 +124,8 @@ class _Meter:
             else:
                 cost = 0
                 result.append(statement)
-            dearest += cost
-        return result, dearest
+            costliest += cost
+        return result, costliest
 
     def _branch(self, statement: ast.If, price: int) -> tuple[ast.If, int]:
         tests = [

@@ -1,4 +1,4 @@
-"""Particle-swarm search for the shares of the budget that a user's own utility likes best.
+"""Particle-swarm search for the shares of the budget that maximise a user's utility function.
 
 Every point of the search is already proved private, so the search needs no trust.
 """
@@ -28,7 +28,11 @@ _DIGITS = 4
 
 @dataclass(frozen=True)
 class Tuning:
-    """`shares` is None if nothing beat the split of least variance, whose score is `baseline`."""
+    """The outcome of tuning.
+
+    `baseline` is the score of the default split, which minimises variance. `shares` is None if nothing beat
+    it.
+    """
 
     shares: tuple[float, ...] | None
     score: float
@@ -39,7 +43,7 @@ class Tuning:
 def tune(
     build: Callable[[Sequence[float] | None], Callable[..., Any]], sites: int, utility: Utility, seed: int
 ) -> Tuning:
-    """`build` gives the mechanism for some shares. All candidates meet the same random numbers."""
+    """`build` gives the mechanism for some shares. All candidates get the same random numbers."""
 
     def score(shares: Sequence[float] | None) -> float:
         return _score(utility, build(shares), seed)

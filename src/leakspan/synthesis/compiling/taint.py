@@ -12,7 +12,7 @@ from leakspan.synthesis.frontend import syntax
 from leakspan.synthesis.frontend.sequences import list_parameters
 
 Trail: TypeAlias = frozenset[ast.AST]
-"""The expressions that a raw value has passed through. A value that is not raw has an empty trail."""
+"""The expressions that a raw (private, not yet noisy) value has passed through. Empty for other values."""
 
 Trails: TypeAlias = dict[str, Trail]
 
@@ -26,7 +26,7 @@ class Taint:
 
 
 def trace(function: ast.FunctionDef, private: str, noisy: Set[ast.AST] = frozenset()) -> Taint:
-    """`noisy` holds the expressions that are to get noise."""
+    """Find the statements that leak, supposing that the expressions in `noisy` get noise."""
     tracer = _Tracer(private, private in list_parameters(function, ()), noisy)
     tracer.block(function.body, {}, _CLEAN)
     return Taint(tracer.leaks, tracer.raw)

@@ -186,15 +186,15 @@ class Loops:
         failure = f"if EMPTY: raise ValueError('{name}() of an empty list')" if default is None else ""
         return start + self._over(iterable, body) + build(failure, iterable, **names)
 
-    def _named(self, value: ast.expr, wish: str, steps: Block) -> ast.expr:
+    def _named(self, value: ast.expr, preferred: str, steps: Block) -> ast.expr:
         if isinstance(value, ast.Name):
             return value
-        name = self._names.fresh(wish)
+        name = self._names.fresh(preferred)
         steps += build("NAME = VALUE", value, NAME=name, VALUE=value)
         return syntax.expression(name, value)
 
     def _check_can_be_early(self, default: ast.expr) -> None:
-        """Python computes a default after the list, so one that fails would here hide the list's failure."""
+        """The loop computes the default before the list, and Python after, so the default must not fail."""
         match default:
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
                 pass

@@ -33,7 +33,7 @@ def fuse(function: ast.FunctionDef, private: str, names: syntax.Names, *, faithf
 
 
 def _spelt_out(body: Block, private: str, names: syntax.Names) -> Block:
-    """Each usual way to ask where a list's extreme is becomes `max(range(len(xs)), key=lambda i: xs[i])`."""
+    """Rewrite each usual form of argmax or argmin as `max(range(len(xs)), key=lambda i: xs[i])`."""
 
     def position_of(extreme: str, listed: str, at: ast.AST) -> ast.expr:
         position = names.fresh("position")

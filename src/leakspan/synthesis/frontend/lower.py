@@ -52,7 +52,11 @@ def load(source: Source, private: str, assume: Sequence[str] = ()) -> Program:
 def lower(
     function: ast.FunctionDef, private: str, assume: Sequence[str], *, data: Takes | None = None
 ) -> Program:
-    """Given the type of its `data`, reads a function as it will run once decorated: on exact numbers."""
+    """Translate a simplified function into a `Program`.
+
+    If `data` gives the type of the private values, the function is read as it will run once it is decorated:
+    on exact numbers.
+    """
     parameters = [parameter.arg for parameter in syntax.parameters(function)]
     if private not in parameters or private == "epsilon":
         raise InputError(f"{function.name} has no parameter {private!r}. {suggestion(private, parameters)}")
@@ -178,7 +182,7 @@ class _Lowering:
         return _public(self.expressions, formula, self._private)
 
     def _block(self, block: Sequence[ast.stmt], *, outermost: bool = False) -> Block:
-        """What a block defines is known only until it ends: after that it may not have run."""
+        """A public value defined in a block is forgotten at its end, since the block may not have run."""
         known = set(self._public)
         lowered: list[Stmt] = []
         for statement in block:

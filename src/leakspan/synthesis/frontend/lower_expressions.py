@@ -53,7 +53,7 @@ def minus(left: Expr, right: Expr) -> Expr:
 
 
 def is_stored_one_way(node: ast.expr) -> bool:
-    """Whether it is plain that the value is not an `int` in one run and a `Fraction` in another."""
+    """Whether the value clearly has one type in all runs: never `int` in one and `Fraction` in another."""
     return isinstance(node, ast.Constant) or syntax.callee(node) in ("float", "len")
 
 

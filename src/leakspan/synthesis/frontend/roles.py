@@ -49,7 +49,7 @@ class Roles:
         return bool(_reached(name, self._copied) & self._computed_with)
 
     def cut_offs(self) -> list[Const]:
-        """Literals such as the 5 of `hits >= 5`, which a short list cannot tell from no limit at all."""
+        """Limits such as the 5 of `hits >= 5`. A search on short lists would never reach them."""
         wholes = [p for p in ir.parts(*self._program.assumptions) if isinstance(p, Const)]
         for statement in ir.statements(self._program.body):
             own = ir.expressions(statement)

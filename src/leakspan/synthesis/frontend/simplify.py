@@ -42,7 +42,7 @@ def _needs_statements(tree: ast.AST) -> bool:
 
 
 def _with_late_draws(body: Block) -> Block:
-    """Noise drawn before a loop that ignores it is drawn after, where its shift can depend on the result."""
+    """Move a draw past the loops that do not use it, so that its shift can depend on their results."""
     for position in reversed(range(len(body))):
         match body[position]:
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("laplace")) as draw):
@@ -58,7 +58,7 @@ def _ignores(name: str, draw: ast.expr, statement: ast.stmt) -> bool:
 
 
 def _without_continue(body: Block) -> Block:
-    """A `continue` that only skips assignments is a plain branch, which two runs need not take together."""
+    """Turn a `continue` that only skips assignments into an `if`, which the two runs need not agree on."""
     for position, statement in enumerate(body):
         match statement:
             case ast.If(test, [*first, ast.Continue()], []) if body[position + 1 :]:
@@ -108,7 +108,7 @@ class _Simplifier:
         return [*before, statement]
 
     def _respelt(self, statement: ast.stmt) -> Block | None:
-        """The same statement in simpler words, if it has any."""
+        """The statement rewritten as simpler ones, or None if it is simple already."""
         match statement:
             case ast.Assign([ast.Name(name), _, *_] as targets, value) if not isinstance(value, ast.Constant):
                 copies = [build("A = B", statement, A=target, B=name)[0] for target in targets[1:]]
@@ -201,11 +201,11 @@ class _Simplifier:
             )
         return syntax.rewritten(node, plain.get)
 
-    def _stored(self, node: ast.expr, wish: str, before: Block) -> ast.expr:
+    def _stored(self, node: ast.expr, preferred: str, before: Block) -> ast.expr:
         plain = self._hoisted(node, before)
         if isinstance(plain, ast.Constant) or (isinstance(plain, ast.Name) and self._cannot_fail(plain.id)):
             return plain
-        name = self._names.fresh(wish)
+        name = self._names.fresh(preferred)
         before += build("NAME = VALUE", node, NAME=name, VALUE=plain)
         return syntax.expression(name, node)
 

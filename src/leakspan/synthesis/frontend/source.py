@@ -61,7 +61,10 @@ _REBINDING_NAMES = frozenset(
 
 @dataclass(frozen=True)
 class Source:
-    """`tampering` is a line that could change the meaning of a name behind the reader's back, if any."""
+    """A function's text and syntax tree.
+
+    `tampering` is the number of a line that could rebind a global name unseen, such as a call of `exec`.
+    """
 
     file: str
     text: str
@@ -92,7 +95,7 @@ def from_text(text: str, file: str, name: str) -> Source:
 
 
 def module_meanings(module: ast.Module) -> Callable[[str], Meaning]:
-    """What each global name stands for, by the text alone. A name that is bound twice means nothing."""
+    """What each global name stands for, by the text alone. A name that is bound twice gives None."""
     bindings, meanings = Counter(_bound_names(module)), dict(_top_level_meanings(module))
 
     def meaning(name: str) -> Meaning:
@@ -178,7 +181,10 @@ def _tampering(module: ast.Module) -> int | None:
 
 
 def _from_object(target: Callable[..., Any]) -> Source:
-    """Global names mean what they hold now, and the text must be what the function was compiled from."""
+    """The source of a live function.
+
+    Global names mean what they hold now, and the text must be what the function was compiled from.
+    """
     wrapper = getattr(target, "__code__", None)
     is_checked = wrapper is not None and wrapper.co_filename == runtime.__file__
     function = getattr(target, "__wrapped__", None) if is_checked else target
@@ -217,7 +223,7 @@ def _literal(value: object) -> ast.expr | None:
 
 
 def _pin_defaults(definition: ast.FunctionDef, function: types.FunctionType) -> None:
-    """A default holds what its names meant at the `def`, and they may have been set again since."""
+    """Replace each default by the value that it got at the `def`, since its names may have been rebound."""
     held = inspect.signature(function, follow_wrapped=False).parameters
     pinned: dict[ast.AST, ast.expr] = {}
     for name, default in syntax.defaults(definition).items():

@@ -20,8 +20,8 @@ class Names:
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = set(taken)
 
-    def fresh(self, wish: str) -> str:
-        options = itertools.chain([wish], (f"{wish}_{number}" for number in itertools.count(2)))
+    def fresh(self, preferred: str) -> str:
+        options = itertools.chain([preferred], (f"{preferred}_{number}" for number in itertools.count(2)))
         name = next(option for option in options if option not in self._taken)
         self._taken.add(name)
         return name
@@ -191,7 +191,10 @@ def negated(test: ast.expr) -> ast.expr:
 
 
 def opened(loop: ast.While, must_move: Callable[[ast.expr], bool]) -> ast.While:
-    """The same loop, with its test cut at the first `and` part that must move, and continued in the body."""
+    """The same loop, with its test cut at the first `and` part that `must_move`.
+
+    That part and those after it become `if not PART: break` at the top of the body.
+    """
     is_conjunction = isinstance(loop.test, ast.BoolOp) and isinstance(loop.test.op, ast.And)
     tests = loop.test.values if isinstance(loop.test, ast.BoolOp) and is_conjunction else [loop.test]
     kept = list(itertools.takewhile(lambda test: not must_move(test), tests))

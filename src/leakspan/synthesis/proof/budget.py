@@ -12,15 +12,15 @@ from leakspan.synthesis.frontend import program as ir
 from leakspan.synthesis.frontend.program import Expr, Kind, Program
 from leakspan.synthesis.inputs import Takes
 from leakspan.synthesis.proof import terms as t
-from leakspan.synthesis.proof.certificate import Charge
+from leakspan.synthesis.proof.certificate import ShiftCost
 from leakspan.synthesis.proof.formulas import bound_value
 from leakspan.synthesis.proof.solver import Effort, Solver
 from leakspan.synthesis.proof.terms import Sort, Term
 
 _ARITHMETIC = {"+": t.add, "-": t.subtract, "*": t.multiply}
-# `laplace` widens a float by 2^-30. That covers the rounding of a formula of this size, if it has at most
-# one difference on any path, and that difference keeps this share of its operands.
-_MOST_PARTS_IN_A_SCALE = 1_000
+# `laplace` widens a float scale by a relative 2^-30. That covers the rounding error of a formula of this
+# size, if no subtraction is nested in another, and each result is at least this share of its operands' size.
+_MOST_NODES_PER_SCALE = 1_000
 _LEAST_SHARE_KEPT = Fraction(1, 1_000)
 _MOST_NESTED_DIFFERENCES = 1
 # Floats that overflow fail, and those that underflow lose more than their last bits.
@@ -41,7 +41,7 @@ class Budget:
             name: t.variable(f"len({name})", Sort.REAL) for name, k in public.items() if k.is_list
         }
         self.epsilon = t.variable("epsilon", Sort.REAL)
-        # "multiplier > 0" must not become "multiplier >= 1" on the strength of a guess.
+        # A type that was only guessed must not turn "multiplier > 0" into "multiplier >= 1".
         surely_whole = [n for n in numeric if public[n] is not Takes.NUMBER and n not in program.guessed]
         wholes = [*self.lengths.values(), *(self.numbers[n] for n in surely_whole)]
         self.facts = [t.less(0, self.epsilon), *(t.at_most(0, length) for length in self.lengths.values())]
@@ -52,7 +52,7 @@ class Budget:
         self.rates = [self._rate(draw) for draw in program.draws]
         self.claim = self._number(claim)
 
-    def check(self, bounds: Sequence[str], charges: Sequence[Charge]) -> None:
+    def check(self, bounds: Sequence[str], charges: Sequence[ShiftCost]) -> None:
         """A shift of A costs |A|·rate, and adds weight·|A| to its counter.
 
         So a counter costs at most its bound times the largest rate/weight among its draws.
@@ -89,7 +89,7 @@ class Budget:
         return solver
 
     def _split(self) -> tuple[list[Term], list[Term]]:
-        """The sites' rates, bound by all that `split_budget` promises; and one split that it could make."""
+        """Each site's rate, constrained only by what `split_budget` promises; and the even split."""
         rates: list[Term] = [t.variable(f"rate!{k}", Sort.REAL) for k in range(len(self.program.sites))]
         bounds = [self._number(site.arguments["bound"]) for site in self.program.sites]
         paid = [t.multiply(t.choose(t.less(b, 1), 1, b), rate) for b, rate in zip(bounds, rates, strict=True)]
@@ -101,7 +101,7 @@ class Budget:
             return t.multiply(draw.divisor, self._site_rates[draw.site])
         parts, earlier = sum(1 for _ in ir.parts(draw.scale)), len(self._side_conditions)
         try:
-            if parts > _MOST_PARTS_IN_A_SCALE or _nested_differences(draw.scale) > _MOST_NESTED_DIFFERENCES:
+            if parts > _MOST_NODES_PER_SCALE or _nested_differences(draw.scale) > _MOST_NESTED_DIFFERENCES:
                 raise Undecided("its rounding cannot be bounded")
             if _literal_bits(draw.scale) > _MOST_BITS_IN_LITERALS:
                 raise Undecided("its literals are too large or too small for floats")

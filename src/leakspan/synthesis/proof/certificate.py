@@ -21,10 +21,12 @@ class _Part(pydantic.BaseModel):
 
 
 class Shift(_Part):
-    """`constant` sensitivities, plus each factor times the distance of its term.
+    """One case of a draw's alignment: how far its noise is shifted on the neighbouring input.
 
-    It applies `when` the comparisons that come so many places after the draw have those outcomes.
-    With `switch`, the aligned run first takes the shadow's place.
+    The shift is `constant` sensitivities, plus each of the `factors` times the amount by which its term is
+    larger in the aligned run. The case applies if every (offset, outcome) in `when` holds: the comparison
+    that comes so many places after the draw has that outcome. With `switch`, the aligned run first takes on
+    the state of the shadow run. `product` explains the three runs.
     """
 
     when: tuple[tuple[Annotated[StrictInt, Field(ge=0)], StrictBool], ...]
@@ -33,7 +35,7 @@ class Shift(_Part):
     factors: dict[str, StrictInt]
 
 
-class Charge(_Part):
+class ShiftCost(_Part):
     """A draw adds `weight` times the size of its shift to a counter."""
 
     counter: Annotated[StrictInt, Field(ge=0)]
@@ -41,7 +43,10 @@ class Charge(_Part):
 
 
 class LoopProof(_Part):
-    """`rank` is not negative before a pass that is followed by another, and falls by 1 or more in it."""
+    """A loop's invariants, and a ranking function that shows that it ends.
+
+    In every iteration that is followed by another, `rank` starts at 0 or more and falls by at least 1.
+    """
 
     invariants: tuple[str, ...]
     rank: str
@@ -56,11 +61,18 @@ class Proof(_Part):
 
 
 class Certificate(_Part):
-    """Says that `function`, in the file with this digest, is `claim`-differentially private, with δ = 0.
+    """A proof that `function` is `claim`-differentially private, with δ = 0.
 
-    That holds for every value of `epsilon` and of the parameters that meets `assume`, and for lists of
-    any length that `differ` by `sensitivity`. Counter k never ends above `bounds[k]`.
-    `takes` gives the type that the proof assumes of each parameter; format 1 did not store it.
+    It holds for every `epsilon`, for all parameters that meet the assumptions, and for lists of any length.
+
+    - `source_sha256`: the digest of the file that defines the function.
+    - `private`: the parameter that holds the data.
+    - `takes`: the type that the proof assumes of each parameter. Format 1 did not store it.
+    - `differ`, `sensitivity`: how one person can change the data, and by how much.
+    - `assume`: the conditions on the other parameters.
+    - `charges`: for each draw, the counter that its shifts are added to, and their weight.
+    - `bounds`: for each counter, a value that it never ends above.
+    - `proofs`: the alignments and loop invariants, for each direction in which the data can move.
     """
 
     function: str
@@ -72,12 +84,12 @@ class Certificate(_Part):
     assume: tuple[str, ...]
     claim: str
     bounds: tuple[str, ...]
-    charges: tuple[Charge, ...]
+    charges: tuple[ShiftCost, ...]
     proofs: tuple[Proof, ...]
 
 
 def digest(text: str) -> str:
-    """Of the text with Unix line ends, so that a checkout on another system keeps it."""
+    """The SHA-256 of text that has Unix line ends, so that it is the same in a checkout on any system."""
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -18,7 +18,14 @@ from leakspan.synthesis.frontend.source import Source, from_file
 from leakspan.synthesis.proof import product
 from leakspan.synthesis.proof import terms as t
 from leakspan.synthesis.proof.budget import Budget
-from leakspan.synthesis.proof.certificate import Certificate, Charge, Proof, Shift, digest, read_certificate
+from leakspan.synthesis.proof.certificate import (
+    Certificate,
+    Proof,
+    Shift,
+    ShiftCost,
+    digest,
+    read_certificate,
+)
 from leakspan.synthesis.proof.formulas import Reader, bound_value
 from leakspan.synthesis.proof.product import Alignment, Case, Cut
 from leakspan.synthesis.proof.solver import Effort, Solver
@@ -27,10 +34,16 @@ from leakspan.synthesis.proof.world import DIRECTIONS, Inputs
 
 
 def check_certificate(certificate: Certificate | PathLike, file: PathLike) -> Certificate:
-    """Check that the certificate proves its claim about the Python file, which is not run.
+    """Check that a certificate proves its claim about a Python file.
 
-    Returns the certificate, whose fields say what is proved. Raises `PrivacyError` if it proves nothing.
+    `certificate` is a `Certificate` or the path of one. `file` defines the function; it is read and never
+    run. Returns the certificate, whose fields say what is proved. Raises `PrivacyError` if it proves nothing.
     For a synthesised function, the claim must be the one that the function makes of itself.
+
+    Example:
+
+        >>> proof = check_certificate("flag.json", "flag.py")
+        >>> print(proof.function, proof.claim)
     """
     stated = certificate if isinstance(certificate, Certificate) else read_certificate(certificate)
     if digest(read_text(file, core_limits.STORED_FILE_BYTES)) != stated.source_sha256:
@@ -111,7 +124,7 @@ def _check_proof(program: Program, proof: Proof, certificate: Certificate, effor
 
 
 def alignments(
-    program: Program, shifts: Sequence[Sequence[Shift]], charges: Sequence[Charge]
+    program: Program, shifts: Sequence[Sequence[Shift]], charges: Sequence[ShiftCost]
 ) -> list[Alignment]:
     known = {ir.show(part): part for part in ir.all_parts(program.body)}
     if len(shifts) != len(charges) or any(
@@ -130,7 +143,7 @@ def alignments(
 
 
 def readers(cut: Cut, inputs: Inputs) -> list[Reader]:
-    """For the states on entry, at the head, and back at the head."""
+    """Formula readers for a loop's three states: on entry, at its head, and after one iteration."""
     return [
         Reader(state, cut.entry, inputs.lengths, inputs.changed) for state in (cut.entry, cut.head, cut.back)
     ]

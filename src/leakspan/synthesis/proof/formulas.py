@@ -2,7 +2,7 @@
 
 A variable stands for its number in the original run. `aligned(e)` and `shadow(e)` read another run, and
 `d(e)` and `ds(e)` are how much larger `e` is there. `before(e)` reads the state on entering the loop.
-`kind(x)` is the `Kind` of a variable, `cost(k)` a counter, `valid()` the shadow's standing, and
+`kind(x)` is the `Kind` of a variable, `cost(k)` a counter, `valid()` is `State.valid`, and
 `changed()` the one index that differs.
 """
 

@@ -29,7 +29,7 @@ from leakspan.synthesis.proof.world import Inputs
 ORIGINAL, ALIGNED, SHADOW = range(3)
 Result = TypeVar("Result")
 
-_STEPS_AN_EVENT = 100
+_STEPS_PER_EVENT = 100
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Alignment:
 
 @dataclass(frozen=True)
 class State:
-    """`valid` says that the shadow has so far shown what the original has."""
+    """`guard` is the path condition. `valid` says that the shadow run has agreed with the original so far."""
 
     guard: Term
     runs: tuple[Mapping[str, Value], ...]
@@ -69,7 +69,10 @@ class State:
 
 @dataclass(frozen=True)
 class Cut:
-    """A loop, cut at its head. What follows `head` may take the invariant for granted, through `assumed`."""
+    """A loop, replaced by one arbitrary iteration from `head` to `back`.
+
+    `assumed` stands for the loop's invariant, which everything after `head` may rely on.
+    """
 
     loop: ir.Loop
     entry: State
@@ -106,12 +109,16 @@ def build(
     effort: Effort,
     unroll: int | None = None,
 ) -> Product:
-    """With `unroll`, only the runs that pass at most so often through each loop; without, loops are cut."""
+    """The product program.
+
+    With `unroll`, it covers only the runs with at most so many iterations of each loop. Without, it covers
+    all runs, and each loop becomes a `Cut`.
+    """
     return _Builder(program, inputs, alignments, effort, unroll).product()
 
 
 def join(first: State, *others: State) -> State:
-    """One state for paths that exclude one another."""
+    """Merge the states of mutually exclusive paths into one."""
     for other in others:
         if first.guard is False or other.guard is False:
             first = other if first.guard is False else first
@@ -196,7 +203,7 @@ class _Builder:
         ]
         results = [work(run) for run in runs]
         events = [run.events for run in runs]
-        self._effort.spend(sum(map(len, events)) * _STEPS_AN_EVENT)
+        self._effort.spend(sum(map(len, events)) * _STEPS_PER_EVENT)
         state = self._agreed(
             state,
             events,

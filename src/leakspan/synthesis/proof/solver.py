@@ -1,4 +1,4 @@
-"""The one module that talks to z3, and the account of the work that a job may do."""
+"""The one module that talks to z3, and that counts a job's work against its limits."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,8 +23,8 @@ _FIXED = {
     "real": z3.Z3_mk_int2real,
 }
 # Steps that take about as long as building one node in Python, or as starting one question.
-_STEPS_A_NODE = 60
-_STEPS_A_QUESTION = 2_000
+_STEPS_PER_NODE = 60
+_STEPS_PER_QUERY = 2_000
 
 
 class Effort:
@@ -69,7 +69,7 @@ class Effort:
             elif _key(waiting.pop()) not in done:
                 wrap = z3.BoolRef if sort_of(top) is Sort.BOOL else z3.ArithRef
                 done[_key(top)] = wrap(self._built(top), self.context)
-        self.spend((len(done) - before) * _STEPS_A_NODE)
+        self.spend((len(done) - before) * _STEPS_PER_NODE)
         return done[_key(term)]
 
     def _built(self, term: Term) -> Any:
@@ -90,7 +90,7 @@ def _key(term: Term) -> object:
     return term if isinstance(term, Node) else (type(term), term)
 
 
-class Model:
+class Solution:
     def __init__(self, effort: Effort, model: Any) -> None:
         self._effort, self._model = effort, model
 
@@ -122,20 +122,20 @@ class Solver:
             self._assert(self._effort.translate(formula))
 
     def add_instance(
-        self, formula: Term, variables: Sequence[Node], values: Model | Mapping[Node, Term]
+        self, formula: Term, variables: Sequence[Node], values: Solution | Mapping[Node, Term]
     ) -> None:
         """Add the formula, with these variables fixed at the given values."""
         translate, context = self._effort.translate, self._effort.context
         fixed = [
-            values.evaluated(v) if isinstance(values, Model) else translate(values[v]) for v in variables
+            values.evaluated(v) if isinstance(values, Solution) else translate(values[v]) for v in variables
         ]
         array = z3.Ast * len(variables)
         old, new = array(*(translate(v).ast for v in variables)), array(*(value.ast for value in fixed))
         instance = z3.Z3_substitute(context.ref(), translate(formula).ast, len(variables), old, new)
-        self._effort.spend(len(variables) * _STEPS_A_NODE)
+        self._effort.spend(len(variables) * _STEPS_PER_NODE)
         self._assert(z3.BoolRef(instance, context))
 
-    def solve(self, *formulas: Term) -> Model | None:
+    def solve(self, *formulas: Term) -> Solution | None:
         """A model of all that was added, and of these formulas too; None if there is none."""
         if not formulas:
             return self._checked()
@@ -147,7 +147,7 @@ class Solver:
             self._solver.pop()
 
     def needed(self, goal: Term, switches: Iterable[Node]) -> set[Node] | None:
-        """Switches that, turned on, are enough to prove the goal; None if all of them are not."""
+        """An unsat core: switches that are enough to prove the goal. None if even all of them are not."""
         by_identity = {self._effort.translate(switch).get_id(): switch for switch in switches}
         self._solver.push()
         try:
@@ -161,20 +161,20 @@ class Solver:
     def _assert(self, formula: Any) -> None:
         z3.Z3_solver_assert(self._effort.context.ref(), self._solver.solver, formula.ast)
 
-    def _checked(self, *assumptions: Any) -> Model | None:
+    def _checked(self, *assumptions: Any) -> Solution | None:
         effort = self._effort
         array = (z3.Ast * len(assumptions))(*(assumption.ast for assumption in assumptions))
         answer = z3.Z3_solver_check_assumptions(effort.context.ref(), self._solver.solver, len(array), array)
         counted = self._steps_counted()
         steps, effort.counted_by_z3 = (counted - effort.counted_by_z3) % 2**32, counted
-        effort.spend(steps + _STEPS_A_QUESTION)
+        effort.spend(steps + _STEPS_PER_QUERY)
         if answer == z3.Z3_L_UNDEF:
             if "keyboard" in self._solver.reason_unknown():
                 raise KeyboardInterrupt
             raise Undecided(
                 f"The solver left a question open (the limit is {limits.QUERY_STEPS.most:,} steps)."
             )
-        return Model(effort, self._solver.model()) if answer == z3.Z3_L_TRUE else None
+        return Solution(effort, self._solver.model()) if answer == z3.Z3_L_TRUE else None
 
     def _steps_counted(self) -> int:
         statistics = self._solver.statistics()

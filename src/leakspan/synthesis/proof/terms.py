@@ -94,14 +94,14 @@ def multiply(left: Term, right: Term) -> Term:
 
 
 def divide(left: Term, right: Term) -> Term:
-    """Any value at all, if `right` is zero."""
+    """The quotient, which is unconstrained if `right` is zero."""
     if not isinstance(right, Node) and right != 0:
         return multiply(1 / Fraction(right), left)
     return _node("/", (real(left), real(right)), Sort.REAL)
 
 
 def floor_divide(left: Term, right: int) -> Term:
-    """Of a whole number by a positive one."""
+    """Floor division of a whole number by a positive one."""
     return _node("div", (left, right), Sort.INT) if isinstance(left, Node) else left // right
 
 

@@ -27,7 +27,7 @@ _EXACT_FUNCTIONS = _WHOLE_RESULTS | {"+", "-", "*", "%", "ratio", "abs", "square
 
 @dataclass(frozen=True)
 class Value:
-    """`kind` is one of `kinds`. For what is no number, `number` tells the values of one kind apart.
+    """`kind` is one of `kinds`. For a kind that is not numeric, `number` tells its values apart.
 
     A number that is `on_grid` is a whole multiple of the step of the noise.
     """
@@ -86,7 +86,7 @@ class World(Protocol):
     def length(self, name: str) -> Term: ...
     def item(self, name: str, index: Term, neighbour: bool) -> Value: ...
     def applied(self, function: str, arguments: tuple[Term, ...], sort: Sort) -> Term: ...
-    def fresh(self, wish: str, sort: Sort) -> Node: ...
+    def fresh(self, preferred: str, sort: Sort) -> Node: ...
 
 
 class Run:

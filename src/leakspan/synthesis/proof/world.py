@@ -31,7 +31,7 @@ DIRECTIONS = {
 
 
 class Inputs:
-    """`literals` puts unknowns in the place of some constants; only the search, never a proof, uses it."""
+    """Symbolic inputs. `literals` replaces some constants by unknowns: the search does so, a proof never."""
 
     def __init__(self, program: Program, direction: Direction, literals: Mapping[ir.Const, Term]) -> None:
         self._program, self._direction, self._literals = program, direction, literals
@@ -70,8 +70,8 @@ class Inputs:
     def length(self, name: str) -> Term:
         return self.lengths[name]
 
-    def fresh(self, wish: str, sort: Sort) -> Node:
-        return self._declared(f"{wish}!{len(self.unknowns)}", sort)
+    def fresh(self, preferred: str, sort: Sort) -> Node:
+        return self._declared(f"{preferred}!{len(self.unknowns)}", sort)
 
     def item(self, name: str, index: Term, neighbour: bool) -> Value:
         kind = self._program.takes[name].element

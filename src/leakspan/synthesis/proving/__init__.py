@@ -1,1 +1,1 @@
-"""The search for a proof. It only proposes."""
+"""The search for a proof. It is not trusted: the checker decides whether what it finds is one."""

@@ -13,8 +13,8 @@ from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof import checker
 from leakspan.synthesis.proof import terms as t
 from leakspan.synthesis.proof.budget import Budget
-from leakspan.synthesis.proof.certificate import Certificate, Charge, digest
-from leakspan.synthesis.proof.solver import Effort, Model
+from leakspan.synthesis.proof.certificate import Certificate, ShiftCost, digest
+from leakspan.synthesis.proof.solver import Effort, Solution
 from leakspan.synthesis.proof.terms import Term
 from leakspan.synthesis.proving.prover import Finding, prove
 from leakspan.synthesis.proving.search import Goal
@@ -60,7 +60,7 @@ def certified(
     differ: Differ,
     assume: Sequence[str],
     claim: str,
-    charges: Sequence[Charge],
+    charges: Sequence[ShiftCost],
     finding: Finding,
     effort: Effort,
 ) -> Certificate:
@@ -82,13 +82,18 @@ def certified(
     return certificate
 
 
-def typical_point(budget: Budget) -> Model:
+def typical_point(budget: Budget) -> Solution:
     """Parameters at which bounds are compared: ε = 1, a cut-off of 10 and 1,000 values, where allowed."""
     fixed: list[Term] = []
     short = repeating_lists(budget.program)
-    wishes: list[tuple[Term, Sequence[int]]] = [(budget.epsilon, (1,))]
-    wishes += [(n, _TYPICAL_NUMBERS if of in short else _TYPICAL_LENGTHS) for of, n in budget.lengths.items()]
-    for unknown, values in [*wishes, *((number, _TYPICAL_NUMBERS) for number in budget.numbers.values())]:
+    preferences: list[tuple[Term, Sequence[int]]] = [(budget.epsilon, (1,))]
+    preferences += [
+        (n, _TYPICAL_NUMBERS if of in short else _TYPICAL_LENGTHS) for of, n in budget.lengths.items()
+    ]
+    for unknown, values in [
+        *preferences,
+        *((number, _TYPICAL_NUMBERS) for number in budget.numbers.values()),
+    ]:
         allowed = (t.equal(unknown, v) for v in values if budget.solver(*fixed, t.equal(unknown, v)).solve())
         fixed.append(next(allowed, True))
     model = budget.solver(*fixed, *budget.even_split).solve()
@@ -97,7 +102,7 @@ def typical_point(budget: Budget) -> Model:
     return model
 
 
-def reference_values(budget: Budget, typical: Model) -> Mapping[str, Fraction]:
+def reference_values(budget: Budget, typical: Solution) -> Mapping[str, Fraction]:
     lengths = {f"len({name})": length for name, length in budget.lengths.items()}
     return {
         name: max(typical.number(unknown), Fraction(1))
@@ -105,14 +110,20 @@ def reference_values(budget: Budget, typical: Model) -> Mapping[str, Fraction]:
     }
 
 
-def site_charges(program: Program) -> tuple[Charge, ...]:
+def site_charges(program: Program) -> tuple[ShiftCost, ...]:
     """In a synthesised function, the draws that share a scale share a counter."""
     sites = sorted({draw.site or 0 for draw in program.draws})
-    return tuple(Charge(counter=sites.index(draw.site or 0), weight=draw.divisor) for draw in program.draws)
+    return tuple(
+        ShiftCost(counter=sites.index(draw.site or 0), weight=draw.divisor) for draw in program.draws
+    )
 
 
-def _ways_to_charge(program: Program, budget: Budget, typical: Model) -> list[tuple[Charge, ...]]:
-    """A counter for each draw; one for the draws of a loop whose scales are multiples; one for each scale."""
+def _ways_to_charge(program: Program, budget: Budget, typical: Solution) -> list[tuple[ShiftCost, ...]]:
+    """Ways to assign draws to counters.
+
+    They are: one counter per draw; one for the draws of a loop whose scales are multiples of one another; and
+    one per scale.
+    """
     if program.grid is not None:
         return [site_charges(program)]
     rates = [typical.number(rate) for rate in budget.rates]
@@ -123,8 +134,8 @@ def _ways_to_charge(program: Program, budget: Budget, typical: Model) -> list[tu
     return list(dict.fromkeys(_shared_within(groups, rates) for groups in ([], by_loop, by_scale)))
 
 
-def _shared_within(groups: Sequence[Sequence[int]], rates: Sequence[Fraction]) -> tuple[Charge, ...]:
-    """Each draw joins the counter of the widest draw of its group whose scale is a multiple of its own."""
+def _shared_within(groups: Sequence[Sequence[int]], rates: Sequence[Fraction]) -> tuple[ShiftCost, ...]:
+    """Each draw joins the counter of the noisiest draw in its group whose scale is a multiple of its own."""
     leaders = list(range(len(rates)))
     for numbers in groups:
         for number in (each for each in numbers if rates[each]):
@@ -133,13 +144,13 @@ def _shared_within(groups: Sequence[Sequence[int]], rates: Sequence[Fraction]) -
             leaders[number] = min(fitting, key=rates.__getitem__)
     counters = sorted(set(leaders))
     return tuple(
-        Charge(counter=counters.index(leader), weight=int(rate / rates[leader]) if rate else 1)
+        ShiftCost(counter=counters.index(leader), weight=int(rate / rates[leader]) if rate else 1)
         for rate, leader in zip(rates, leaders, strict=True)
     )
 
 
 def _goal(
-    program: Program, differ: Differ, charges: tuple[Charge, ...], budget: Budget, typical: Model
+    program: Program, differ: Differ, charges: tuple[ShiftCost, ...], budget: Budget, typical: Solution
 ) -> Goal:
     reference = reference_values(budget, typical)
     prices = {

@@ -1,7 +1,7 @@
-"""Carries a plan from short lists to all lengths, by finding an invariant for each loop.
+"""Extends a proof from short lists to all lengths, by finding an invariant for each loop.
 
-This is the Houdini method: start from many simple guesses, and drop those that fail on entry or do not
-last, until the rest support one another.
+This is the Houdini method: start from many simple guesses, and drop those that fail on entry or that an
+iteration does not preserve, until the rest are inductive together.
 """
 
 import math
@@ -14,7 +14,7 @@ from leakspan.synthesis.frontend.program import Kind, Program
 from leakspan.synthesis.frontend.roles import Roles
 from leakspan.synthesis.proof import checker, product
 from leakspan.synthesis.proof import terms as t
-from leakspan.synthesis.proof.certificate import Charge, LoopProof, Proof, Shift
+from leakspan.synthesis.proof.certificate import LoopProof, Proof, Shift, ShiftCost
 from leakspan.synthesis.proof.formulas import Reader
 from leakspan.synthesis.proof.product import ALIGNED, ORIGINAL, SHADOW, Cut
 from leakspan.synthesis.proof.solver import Effort, Solver
@@ -24,7 +24,7 @@ from leakspan.synthesis.proof.world import Direction, Inputs
 from leakspan.synthesis.proving.templates import coefficients
 
 _ALWAYS = "True"
-_STEPS_A_GUESS = 200
+_STEPS_PER_GUESS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Induction:
         program: Program,
         direction: Direction,
         shifts: Sequence[Sequence[Shift]],
-        charges: Sequence[Charge],
+        charges: Sequence[ShiftCost],
         multiples: Sequence[int],
         effort: Effort,
     ) -> None:
@@ -55,7 +55,7 @@ class Induction:
         )
         guesser = _Guesser(program, direction, self._inputs, multiples)
         guesses = [guess for cut in self._built.cuts for guess in guesser.guesses(cut)]
-        effort.spend(len(guesses) * _STEPS_A_GUESS)
+        effort.spend(len(guesses) * _STEPS_PER_GUESS)
         self._guesses = self._survivors(guesses)
         self._solver = Solver(effort)
         self._solver.add(*self._inputs.facts, *(t.implies(g.cut.assumed, g.at_head) for g in self._guesses))
@@ -69,7 +69,7 @@ class Induction:
         return self._proves(checker.stays_within(self._built, self._inputs, counter, bound))
 
     def proof(self, bounds: Sequence[str]) -> Proof:
-        """With only the invariants that these bounds need."""
+        """The proof of these bounds, with only the invariants that it needs."""
         built, inputs = self._built, self._inputs
         goals = [
             *built.obligations,
@@ -102,7 +102,7 @@ class Induction:
             model = solver.solve(*assumed, t.negation(t.every(*(guess.is_kept for guess in guesses))))
             if model is None:
                 break
-            self._effort.spend(len(guesses) * _STEPS_A_GUESS // 10)
+            self._effort.spend(len(guesses) * _STEPS_PER_GUESS // 10)
             guesses = [guess for guess in guesses if model.holds(guess.is_kept)]
         return guesses
 

@@ -10,7 +10,7 @@ from leakspan.synthesis.frontend import program as ir
 from leakspan.synthesis.proof.certificate import Proof
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.proving.invariants import Induction
-from leakspan.synthesis.proving.search import Goal, Plan, Reach, search
+from leakspan.synthesis.proving.search import Goal, SearchScope, ShiftPlan, search
 from leakspan.synthesis.proving.templates import Bound, gains, may_need_shadow, menu
 
 _PASSES_BY_DEPTH = {0: 1, 1: 5, 2: 3, 3: 2}
@@ -21,7 +21,7 @@ _NO_ALIGNMENT = "No way was found to shift the noise so that neighbouring inputs
 
 @dataclass(frozen=True)
 class Finding:
-    plan: Plan
+    plan: ShiftPlan
     inductions: tuple[Induction, ...]
 
     @property
@@ -35,9 +35,9 @@ class Finding:
 def prove(goal: Goal, effort: Effort, *, wide: bool = False) -> Finding:
     """`wide` allows larger constants, at a price in time. Raises `Undecided` if nothing is proved."""
     best, problem = None, Undecided(f"{_NO_ALIGNMENT}{'' if goal.ceiling is None else ' within the budget'}.")
-    for reach in _reaches(goal, wide):
+    for scope in _scopes(goal, wide):
         try:
-            for finding in _attempts(goal, reach, effort):
+            for finding in _attempts(goal, scope, effort):
                 best, goal = finding, dataclasses.replace(goal, ceiling=goal.total(finding.plan.bounds))
         except Exhausted:
             raise
@@ -50,7 +50,7 @@ def prove(goal: Goal, effort: Effort, *, wide: bool = False) -> Finding:
     return best
 
 
-def complete(goal: Goal, plan: Plan, options: Sequence[Bound], effort: Effort) -> Finding:
+def complete(goal: Goal, plan: ShiftPlan, options: Sequence[Bound], effort: Effort) -> Finding:
     """The plan proved for all lengths, with the cheapest of the bounds that really hold."""
     largest_weight = max((charge.weight for charge in goal.charges), default=1)
     used = {abs(shift.constant) for each in plan.shifts.values() for own in each for shift in own}
@@ -62,16 +62,16 @@ def complete(goal: Goal, plan: Plan, options: Sequence[Bound], effort: Effort) -
     bounds = []
     for counter, hoped in enumerate(plan.bounds):
         score = functools.partial(goal.score, counter)
-        dearer = sorted((bound for bound in options if score(bound) >= score(hoped)), key=score)
-        holding = (b for b in [hoped, *dearer] if all(each.bounds(counter, b.text) for each in inductions))
+        costlier = sorted((bound for bound in options if score(bound) >= score(hoped)), key=score)
+        holding = (b for b in [hoped, *costlier] if all(each.bounds(counter, b.text) for each in inductions))
         bound = next(holding, None)
         if bound is None:
             raise Undecided("Shifts were found for short lists, but no bound on them for all lengths.")
         bounds.append(bound)
-    return Finding(Plan(plan.shifts, tuple(bounds)), inductions)
+    return Finding(ShiftPlan(plan.shifts, tuple(bounds)), inductions)
 
 
-def _reaches(goal: Goal, wide: bool) -> Iterator[Reach]:
+def _scopes(goal: Goal, wide: bool) -> Iterator[SearchScope]:
     program = goal.program
     passes = _PASSES_BY_DEPTH[_depth(program.body)]
     options = menu(program, max((charge.weight for charge in goal.charges), default=1), wide=wide)
@@ -79,24 +79,26 @@ def _reaches(goal: Goal, wide: bool) -> Iterator[Reach]:
     if wide and largest == 2:
         return
     if may_need_shadow(program):
-        yield Reach(passes, largest, True, options)
-    yield Reach(passes, largest, False, options)
+        yield SearchScope(passes, largest, True, options)
+    yield SearchScope(passes, largest, False, options)
 
 
-def _attempts(goal: Goal, reach: Reach, effort: Effort) -> Iterator[Finding]:
-    """A plan can fit short lists by luck, or be too clever for the invariants that are guessed.
+def _attempts(goal: Goal, scope: SearchScope, effort: Effort) -> Iterator[Finding]:
+    """Ever cheaper proofs within one scope.
 
-    So if its bounds do not carry over, longer lists are tried once, and then shifts that read no outcome.
+    Shifts can fit short lists by luck, or need invariants that are not among the guesses. So if their bounds
+    do not extend to all lengths, the search is repeated once on longer lists, and then with shifts that do
+    not depend on the outcome of a comparison.
     """
-    longer = [dataclasses.replace(reach, passes=reach.passes + _LONGER_BY)] * (_depth(goal.program.body) == 1)
-    plainer = [] if reach.shadow else [dataclasses.replace(reach, reads_outcomes=False)]
+    longer = [dataclasses.replace(scope, passes=scope.passes + _LONGER_BY)] * (_depth(goal.program.body) == 1)
+    plainer = [] if scope.shadow else [dataclasses.replace(scope, reads_outcomes=False)]
     problem = None
-    for each in (reach, *longer, *plainer):
+    for each in (scope, *longer, *plainer):
         plan = search(goal, each, effort)
         if plan is None:
             break
         try:
-            finding = complete(goal, plan, reach.menu, effort)
+            finding = complete(goal, plan, scope.menu, effort)
         except Exhausted:
             raise
         except Undecided as error:

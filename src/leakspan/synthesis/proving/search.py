@@ -1,5 +1,6 @@
 """Counterexample-guided search for the cheapest shifts that work on short lists.
 
+The *holes* are the unknown constants of the shifts, and the choice of bounds.
 One solver proposes values for the holes, another looks for inputs that break them, and each such input
 becomes a constraint on later proposals. No scale appears, so both problems are linear.
 """
@@ -14,9 +15,9 @@ from leakspan.synthesis.frontend.roles import Roles
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof import product
 from leakspan.synthesis.proof import terms as t
-from leakspan.synthesis.proof.certificate import Charge, Shift
+from leakspan.synthesis.proof.certificate import Shift, ShiftCost
 from leakspan.synthesis.proof.product import Alignment, Case
-from leakspan.synthesis.proof.solver import Effort, Model, Solver
+from leakspan.synthesis.proof.solver import Effort, Solution, Solver
 from leakspan.synthesis.proof.terms import Node, Sort, Term
 from leakspan.synthesis.proof.world import DIRECTIONS, Direction, Inputs
 from leakspan.synthesis.proving.templates import Bound, Template, templates
@@ -26,11 +27,11 @@ Holes = dict[Node, Term]
 
 @dataclass(frozen=True)
 class Goal:
-    """`score(counter, bound)` is to be made small: below `ceiling` in total, or the search has failed."""
+    """The search minimises the sum of `score(counter, bound)`, and fails unless that is below `ceiling`."""
 
     program: Program
     differ: Differ
-    charges: tuple[Charge, ...]
+    charges: tuple[ShiftCost, ...]
     score: Callable[[int, Bound], int]
     ceiling: int | None
 
@@ -43,7 +44,7 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Reach:
+class SearchScope:
     """How far one search looks."""
 
     passes: int
@@ -54,7 +55,7 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ShiftPlan:
     """For each direction and each draw, its shifts."""
 
     shifts: Mapping[Direction, tuple[tuple[Shift, ...], ...]]
@@ -70,8 +71,8 @@ class _Requirement:
     unknowns: list[Node]
 
 
-def search(goal: Goal, reach: Reach, effort: Effort) -> Plan | None:
-    return _Search(goal, reach, effort).best()
+def search(goal: Goal, scope: SearchScope, effort: Effort) -> ShiftPlan | None:
+    return _Search(goal, scope, effort).best()
 
 
 def _furthest_literal_index(program: Program) -> int:
@@ -82,8 +83,8 @@ def _furthest_literal_index(program: Program) -> int:
 
 
 class _Search:
-    def __init__(self, goal: Goal, reach: Reach, effort: Effort) -> None:
-        self._goal, self._reach, self._effort = goal, reach, effort
+    def __init__(self, goal: Goal, scope: SearchScope, effort: Effort) -> None:
+        self._goal, self._reach, self._effort = goal, scope, effort
         self._proposer = Solver(effort)
         self._holes: list[Node] = []
         self._choices = [self._choice(counter) for counter in goal.counters]
@@ -96,7 +97,7 @@ class _Search:
         }
         self._requirements = [self._requirement(*each) for each in self._alignments.items()]
 
-    def best(self) -> Plan | None:
+    def best(self) -> ShiftPlan | None:
         goal, found = self._goal, None
         score = t.total(
             t.choose(picked, goal.score(counter, bound), 0)
@@ -124,7 +125,7 @@ class _Search:
         return True
 
     def _tidied(self, holes: Holes) -> Holes:
-        """Solutions have parts that cancel or never apply. The proof is easier without them."""
+        """Zero the parts of a solution that cancel or never apply, which makes the proof easier."""
         for alignments in self._alignments.values():
             for case in (case for alignment in alignments for case in alignment.cases):
                 own = [
@@ -154,7 +155,7 @@ class _Search:
         self._proposer.add(t.some(*choice))
         return choice
 
-    def _alignment(self, form: Template, charge: Charge) -> Alignment:
+    def _alignment(self, form: Template, charge: ShiftCost) -> Alignment:
         cases = tuple(
             Case(
                 when,
@@ -194,7 +195,7 @@ class _Search:
         formula = t.every(*built.obligations, t.implies(built.end.guard, t.every(*costs)))
         return _Requirement(formula, t.every(*facts), [*inputs.unknowns, *dict.fromkeys(literals.values())])
 
-    def _values(self, proposal: Model) -> Holes:
+    def _values(self, proposal: Solution) -> Holes:
         return {h: proposal.holds(h) if h.sort is Sort.BOOL else int(proposal.number(h)) for h in self._holes}
 
     def _bounds(self, holes: Holes) -> tuple[Bound, ...]:
@@ -206,7 +207,7 @@ class _Search:
             for counter, choice in enumerate(self._choices)
         )
 
-    def _plan(self, holes: Holes) -> Plan:
+    def _plan(self, holes: Holes) -> ShiftPlan:
         def filled(hole: Term) -> int:
             value = holes[hole] if isinstance(hole, Node) else hole
             assert isinstance(value, int)
@@ -227,4 +228,4 @@ class _Search:
             return tuple(own)
 
         found = {direction: tuple(map(shifts, each)) for direction, each in self._alignments.items()}
-        return Plan(found, self._bounds(holes))
+        return ShiftPlan(found, self._bounds(holes))

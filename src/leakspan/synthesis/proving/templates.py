@@ -51,7 +51,11 @@ class Bound:
 
 
 def menu(program: Program, largest_weight: int, *, wide: bool) -> list[Bound]:
-    """A wide menu has constants that a short list cannot tell from its length, so it is the second choice."""
+    """The bounds that the search may choose from.
+
+    A `wide` menu adds large constants. On short lists those cannot be told from a bound that grows with the
+    length, so it is tried second.
+    """
     counts = [name for name, kind in program.takes.items() if kind is Takes.COUNT]
     counts += sorted({str(literal.number) for literal in Roles(program).cut_offs()})
     multiples = {*_SMALL_MULTIPLES, *(k * gain for gain in gains(program) for k in (1, 2) if wide)}
@@ -67,7 +71,7 @@ def menu(program: Program, largest_weight: int, *, wide: bool) -> list[Bound]:
 
 
 def repeating_lists(program: Program) -> list[str]:
-    """The public lists, such as the edges of bins, for each of whose values a whole loop is run."""
+    """The public lists, such as the edges of bins, that an outer loop runs over."""
     outer = [loop for loop in program.loops if any(isinstance(s, ir.Loop) for s in ir.statements(loop.body))]
     lengths = [part for loop in outer for part in ir.parts(loop.test) if isinstance(part, ir.Length)]
     return sorted({length.of for length in lengths} - {program.private})
@@ -81,7 +85,7 @@ def coefficients(expressions: Iterable[Expr]) -> set[int]:
 
 
 def gains(program: Program) -> set[int]:
-    """Factors above 1 by which a value may move more than one datum does."""
+    """The factors above 1 by which the program may amplify a change in one private value."""
     private = dependent_variables(program)
     noisy = {draw.target for draw in program.draws}
     on_data = [part for part in ir.all_parts(program.body) if _reads(part, private, program.private)]
@@ -165,7 +169,7 @@ def _template(draw: Draw, rest: Block, program: Program, private: set[str]) -> T
 
 
 def _carries(expressions: Iterable[Expr], names: set[str]) -> bool:
-    """Whether the size of one of these variables, and not just a test of it, goes into a value."""
+    """Whether the numeric value of one of these variables, not just a test of it, goes into the result."""
     values = [each for each in expressions if not isinstance(each, ir.Compare)]
     return any(
         each.name in names if isinstance(each, ir.Name) else _carries(ir.operands(each), names)
@@ -174,7 +178,7 @@ def _carries(expressions: Iterable[Expr], names: set[str]) -> bool:
 
 
 def _cases(offsets: Sequence[int]) -> tuple[Outcomes, ...]:
-    """The last comparison that is reached decides, since reaching it mostly settles the earlier ones."""
+    """The cases of a shift, latest comparison first: reaching it usually settles the earlier ones."""
     return (*(((offset, outcome),) for offset in reversed(offsets) for outcome in (True, False)), ())
 
 
@@ -186,7 +190,7 @@ def _summands(expression: Expr) -> list[Expr]:
 
 
 def may_need_shadow(program: Program) -> bool:
-    """Whether a loop keeps a record: a noisy test decides which noisy value is kept for later passes."""
+    """Whether a loop keeps a best value so far, as Report Noisy Max does: a noisy test decides which."""
     private = dependent_variables(program)
     live = ir.live_before(program.body)
     for loop in program.loops:

@@ -20,7 +20,15 @@ from leakspan.synthesis.errors import Exhausted, Undecided
 from leakspan.synthesis.frontend import program as ir
 from leakspan.synthesis.frontend.program import Kind, Program
 from leakspan.synthesis.proof.solver import Effort
-from leakspan.synthesis.refuting.table import Codec, Column, Evaluation, Table, constant, grouped, stacked
+from leakspan.synthesis.refuting.table import (
+    Codec,
+    Evaluation,
+    StateColumn,
+    StateTable,
+    constant,
+    grouped,
+    stacked,
+)
 
 RAISES = "raises an error"
 _YIELDED = "yielded values"
@@ -29,9 +37,9 @@ _TAIL = 1e-10
 _MOST_PASSES = 2_000
 # Only sums and products of positive floats are formed, each with a relative error of a few last bits.
 _ROUNDING = 1e-6
-# Rows that take about as long as one statement on a small table, or as building one output in Python.
-_ROWS_A_STATEMENT = 2_000
-_ROWS_AN_OUTPUT = 100
+# Work is counted in rows. These are the fixed costs of one statement, and of building one output in Python.
+_ROWS_PER_STATEMENT = 2_000
+_ROWS_PER_OUTPUT = 100
 
 
 @dataclass(frozen=True)
@@ -65,11 +73,11 @@ class Calculator:
         return _Call(self, arguments).distribution()
 
     def value(self, expression: ir.Expr, arguments: Mapping[str, Any]) -> object:
-        """Of an expression in the parameters; None if it raises."""
+        """The value of an expression in the parameters; None if it raises."""
         return _Call(self, arguments).public(expression)
 
     def allow(self, rows: int | None) -> None:
-        """Give up on what comes next, but not on the whole search, after so many rows."""
+        """Limit the next computation to so many rows. Past that it is dropped, but the search goes on."""
         self._allowed = math.inf if rows is None else self._rows + rows
 
     def spend(self, rows: int) -> None:
@@ -93,7 +101,7 @@ class _Call:
         }
         self._lists = {name: columns[name] for name in listed}
         variables = {name: column for name, column in columns.items() if name not in listed}
-        self._start = Table({**variables, _YIELDED: constant(Kind.NUMBER, 0, 1)}, np.ones(1))
+        self._start = StateTable({**variables, _YIELDED: constant(Kind.NUMBER, 0, 1)}, np.ones(1))
         self._kept = {
             _YIELDED,
             *(s.name for s in ir.statements(self._program.body) if isinstance(s, ir.NewList)),
@@ -102,7 +110,7 @@ class _Call:
         self._content_numbers: dict[tuple[int, str], int] = {}
         self._outputs: dict[str, float] = defaultdict(float)
         self._lost = 0.0
-        self._jumps: dict[bool, list[Table]] = {}
+        self._jumps: dict[bool, list[StateTable]] = {}
 
     def distribution(self) -> Distribution:
         self._block(self._program.body, self._start)
@@ -113,20 +121,20 @@ class _Call:
         column = evaluation.value(expression)
         return None if evaluation.failed[0] else self._codec.decoded(column)[0]
 
-    def _block(self, block: Sequence[ir.Stmt], table: Table) -> Table:
+    def _block(self, block: Sequence[ir.Stmt], table: StateTable) -> StateTable:
         for statement in block:
             if len(table):
-                self._calculator.spend(len(table) + _ROWS_A_STATEMENT)
+                self._calculator.spend(len(table) + _ROWS_PER_STATEMENT)
                 table = self._statement(statement, self._only_live(table, statement))
         return table
 
-    def _only_live(self, table: Table, statement: ir.Stmt) -> Table:
+    def _only_live(self, table: StateTable, statement: ir.Stmt) -> StateTable:
         live = self._calculator.live[statement] | self._kept
-        return Table(
+        return StateTable(
             {name: column for name, column in table.columns.items() if name in live}, table.probability
         )
 
-    def _statement(self, statement: ir.Stmt, table: Table) -> Table:
+    def _statement(self, statement: ir.Stmt, table: StateTable) -> StateTable:
         match statement:
             case ir.Assign(targets, values):
                 table, columns = self._evaluated(values, table)
@@ -150,7 +158,9 @@ class _Call:
                 self._jumps[breaks].append(table)
         return stacked([])
 
-    def _evaluated(self, expressions: Sequence[ir.Expr], table: Table) -> tuple[Table, list[Column]]:
+    def _evaluated(
+        self, expressions: Sequence[ir.Expr], table: StateTable
+    ) -> tuple[StateTable, list[StateColumn]]:
         evaluation = Evaluation(table, self._lists, self._codec)
         columns = [evaluation.value(expression) for expression in expressions]
         if not evaluation.failed.any():
@@ -158,12 +168,12 @@ class _Call:
         self._outputs[RAISES] += float(table.probability[evaluation.failed].sum())
         return table[~evaluation.failed], [column[~evaluation.failed] for column in columns]
 
-    def _loop(self, loop: ir.Loop, table: Table) -> Table:
+    def _loop(self, loop: ir.Loop, table: StateTable) -> StateTable:
         outer, exits = self._jumps, []
         for _ in range(_MOST_PASSES):
             if not len(table):
                 break
-            self._calculator.spend(len(table) + _ROWS_A_STATEMENT)
+            self._calculator.spend(len(table) + _ROWS_PER_STATEMENT)
             self._jumps = {True: [], False: []}
             table, (outcome,) = self._evaluated([loop.test], self._only_live(table, loop).merged())
             exits.append(table[~outcome.truth])
@@ -174,7 +184,7 @@ class _Call:
         self._jumps = outer
         return stacked(exits)
 
-    def _draw(self, draw: ir.Draw, table: Table) -> Table:
+    def _draw(self, draw: ir.Draw, table: StateTable) -> StateTable:
         if draw.site is not None:
             return self._with_noise(table, draw.target, self._site_scales()[draw.site].steps / draw.divisor)
         if _is_public(draw):
@@ -184,7 +194,7 @@ class _Call:
         by_scale = enumerate(self._codec.decoded(scales[first]))
         return stacked(self._with_scale(table[group == number], draw, scale) for number, scale in by_scale)
 
-    def _with_scale(self, table: Table, draw: ir.Draw, scale: Any) -> Table:
+    def _with_scale(self, table: StateTable, draw: ir.Draw, scale: Any) -> StateTable:
         try:
             return self._with_noise(table, draw.target, runtime.drawn_scale(scale))
         except InputError:
@@ -198,7 +208,7 @@ class _Call:
         )
         return runtime.site_scales(exact(self._arguments["epsilon"]), sites, 1, self._program.sensitivity)
 
-    def _with_noise(self, table: Table, target: str, scale: Fraction) -> Table:
+    def _with_noise(self, table: StateTable, target: str, scale: Fraction) -> StateTable:
         reach = math.ceil(scale * Fraction(-math.log(_TAIL)))
         if len(table) * reach > 4 * limits.TABLE_ROWS.most or scale < Fraction(1, 500):
             raise Undecided(f"The refuter's table would pass {limits.TABLE_ROWS.most:,} rows.")
@@ -211,14 +221,14 @@ class _Call:
         self._calculator.spend(joint.size)
         if len(rows) > limits.TABLE_ROWS.most:
             raise Undecided(f"The refuter's table would pass {limits.TABLE_ROWS.most:,} rows.")
-        drawn = Column(np.zeros(len(rows), np.int8), noise[values])
-        return Table({**table[rows].columns, target: drawn}, joint[kept])
+        drawn = StateColumn(np.zeros(len(rows), np.int8), noise[values])
+        return StateTable({**table[rows].columns, target: drawn}, joint[kept])
 
-    def _emit(self, emit: ir.Emit, table: Table) -> Table:
+    def _emit(self, emit: ir.Emit, table: StateTable) -> StateTable:
         table, columns = self._evaluated(emit.values, table)
         name = emit.to or _YIELDED
         first, group = grouped([table.column(name), *columns], len(table))
-        self._calculator.spend(len(first) * _ROWS_AN_OUTPUT)
+        self._calculator.spend(len(first) * _ROWS_PER_OUTPUT)
         numbers = []
         for earlier, *values in zip(
             *(self._codec.decoded(c[first]) for c in (table.column(name), *columns)), strict=True
@@ -230,7 +240,7 @@ class _Call:
                 self._contents.append((*self._contents[earlier], item))
         return table.having({name: self._codec.column(numbers)[group]})
 
-    def _stop(self, stop: ir.Stop, table: Table) -> None:
+    def _stop(self, stop: ir.Stop, table: StateTable) -> None:
         table, columns = self._evaluated(stop.values, table)
         shape = _YIELDED if self._program.generates else stop.shape
         if stop.shape is None or shape is None:
@@ -239,7 +249,7 @@ class _Call:
         names = _lists_in(shape)
         columns += [table.column(name) for name in names]
         first, group = grouped(columns, len(table))
-        self._calculator.spend(len(first) * _ROWS_AN_OUTPUT)
+        self._calculator.spend(len(first) * _ROWS_PER_OUTPUT)
         decoded: list[list[Any]] = [self._codec.decoded(column[first]) for column in columns]
         for row, probability in enumerate(np.bincount(group, table.probability).tolist()):
             values = [column[row] for column in decoded]

@@ -21,15 +21,19 @@ _NUMBERS = (0, 1, 16)
 _MOST_SETTINGS = 12
 _MOST_SETTINGS_TRIED = 500
 _LONGEST_LIST = 200
-_ROWS_FOR_A_GLANCE = 1_000_000
+_ROWS_PER_QUICK_TRY = 1_000_000
 _LARGEST_LITERAL = 10**9
 
 
 @dataclass(frozen=True)
 class Witness:
-    """Called with `arguments`, the function gives `output` far more often on `first` than on `second`.
+    """A counterexample: the function gives `output` more often on `first` than its claim allows.
 
-    `output` is written as Python prints it. The probabilities are rounded outwards.
+    - `first`, `second`: two neighbouring values of the private parameter.
+    - `arguments`: the other arguments, the same for both calls.
+    - `output`: written as Python prints it.
+    - `first_at_least`, `second_at_most`: bounds on its probability on each input, rounded outwards.
+    - `claimed`: the ε that the claim gives for these arguments.
     """
 
     first: list[int] | int
@@ -47,14 +51,14 @@ class Witness:
 
 
 def refute(program: Program, differ: Differ, claim: ir.Expr, effort: Effort) -> Witness | None:
-    """None proves nothing: only a few lengths, parameters and patterns of change are tried."""
+    """Search for a witness. None proves nothing: only a few lengths, parameters and changes are tried."""
     refuter = _Refuter(program, differ, claim, effort)
     settings = refuter.settings()
     lengths = sorted({7, 8, 12, 16} | {n + extra for n in refuter.literals for extra in (0, 1, 2) if n > 4})
     longer = [length for length in lengths if 6 < length <= _LONGEST_LIST]
     usual, others = settings[:1], settings[1:]
-    stages = [(usual, [1, 2, 3], None), (others, [1, 2], _ROWS_FOR_A_GLANCE), (usual, [4, 5, 6], None)]
-    stages += [(others, [3, 4], _ROWS_FOR_A_GLANCE), (usual, longer, None), (others, [2, 3, 4, 6, 8], None)]
+    stages = [(usual, [1, 2, 3], None), (others, [1, 2], _ROWS_PER_QUICK_TRY), (usual, [4, 5, 6], None)]
+    stages += [(others, [3, 4], _ROWS_PER_QUICK_TRY), (usual, longer, None), (others, [2, 3, 4, 6, 8], None)]
     too_large = []
     for chosen, sizes, allowance in stages:
         for setting, length in itertools.product(chosen, sizes):

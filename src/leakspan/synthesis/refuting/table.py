@@ -29,19 +29,19 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "index": operator.index, "slice_index": operator.index,
     **{name: getattr(math, name.removeprefix("math.")) for name in MATH_FUNCTIONS},
 }  # fmt: skip
-_AT_ONCE = frozenset({"+", "-", "*", "abs"})
+_VECTORISED = frozenset({"+", "-", "*", "abs"})
 _LARGEST_POWER = 64
 
 
 @dataclass(frozen=True)
-class Column:
+class StateColumn:
     """A value for each row. Floats hold whole numbers exactly, up to a size that is checked."""
 
     kind: NDArray[np.int8]
     number: NDArray[np.float64]
 
-    def __getitem__(self, rows: Rows) -> "Column":
-        return Column(self.kind[rows], self.number[rows])
+    def __getitem__(self, rows: Rows) -> "StateColumn":
+        return StateColumn(self.kind[rows], self.number[rows])
 
     @property
     def is_numeric(self) -> Mask:
@@ -54,50 +54,54 @@ class Column:
         return truth
 
 
-def constant(kind: Kind, number: float, rows: int) -> Column:
-    return Column(np.full(rows, kind, np.int8), np.full(rows, number, np.float64))
+def constant(kind: Kind, number: float, rows: int) -> StateColumn:
+    return StateColumn(np.full(rows, kind, np.int8), np.full(rows, number, np.float64))
 
 
-def where(test: Mask, then: Column, otherwise: Column) -> Column:
-    return Column(np.where(test, then.kind, otherwise.kind), np.where(test, then.number, otherwise.number))
+def where(test: Mask, then: StateColumn, otherwise: StateColumn) -> StateColumn:
+    return StateColumn(
+        np.where(test, then.kind, otherwise.kind), np.where(test, then.number, otherwise.number)
+    )
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: Mapping[str, Column]
+class StateTable:
+    columns: Mapping[str, StateColumn]
     probability: NDArray[np.float64]
 
     def __len__(self) -> int:
         return len(self.probability)
 
-    def __getitem__(self, rows: Rows) -> "Table":
-        return Table({name: column[rows] for name, column in self.columns.items()}, self.probability[rows])
+    def __getitem__(self, rows: Rows) -> "StateTable":
+        return StateTable(
+            {name: column[rows] for name, column in self.columns.items()}, self.probability[rows]
+        )
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> StateColumn:
         return self.columns.get(name) or constant(Kind.UNBOUND, 0, len(self))
 
-    def having(self, columns: Mapping[str, Column]) -> "Table":
-        return Table({**self.columns, **columns}, self.probability)
+    def having(self, columns: Mapping[str, StateColumn]) -> "StateTable":
+        return StateTable({**self.columns, **columns}, self.probability)
 
-    def merged(self) -> "Table":
+    def merged(self) -> "StateTable":
         first, group = grouped(self.columns.values(), len(self))
-        return Table(self[first].columns, np.bincount(group, self.probability).astype(np.float64))
+        return StateTable(self[first].columns, np.bincount(group, self.probability).astype(np.float64))
 
 
-def stacked(tables: Iterable[Table]) -> Table:
+def stacked(tables: Iterable[StateTable]) -> StateTable:
     parts = [table for table in tables if len(table)]
     if len(parts) < 2:
-        return parts[0] if parts else Table({}, np.zeros(0))
+        return parts[0] if parts else StateTable({}, np.zeros(0))
     columns = {}
     for name in dict.fromkeys(name for table in parts for name in table.columns):
         pieces = [table.column(name) for table in parts]
-        columns[name] = Column(
+        columns[name] = StateColumn(
             np.concatenate([p.kind for p in pieces]), np.concatenate([p.number for p in pieces])
         )
-    return Table(columns, np.concatenate([table.probability for table in parts]))
+    return StateTable(columns, np.concatenate([table.probability for table in parts]))
 
 
-def grouped(columns: Iterable[Column], rows: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def grouped(columns: Iterable[StateColumn], rows: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """One row from each group of equal rows, and the group of every row.
 
     Numbers are compared by their bits, since an observer can tell -0.0 from 0.0.
@@ -115,7 +119,7 @@ def grouped(columns: Iterable[Column], rows: int) -> tuple[NDArray[np.intp], NDA
 
 
 class Codec:
-    """Between Python's values and a kind with a number."""
+    """Converts Python's values to and from (kind, number) pairs."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._texts = list(texts)
@@ -133,11 +137,13 @@ class Codec:
                 return Kind.BOOL if isinstance(value, bool) else Kind.NUMBER, int(value)
         raise Undecided("The refuter follows only floats and whole numbers below 2^53.")
 
-    def column(self, values: Sequence[object]) -> Column:
+    def column(self, values: Sequence[object]) -> StateColumn:
         pairs = [self.encoded(value) for value in values]
-        return Column(np.array([k for k, _ in pairs], np.int8), np.array([n for _, n in pairs], np.float64))
+        return StateColumn(
+            np.array([k for k, _ in pairs], np.int8), np.array([n for _, n in pairs], np.float64)
+        )
 
-    def decoded(self, column: Column) -> list[object]:
+    def decoded(self, column: StateColumn) -> list[object]:
         def value(kind: int, number: float) -> object:
             if kind == Kind.NUMBER:
                 return int(number)
@@ -151,11 +157,11 @@ class Codec:
 class Evaluation:
     """Evaluates the expressions of one statement. `failed` marks the rows in which Python would raise."""
 
-    def __init__(self, table: Table, lists: Mapping[str, Column], codec: Codec) -> None:
+    def __init__(self, table: StateTable, lists: Mapping[str, StateColumn], codec: Codec) -> None:
         self._table, self._lists, self._codec = table, lists, codec
         self.failed: Mask = np.zeros(len(table), np.bool_)
 
-    def value(self, expression: Expr, reached: Mask | None = None) -> Column:
+    def value(self, expression: Expr, reached: Mask | None = None) -> StateColumn:
         rows = len(self._table)
         reached = np.ones(rows, np.bool_) if reached is None else reached
         match expression:
@@ -182,7 +188,7 @@ class Evaluation:
             return self._compared(expression.operator, operands, reached)
         return self._applied(expression.function, operands, reached)
 
-    def _constant(self, literal: ir.Const) -> Column:
+    def _constant(self, literal: ir.Const) -> StateColumn:
         kind, number = literal.kind, float(literal.number)
         if kind in (Kind.LOWEST, Kind.HIGHEST):
             kind, number = Kind.FLOAT, math.inf if kind is Kind.HIGHEST else -math.inf
@@ -190,13 +196,13 @@ class Evaluation:
             kind, number = self._codec.encoded(literal.number)
         return constant(kind, number, len(self._table))
 
-    def _compared(self, symbol: str, operands: list[Column], reached: Mask) -> Column:
+    def _compared(self, symbol: str, operands: list[StateColumn], reached: Mask) -> StateColumn:
         left, right = operands
         if not (left.is_numeric & right.is_numeric)[reached].all():
             return self._in_python(symbol, operands, reached)
         return _of_truth(_OPERATIONS[symbol](left.number, right.number))
 
-    def _applied(self, function: str, operands: list[Column], reached: Mask) -> Column:
+    def _applied(self, function: str, operands: list[StateColumn], reached: Mask) -> StateColumn:
         first = operands[0]
         if function in ("private", "bool", "not", "is_none"):
             truths = {"bool": first.truth, "not": ~first.truth, "is_none": first.kind == Kind.NONE}
@@ -208,13 +214,13 @@ class Evaluation:
             return first
         if function == "slice_index" and (first.kind == Kind.NONE).any():
             raise Undecided("The refuter does not follow a slice whose end may be None.")
-        if function in _AT_ONCE and all((operand.kind <= Kind.BOOL).all() for operand in operands):
+        if function in _VECTORISED and all((operand.kind <= Kind.BOOL).all() for operand in operands):
             number = _OPERATIONS[function](*(operand.number for operand in operands)) + 0.0
             if np.abs(number).max(initial=0) < _LARGEST_EXACT_INTEGER:
-                return Column(np.zeros(len(number), np.int8), number)
+                return StateColumn(np.zeros(len(number), np.int8), number)
         return self._in_python(function, operands, reached)
 
-    def _in_python(self, function: str, operands: list[Column], reached: Mask) -> Column:
+    def _in_python(self, function: str, operands: list[StateColumn], reached: Mask) -> StateColumn:
         """Python's own operation, once for each set of operands that occurs."""
         operation = _power if function == "**" else _OPERATIONS[function]
         first, group = grouped([*operands, _of_truth(reached)], len(reached))
@@ -230,8 +236,8 @@ class Evaluation:
         return column
 
 
-def _of_truth(truth: Mask) -> Column:
-    return Column(np.full(len(truth), Kind.BOOL, np.int8), truth.astype(np.float64))
+def _of_truth(truth: Mask) -> StateColumn:
+    return StateColumn(np.full(len(truth), Kind.BOOL, np.int8), truth.astype(np.float64))
 
 
 def _power(base: Any, exponent: Any) -> Any:
