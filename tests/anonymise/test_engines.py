@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from leakspan.anonymise import Infeasible, anonymise, in_engine, limits, places, risk
-from leakspan.anonymise.reduction import Stored
+from leakspan.anonymise.reduction import EngineTable
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.limits import Limit
 from leakspan.tables import PostgresTable, SparkTable
@@ -164,7 +164,7 @@ def test_people_with_the_same_rows_come_back_as_one_crowd(place):  # noqa: F811
     kinds = [[("a:", "b")], [("a", ":b")], [("a:", "b"), ("a", ":b")]]
     rows = [(person, *cells) for person in range(60) for cells in 2 * kinds[person % 3]]
     with open_engine(place(pl.DataFrame(rows, ["person", "x", "y"], orient="row"))) as engine:
-        reduction = Stored(engine).reduced(["x", "y"], "person")
+        reduction = EngineTable(engine).reduced(["x", "y"], "person")
     assert reduction.counts.tolist() == [40] * 4
     assert reduction.crowds.tolist() == [20] * 3
 

@@ -30,7 +30,7 @@ def eager_pruning():
     """Small tables then take the paths of large ones."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lattice, "_UNTESTED_COLUMNS", 0)
-        patch.setattr(search, "_NODES_WORTH_A_SEED", 20)
+        patch.setattr(search, "_GREEDY_START_ABOVE_NODES", 20)
         yield
 
 
@@ -79,7 +79,7 @@ def test_the_suppression_limit_is_read_as_typed():
 
 @pytest.mark.parametrize("metric", ["loss", "discernibility"])
 def test_a_search_cut_short_brackets_the_optimum(metric, monkeypatch):
-    monkeypatch.setattr(search, "_NODES_WORTH_A_SEED", 0)
+    monkeypatch.setattr(search, "_GREEDY_START_ABOVE_NODES", 0)
     frame = pl.DataFrame(np.random.default_rng(0).integers(0, 12, (1500, 6)))
     request = {"k": 5, "qi": frame.columns, "metric": metric}
     best = getattr(anonymise(frame, **request), metric)

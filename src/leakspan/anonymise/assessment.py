@@ -1,4 +1,4 @@
-"""`risk`: how easily the people of a table are singled out, and what their classes reveal."""
+"""`risk`: how easily the people of a table are singled out, and what their equivalence classes reveal."""
 
 import itertools
 import logging
@@ -35,7 +35,7 @@ _log = logging.getLogger("leakspan")
 
 _USUAL_SET_SIZE = 3
 _USUAL_SETS = 500
-_SETS_KEPT_OF_A_SIZE = 5
+_SETS_KEPT_PER_SIZE = 5
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,17 @@ class Singling:
 
 @dataclass(frozen=True)
 class Risk(Measures):
-    """The measures of a table, with its risks. `against_original` says whose P was used for t."""
+    """The `Measures` of a table, with its risks of re-identification.
+
+    - `qi`: the quasi-identifiers that were measured.
+    - `person`: the column whose people were counted; None if rows were.
+    - `no_person`: the owner stated that each row is a different person.
+    - `threshold`: the chance of re-identification above which a person counts as at risk.
+    - `against_original`: t was measured against the original table's distributions, not this table's.
+    - `singling`: the sets of quasi-identifiers that single out the most people.
+    - `population`: the journalist and marketer risks, if a population table was given.
+    - `uniques`: estimates of how many people are unique in the population, if its size was given.
+    """
 
     qi: tuple[str, ...]
     person: str | None
@@ -80,19 +90,32 @@ def risk(
     largest_set: int | None = None,
     options: ReadOptions | None = None,
 ) -> Risk:
-    """Measure a table as it stands. A missing quasi-identifier is a value like any other.
+    """Measure a table as it stands: k, l, t and the risks of re-identification.
 
-    - `table`: one that lies in PostgreSQL, on Spark or in a large Parquet file is counted there.
+    A missing quasi-identifier is a value like any other.
+
+    - `table`: a path or a frame. One in PostgreSQL, on Spark or in a large Parquet file is counted there.
+    - `qi`: the quasi-identifiers, the columns that an outsider could know.
+    - `sensitive`: the columns whose values must not be learnt.
     - `person`: count the people in this column, not rows. Without it, a table whose key repeats is refused.
     - `no_person`: state that each row is a different person, though a key repeats.
+    - `schema`: a schema or its path, for the roles, types and hierarchies that the arguments leave out.
+    - `t_distance`: the ground distance of t-closeness: "equal", "ordered" or "hierarchical".
     - `hierarchies`: for sensitive columns, their labels (hierarchical distance) or their order (ordered).
+    - `recursive_l`: the l at which recursive (c, l)-diversity is measured.
     - `count_missing`: let an empty sensitive cell count as a value. By default it adds no diversity.
     - `others_known`: for each sensitive column, take the other ones as quasi-identifiers.
     - `original`: the table that this one was made from, or its distributions, to measure t against.
-    - `threshold`: the chance of being picked above which a person counts as at risk.
+    - `threshold`: the chance of re-identification above which a person counts as at risk.
     - `population`: a table of everyone, one row each, for the journalist and marketer risks.
     - `population_size`: the number of people that the table is a random sample of.
     - `largest_set`: rank the sets of up to so many quasi-identifiers; by default 3, if they are few.
+    - `options`: how to read the file, where detection is not wanted.
+
+    Example:
+
+        >>> found = risk("patients.csv", qi=["age", "sex", "postcode"], sensitive="diagnosis")
+        >>> print(found.k, found.share_at_risk(0.2))
     """
     distance = checks.choice("t_distance", t_distance, Distance)
     checks.whole("recursive_l", recursive_l, least=1)
@@ -140,7 +163,7 @@ def rank_column_sets(table: Tally, largest: int) -> tuple[Singling, ...]:
         sets = [
             Singling(names, _singled_out(table, names)) for names in itertools.combinations(table.qi, size)
         ]
-        ranked += sorted(sets, key=lambda found: -found.people)[:_SETS_KEPT_OF_A_SIZE]
+        ranked += sorted(sets, key=lambda found: -found.people)[:_SETS_KEPT_PER_SIZE]
     return tuple(ranked)
 
 

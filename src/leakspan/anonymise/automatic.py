@@ -24,7 +24,7 @@ _MOST_MEMBERS_NAMED = 200
 
 
 def automatic_hierarchy(values: pl.Series, counts: Integers, kind: ColumnType) -> Hierarchy:
-    """A hierarchy with a single root over distinct ascending `values`, which `counts` rows have."""
+    """A hierarchy with a single root over distinct ascending `values`. `counts` gives the rows of each."""
     known = values.drop_nulls()
     leaves = as_text(known)
     if known.is_empty():
@@ -67,7 +67,7 @@ def _number_levels(values: pl.Series, counts: Integers) -> Iterator[pl.Series]:
 
 
 def _is_crowded(numbers: Floats, counts: Integers) -> bool:
-    """The middle half of the rows lies within a seventh of the range."""
+    """Whether the interquartile range is under a seventh of the whole range."""
     lower, upper = _quantiles(numbers, counts, np.array([0.25, 0.75]))
     return bool(upper - lower < numbers[-1] / 7 - numbers[0] / 7)
 
@@ -128,7 +128,7 @@ def _code_levels(codes: pl.Series) -> Iterator[pl.Series]:
 
 
 def _category_levels(names: pl.Series, counts: Integers) -> Iterator[pl.Series]:
-    """Each level halves the groups, by merging the rarest again and again.
+    """Each level halves the groups, by repeatedly merging the two rarest.
 
     The levels stop where a group is too large to name by its members: a label must say what it covers.
     """

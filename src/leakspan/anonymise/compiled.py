@@ -19,7 +19,7 @@ _SHARED_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED_SOURCE
 
 
 def compiled(function: Function) -> Function:
-    # The cache is filed under this name.
+    # Numba files its cache under this name, so a change to those sources renews it.
     function.__qualname__ += f"_{_SHARED_STAMP:x}"
     try:
         return cast(Function, numba.njit(cache=True, nogil=True)(function))
@@ -29,5 +29,5 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a helper called once a class, where passing its arrays would cost more than its work."""
+    """Inline a helper that runs once per class: passing its arrays would cost more than its work."""
     return cast(Function, numba.njit(inline="always")(function))

@@ -22,12 +22,15 @@ _LIKE_MISSING = ("?", "-", "--", ".", "na", "n/a", "n.a.", "null", "nan", "missi
 
 @dataclass(frozen=True)
 class Distribution:
-    """How many people have each value. For the ordered distance, the values ascend.
+    """The distribution of one sensitive column over a table.
 
-    Missing is among the values, as None, only when it was asked to count as one. For the hierarchical
-    distance, `merges` numbers the label of each value at every level between the leaves and the root.
-    `people` have a value that counts. They are fewer than the sum of `counts` if some hold several. It is
-    None in what 0.1.0 stored, and that sum then stands in.
+    - `values`: the distinct values, ascending for the ordered distance. Missing is among them, as None, only
+      when it was asked to count as one.
+    - `counts`: how many people have each value.
+    - `merges`: for the hierarchical distance, the number of each value's label at every level between the
+      leaves and the root.
+    - `people`: how many have a value that counts; fewer than the sum of `counts` if some hold several. It is
+      None in what 0.1.0 stored, and that sum is then used.
     """
 
     values: tuple[str | None, ...]
@@ -55,10 +58,10 @@ class Distribution:
         column = table.columns[name]
         text = as_text(column.values)
         found = positions(text, pl.Series(self.values, dtype=pl.String))
-        strangers = text.filter(found < 0).drop_nulls()
-        if len(strangers):
+        unknown = text.filter(found < 0).drop_nulls()
+        if len(unknown):
             raise InputError(
-                f"{name!r} holds {strangers[0]!r}, which the original table does not. "
+                f"{name!r} holds {unknown[0]!r}, which the original table does not. "
                 "Give the table that this one was made from."
             )
         return found[column.codes]
@@ -75,7 +78,7 @@ def distributions(
 
 
 def warn_of_missing_codes(table: Tally) -> None:
-    """A code for "not known" that is taken for a value makes {flu, flu, ?} look diverse."""
+    """Warn of codes for "not known". Counted as a value, one makes {flu, flu, ?} look diverse."""
     for name in table.sensitive:
         values = table.columns[name].values
         if values.dtype != pl.String:

@@ -1,4 +1,4 @@
-"""The compiled test of one class for l-diversity and t-closeness, as both searches use it.
+"""The compiled test of one equivalence class for l-diversity and t-closeness, as both searches use it.
 
 `measures` defines both, also for people who hold several values.
 """
@@ -90,13 +90,18 @@ def scratch_for(test: ValueTest) -> Integers:
 
 @compiled
 def rows_to_lose(rows: Codes, weights: Integers, persons: Codes, test: ValueTest, scratch: Integers) -> int:
-    """0 if the class of these rows passes. Else how many must go, however it is split, or ALL_ROWS.
+    """A lower bound on the rows that must be suppressed from this class, however it is split.
 
-    Classes that pass also pass when merged, so a failing class loses at least one row. With too few
-    values it loses all. Each distance is convex and at most 1, so a class at distance d that loses a share
-    r has d ≤ (1 - r)·t + r. If there are `persons`, by whom the rows are sorted, counts do not add up
-    over the parts of a class, and all its parts may pass though it fails. Then only ALL_ROWS says anything
-    about them: it is kept for too few values or too few people with one, which no part has more of.
+    It is 0 if the class passes, and ALL_ROWS if no part of it can.
+
+    Classes that pass also pass when merged, so a failing class loses at least one row. With too few values it
+    loses all. Each distance is convex and at most 1, so a class at distance d that loses a share r of its
+    rows has d ≤ (1 - r)·t + r.
+
+    If there are `persons`, by whom the rows are sorted, one person may be in several parts of a class. Counts
+    then do not add up, and every part may pass though the class fails. So only ALL_ROWS says anything about
+    the parts. It is returned only for too few values, or too few people with a value, and no part has more of
+    either.
     """
     people, seen, latest_person, merged = scratch[0], scratch[1], scratch[2], scratch[3]
     most = 0

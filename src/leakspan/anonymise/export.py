@@ -1,4 +1,4 @@
-"""A folder of hierarchy files, one a column, to edit and give back."""
+"""A folder of hierarchy files, one per column, to edit and give back."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def check_hierarchy_folder(folder: PathLike, *, force: bool, spared: Iterable[ob
 
 
 def write_hierarchies(hierarchies: Mapping[str, Hierarchy], folder: PathLike, *, force: bool) -> None:
-    """COLUMN.csv for each column, and an index, since not every name can be a file's."""
+    """COLUMN.csv for each column, and an index, since not every column name is a valid file name."""
     files: dict[str, str] = {}
     for position, name in enumerate(hierarchies, 1):
         stem = re.sub(r"[^\w-]", "_", name)[:50]
@@ -41,7 +41,13 @@ def write_hierarchies(hierarchies: Mapping[str, Hierarchy], folder: PathLike, *,
 
 
 def hierarchy_files(folder: PathLike) -> dict[str, Path]:
-    """The file of each column, in a folder that `anonymise` exported."""
+    """The hierarchy file of each column, in a `folder` that `anonymise` exported.
+
+    Example:
+
+        >>> edited = hierarchy_files("hierarchies")
+        >>> result = anonymise("patients.csv", schema="patients.toml", k=5, hierarchies=edited)
+    """
     index = Path(folder) / _INDEX
     files = read_stored(index, _KIND, _FORMAT).get("files")
     if not isinstance(files, dict) or not all(isinstance(file, str) for file in files.values()):

@@ -27,9 +27,10 @@ _MOST_VALUES_LISTED = 50
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """A tree over the values of one column: `levels[0]` holds the leaves, and each next one their labels.
+    """A generalisation tree over the values of one column.
 
-    A null leaf is the missing value.
+    The first of its `levels` holds the leaves, and each later one their labels. A null leaf is the missing
+    value.
     """
 
     levels: tuple[pl.Series, ...]
@@ -47,7 +48,7 @@ class Hierarchy:
         return self.levels[-1].n_unique() == 1
 
     def lines(self) -> list[tuple[str | None, ...]]:
-        """One leaf a line, followed by its labels."""
+        """One line per leaf, followed by its labels."""
         return list(zip(*self.levels, strict=True))
 
     @cached_property

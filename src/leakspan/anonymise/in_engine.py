@@ -12,7 +12,7 @@ from leakspan.anonymise.inputs import refuse_broken_dates
 from leakspan.anonymise.pseudonyms import pseudonyms
 from leakspan.anonymise.publication import Destination, Publication, linking_columns
 from leakspan.anonymise.recoding import Recoding, recoded
-from leakspan.anonymise.reduction import Reduction, Stored, digest, merged, row_numbers
+from leakspan.anonymise.reduction import EngineTable, Reduction, digest, merged, row_numbers
 from leakspan.anonymise.roles import Roles, settled_roles
 from leakspan.anonymise.solving import Problem, check_release
 from leakspan.anonymise.spelling import as_typed, check_cells, check_closeness, has_variants, unchanged
@@ -48,7 +48,7 @@ class InEngine:
         known: Mapping[str, Column],
         out: Destination | None,
     ) -> None:
-        self._stored, self._origin, self._out = Stored(engine), origin, out
+        self._stored, self._origin, self._out = EngineTable(engine), origin, out
         self._options, self._known = options, known
         self._counted: dict[Roles, tuple[Reduction, Table]] = {}
 
@@ -72,7 +72,7 @@ class InEngine:
     def publish(
         self, problem: Problem, recoding: Recoding, roles: Roles, *, key: bytes, source: Randomness
     ) -> Publication:
-        """The release is written under a scratch name and counted again there, before it takes its own."""
+        """The release is written under a temporary name, and counted again there before it is renamed."""
         table, stored, out = self._unmerged(roles), self._stored, self._destination
         places = problem.table.locate(table.frame)
         kept, labelled = recoding.kept[places], recoded(table.frame, places, recoding)
@@ -97,7 +97,7 @@ class InEngine:
         query = _shuffled(_replaced(stored, names, mappings), stored.engine, source)
         announce(f"{stored.engine.name} is writing the release.")
         with stored.engine.writing(query, names, out.name, force=out.force) as engine:
-            written = Stored(engine)
+            written = EngineTable(engine)
             _check_written(written, dataclasses.replace(table, frame=cells, counts=table.counts[kept]))
             shown = [name for name in names if name in (*roles.sensitive, *roles.keep)]
             sample = written.first_rows(shown, _SAMPLE_ROWS) if shown else pl.DataFrame()
@@ -121,7 +121,7 @@ class InEngine:
         return self._counted[roles]
 
     def _unmerged(self, roles: Roles) -> Tally:
-        """A row for each of the engine's, though two spellings may have one value."""
+        """A tally with one row per distinct row of the engine, even where two spell the same values."""
         reduction, typed = self._reduced(roles)
         if reduction.persons is None:
             return Tally(typed.frame, reduction.counts, roles.qi, roles.sensitive)
@@ -138,13 +138,13 @@ class InEngine:
         return typed
 
     def _pseudonyms(self, name: str, key: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """They are made here, so that the engine never sees the key."""
+        """The column's spellings and their pseudonyms, made here so that the engine never sees the key."""
         spellings = self._stored.reduced([name], advice=f"Drop {name!r}, or pseudonymise it first.").spellings
         return spellings, pseudonyms(self._typed(spellings).frame[name], key).to_frame()
 
 
 def _replaced(
-    stored: Stored, names: Sequence[str], mappings: Sequence[tuple[pl.DataFrame, pl.DataFrame]]
+    stored: EngineTable, names: Sequence[str], mappings: Sequence[tuple[pl.DataFrame, pl.DataFrame]]
 ) -> exp.Select:
     """The columns `names`. Each mapping pairs spellings with new values; a row that it lacks is left out."""
     cells = {name: stored.column(name) for name in names}
@@ -192,7 +192,7 @@ def _shuffled(query: exp.Select, engine: Engine, source: Randomness) -> exp.Sele
     return select(select(query, **cells, place=place), **cells).order_by(exp.column("place"))
 
 
-def _check_written(written: Stored, measured: Tally) -> None:
+def _check_written(written: EngineTable, measured: Tally) -> None:
     """The stored release must have just the rows and counts that were measured, each spelt one way.
 
     It may lack the person column, so it could not be measured alone.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 from sqlglot import exp
 
-from leakspan.anonymise.reduction import Stored
+from leakspan.anonymise.reduction import EngineTable
 from leakspan.tables.detection.people import RepeatingKey, possible_keys, repeating_key
 from leakspan.tables.engines.syntax import binary, call, select
 from leakspan.tables.schema import Role
@@ -16,10 +16,11 @@ _SAMPLE_KEYS = 1000
 _RARE_REPEATS = 0.1
 
 
-def repeating_key_in(stored: Stored, roles: Mapping[str, Role | None]) -> RepeatingKey | None:
-    """The first rows are tried, and then, for each column that hardly repeats there, rows where it does.
+def repeating_key_in(stored: EngineTable, roles: Mapping[str, Role | None]) -> RepeatingKey | None:
+    """A column that looks like a person's key and repeats, if there is one.
 
-    The first rows alone would miss a panel that is stored wave after wave.
+    The first rows are tried. Then, for each column that hardly repeats there, the rows where it does are
+    fetched: the first rows alone would miss a panel that is stored wave after wave.
     """
     first = stored.first_rows(stored.names, _SAMPLE_ROWS)
     found = repeating_key(first, roles)
@@ -40,7 +41,7 @@ def repeating_key_in(stored: Stored, roles: Mapping[str, Role | None]) -> Repeat
     return None
 
 
-def _rows_that_share(stored: Stored, name: str) -> pl.DataFrame:
+def _rows_that_share(stored: EngineTable, name: str) -> pl.DataFrame:
     """Whole rows, for some of the column's values that repeat."""
     value = exp.column("shared_value")
     values = (

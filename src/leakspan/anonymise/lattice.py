@@ -21,7 +21,7 @@ from leakspan.anonymise.partitions import (
 from leakspan.anonymise.tally import Tally, group_numbers, sums
 from leakspan.core.arrays import Integers
 
-# What a pass costs before its first entry, in entries.
+# The fixed cost of one pass, counted as a number of entries read.
 _PASS_OVERHEAD = 2_000
 # So few nodes lie below the last columns that pruning them by l or t costs more than it saves.
 _UNTESTED_COLUMNS = 4
@@ -53,10 +53,13 @@ class Lattice:
         payload += table.sensitive if required.about_values else ()
         self._columns, order = _laid_out(table, payload, leaves, trees)
         self._order = order
-        self._kin = _kin([codes[order] for codes in leaves]) if metric is Metric.DISCERNIBILITY else []
-        self._kin_sizes = np.zeros(len(order), np.int64)
+        self._suffix_groups = (
+            _suffix_groups([codes[order] for codes in leaves]) if metric is Metric.DISCERNIBILITY else []
+        )
+        self._suffix_sizes = np.zeros(len(order), np.int64)
         self._test = value_test(table, references, required, order)
-        # Before the last column, uneven counts doom one row a class at most: not worth their logarithms.
+        # Before the last column, failing entropy l or recursive l proves the loss of only one row per class,
+        # which is not worth the cost of testing them.
         self._early_test = self._test._replace(least_entropy=0.0, c=math.inf) if allowed else self._test
         self._about_values = required.about_values
         self._k, self._metric, self._rows = required.k, metric, table.rows
@@ -112,19 +115,23 @@ class Lattice:
         return self.bound(partition, len(self.tops))
 
     def bound(self, partition: Partition, depth: int, level: int | None = None) -> int:
-        """No node below `partition` scores less. It has `depth` columns fixed; the next may be at `level`.
+        """A lower bound on the score of every node below `partition`, which has `depth` columns fixed.
+
+        With `level`, it is for the nodes that have the next column at that level.
 
         Rows once suppressed stay so, and suppressing a row never costs less than keeping it. Under
-        discernibility a kept row costs at least k, and at least the rows that no column left can part
-        from it. Under Loss a column costs at least what it does with no suppression, and at least its
-        suppressed rows.
+        discernibility a kept row costs at least k, and at least the number of rows that no remaining column
+        can separate from it. Under Loss a column costs at least what it does with no suppression, and at
+        least its suppressed rows.
         """
         rows, lost = self._rows, partition.suppressed
         if self._metric is Metric.DISCERNIBILITY:
             # The next level does not move this bound, so it is worked out once, without one.
             if level is not None:
                 return rows * lost
-            return rows * lost + least_discernibility(partition, self._kin[depth], self._k, self._kin_sizes)
+            return rows * lost + least_discernibility(
+                partition, self._suffix_groups[depth], self._k, self._suffix_sizes
+            )
         costs = partition.costs.tolist()
         if level is not None:
             costs[depth] = max(self._plain_costs[depth][level] - lost * self._others[depth], 0)
@@ -146,7 +153,7 @@ class Lattice:
         return math.expm1(math.log(score / least) / len(self._others))
 
 
-def _kin(leaves: Sequence[Integers]) -> list[Codes]:
+def _suffix_groups(leaves: Sequence[Integers]) -> list[Codes]:
     """For each column, numbers that are equal for the rows which agree on it and on all later ones."""
     numbers = [np.zeros_like(leaves[0])]
     for codes in reversed(leaves):

@@ -19,7 +19,7 @@ from leakspan.anonymise.tally import Flags, Tally, coded, group_numbers, sums
 from leakspan.core.arrays import Floats, Integers
 from leakspan.tables.cells import as_text
 
-_EXTRA_DECIMALS_OF_A_MEAN = 2
+_EXTRA_MEAN_DECIMALS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +54,12 @@ def local_recoding(
     test = value_test(table, references, required, order)
 
     everyone = np.arange(len(order), dtype=np.uint32)
-    needy = everyone[~mondrian.passing_points(space, required.k, test)]
-    can_set_aside = not len(needy) or mondrian.passes(needy, space, required.k, test, scratch_for(test))
-    attempts = [needy] if can_set_aside else []
-    if len(needy) and (required.about_values or not can_set_aside):
+    failing_rows = everyone[~mondrian.passing_points(space, required.k, test)]
+    can_set_aside = not len(failing_rows) or mondrian.passes(
+        failing_rows, space, required.k, test, scratch_for(test)
+    )
+    attempts = [failing_rows] if can_set_aside else []
+    if len(failing_rows) and (required.about_values or not can_set_aside):
         attempts.append(everyone)
 
     def failing(classes: Integers) -> Flags:
@@ -71,13 +73,13 @@ def local_recoding(
         cut[order] = mondrian.partition(rows, space, required.k, test)
         classes = group_numbers([cut + 1, np.where(cut < 0, points, 0)], len(cut))
         if table.person is not None and required.about_values:
-            classes = _mended(table, axes, classes, failing)
+            classes = _widened_until_passing(table, axes, classes, failing)
         recoding = _recoding(table, axes, classes)
         outcomes.append((_score(recoding, classes, table.counts, metric), recoding))
     return min(outcomes, key=lambda outcome: outcome[0])[1]
 
 
-def _mended(
+def _widened_until_passing(
     table: Tally, axes: Mapping[str, _Axis], cut: Integers, failing: Callable[[Integers], Flags]
 ) -> Integers:
     """The classes of `cut`, widened until they also pass as they are written.
@@ -232,7 +234,7 @@ def _means(axis: _Axis, classes: Integers, counts: Integers) -> pl.Series:
     weights = np.where(np.isnan(numbers), 0, counts)
     totals = pl.Series(np.bincount(classes, np.nan_to_num(numbers) * weights))
     means = (totals / pl.Series(np.bincount(classes, weights))).fill_nan(None)
-    return means.round(decimal_places(axis.values) + _EXTRA_DECIMALS_OF_A_MEAN)
+    return means.round(decimal_places(axis.values) + _EXTRA_MEAN_DECIMALS)
 
 
 def decimal_places(numbers: pl.Series) -> int:

@@ -1,4 +1,4 @@
-"""The privacy measures of a table. Each is that of its worst class.
+"""The privacy measures of a table. Each is that of its worst equivalence class.
 
 Nothing here is shared with the search, so that measuring a release checks the search that made it.
 
@@ -58,7 +58,14 @@ class Disclosure:
 
 @dataclass(frozen=True)
 class Measures:
-    """`class_sizes` maps a number of people to the number of classes that hold so many."""
+    """The privacy measures of a table. An equivalence class is the rows with equal quasi-identifiers.
+
+    - `rows`, `people`, `classes`: how many of each the table has.
+    - `k`: the number of people in the smallest class.
+    - `unique_rows`: the rows whose class holds one person.
+    - `class_sizes`: maps a number of people to the number of classes that hold so many.
+    - `sensitive`: for each sensitive column, its l-diversity, t-closeness and related measures.
+    """
 
     rows: int
     people: int

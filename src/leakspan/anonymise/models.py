@@ -83,7 +83,7 @@ class Requirements:
 
     @property
     def about_values(self) -> bool:
-        """Something is asked of the sensitive columns."""
+        """Whether l-diversity or t-closeness is required."""
         return self.l is not None or self.t is not None
 
     @property

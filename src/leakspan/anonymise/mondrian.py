@@ -2,10 +2,10 @@
 
 Each step takes the cut that leaves the least Loss. As in Mondrian, a cut lies between two values of one
 column, near the median. A relaxed cut may also part the rows that share the median value, by their other
-columns; it comes into its own in small sets, which have no other cut. Equal rows always stay together.
+columns; it helps most in small sets, which have no other cut. Equal rows always stay together.
 
-A column of means loses its variance within the classes, not its ranks. That is then its cost, and one more
-cut is tried: the one that sets the two means furthest apart, which isolates a long tail.
+A column that is released as class means costs its variance within the classes, not its ranks. For it one
+more cut is tried: the one that sets the two means furthest apart, which isolates a long tail.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from leakspan.core.arrays import Floats, Integers
 # What a class publishes for a column, and so what it costs.
 RANGE, SET, ANCESTOR, MEAN = 0, 1, 2, 3
 
-_CUTS_A_COLUMN = 4
+_CUTS_PER_COLUMN = 4
 _NO_CUT = -1
 
 
@@ -94,7 +94,7 @@ def _best_halves(
     if total < 2 * k:
         return rows[:0], rows[:0]
     columns = len(space.kinds)
-    cuts = np.full(columns * _CUTS_A_COLUMN, _NO_CUT)
+    cuts = np.full(columns * _CUTS_PER_COLUMN, _NO_CUT)
     costs = np.full(len(cuts), np.inf)
     for column in range(columns):
         keys = _keys(rows, space, column)
@@ -103,11 +103,11 @@ def _best_halves(
         by_means = _cut_by_means(ranked, ranked_keys, space, column, k)
         for position, cut in enumerate((*_cuts(ranked, ranked_keys, space, k, total), by_means)):
             if cut != _NO_CUT:
-                cuts[column * _CUTS_A_COLUMN + position] = cut
-                costs[column * _CUTS_A_COLUMN + position] = _cost(rows, keys >= cut, space, marks)
+                cuts[column * _CUTS_PER_COLUMN + position] = cut
+                costs[column * _CUTS_PER_COLUMN + position] = _cost(rows, keys >= cut, space, marks)
     while costs.min() < np.inf:
         best = int(costs.argmin())
-        above = _keys(rows, space, best // _CUTS_A_COLUMN) >= cuts[best]
+        above = _keys(rows, space, best // _CUTS_PER_COLUMN) >= cuts[best]
         lower, upper = rows[~above], rows[above]
         if passes(lower, space, k, test, scratch) and passes(upper, space, k, test, scratch):
             return lower, upper

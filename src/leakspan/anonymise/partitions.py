@@ -1,4 +1,4 @@
-"""Compiled passes over a partition of the distinct rows into classes.
+"""Compiled passes over a partition of the distinct rows into equivalence classes.
 
 A partition lists entries, class after class. An entry is one distinct row with a weight; it also stands
 for the rows that differ from it only in columns already generalised alike. Within a class the entries
@@ -159,15 +159,18 @@ def squared_sizes(partition: Partition) -> int:
 
 
 @compiled
-def least_discernibility(partition: Partition, kin: Codes, k: int, sizes: Integers) -> int:
-    """Rows of one class with the same `kin` can never be parted. `sizes` is all 0 before and after."""
+def least_discernibility(partition: Partition, suffix_groups: Codes, k: int, sizes: Integers) -> int:
+    """A lower bound on discernibility: rows of a class with equal `suffix_groups` are never separated.
+
+    `sizes` is working space, all 0 before and after.
+    """
     total = 0
     for group in range(len(partition.starts) - 1):
         entries = range(np.uint32(partition.starts[group]), np.uint32(partition.starts[group + 1]))
         for entry in entries:
-            sizes[kin[partition.rows[entry]]] += partition.weights[entry]
+            sizes[suffix_groups[partition.rows[entry]]] += partition.weights[entry]
         for entry in entries:
-            own = kin[partition.rows[entry]]
+            own = suffix_groups[partition.rows[entry]]
             total += sizes[own] * max(sizes[own], k)
             sizes[own] = 0
     return total

@@ -44,7 +44,7 @@ class Place(Protocol):
 def open_to_measure(
     table: Any, options: ReadOptions | None = None, schema: Schema | None = None, roles: Roles | None = None
 ) -> AbstractContextManager[Place]:
-    """With `roles` that leave rows to be counted as people, a table whose key repeats is refused."""
+    """Open a table. If `roles` would count each row as a person, one whose key repeats is refused."""
     return _opened(table, options, schema, roles, None, may_stream=True)
 
 
@@ -76,21 +76,24 @@ def _opened(
     # These load DuckDB and SQLGlot, which a small table can do without.
     from leakspan.anonymise.in_engine import InEngine
     from leakspan.anonymise.key_search import repeating_key_in
-    from leakspan.anonymise.reduction import Stored
+    from leakspan.anonymise.reduction import EngineTable
     from leakspan.tables.engines.opening import open_engine
 
     stated = (options or ReadOptions()).over(ReadOptions() if schema is None else schema.file.options())
     is_written = isinstance(table, SparkTable) and table.is_text
     origin = Format.CSV if is_written else Format.FRAME
     with open_engine(table, stated) as engine:
-        stored = Stored(engine)
+        stored = EngineTable(engine)
         if roles is not None and _counts_rows(roles, schema, stored.names):
             _refuse(repeating_key_in(stored, column_roles(roles, schema)))
         yield InEngine(engine, origin, stated, {} if schema is None else schema.columns, out)
 
 
 def _counts_rows(roles: Roles, schema: Schema | None, columns: list[str]) -> bool:
-    """Whether rows would pass for people without the owner's word, as when the schema's key is absent."""
+    """Whether each row would count as a person, though the owner has not said that it is one.
+
+    That includes a table that lacks the person column which its schema names.
+    """
     if roles.person is None:
         return not roles.no_person
     return roles.person not in columns and schema is not None and roles.person == schema.person

@@ -16,9 +16,9 @@ _EDGE = 1e-9
 
 @dataclass(frozen=True)
 class PopulationRisk:
-    """Risks against a table of the whole population, in which a class of f people has F.
+    """Risks against a table of the whole population. A class has f people in the sample, and F there.
 
-    `unlisted_classes` have fewer there than here. They are taken to have F = f, the riskiest case.
+    `unlisted_classes` counts those with F < f. They are taken to have F = f, the riskiest case.
     """
 
     journalist_highest: float
@@ -96,7 +96,7 @@ def _fit_pitman(class_sizes: Mapping[int, int]) -> tuple[float, float] | None:
     sizes, frequencies = np.array(list(class_sizes.items()), np.float64).T
     ranks = np.arange(1, classes)
 
-    def surprise(point: tuple[float, float]) -> tuple[float, list[float]]:
+    def negative_log_likelihood(point: tuple[float, float]) -> tuple[float, list[float]]:
         theta, alpha = math.exp(point[0]), point[1]
         openings = theta + ranks * alpha
         likelihood = (
@@ -111,7 +111,7 @@ def _fit_pitman(class_sizes: Mapping[int, int]) -> tuple[float, float] | None:
         return -likelihood, [-by_theta * theta, -by_alpha]
 
     best = optimize.minimize(
-        surprise,
+        negative_log_likelihood,
         [math.log(classes), 0.5],
         jac=True,
         method="L-BFGS-B",

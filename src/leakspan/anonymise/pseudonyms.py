@@ -16,7 +16,7 @@ _PSEUDONYM_BYTES = 16
 
 
 def load_key(key: bytes | PathLike | None, source: Randomness) -> bytes:
-    """The key itself, that of a file, or a fresh one that nobody will ever see."""
+    """The key as given or read from a file; with None, a fresh one that is never stored."""
     if key is None:
         return source.read(_FRESH_KEY_BYTES)
     # An editor may add or change the line end, which must not change the pseudonyms.

@@ -19,8 +19,8 @@ from leakspan.tables.dialect import Dialect, Format
 from leakspan.tables.sources import named_format
 from leakspan.tables.write import merges_in_excel, write_checked
 
-# A quasi-identifier with more people to a value than this names nobody.
-_MOST_PEOPLE_TO_AN_IDENTIFIER = 10
+# A quasi-identifier with more people per value than this is not a direct identifier.
+_MOST_PEOPLE_PER_IDENTIFIER = 10
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def exposed_identifiers(roles: Roles, original: Tally, release: Publication) -> 
 
 def _lists_identifiers(name: str, original: Tally, released: Tally) -> bool:
     values = original.columns[name].values
-    if len(values) * _MOST_PEOPLE_TO_AN_IDENTIFIER < original.people:
+    if len(values) * _MOST_PEOPLE_PER_IDENTIFIER < original.people:
         return False
     found = find_identifier(values)
     # Any column looks like a key when each of its values is taken once.

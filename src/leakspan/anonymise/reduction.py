@@ -1,6 +1,6 @@
 """The distinct rows of a table that lies in an engine, with their counts. Nothing else is fetched.
 
-Cells travel as the engine spells them, so that a mapping from these spellings joins back to the very rows
+Cells are fetched as the engine's text, so that a mapping from these spellings joins back to the very rows
 that were counted, whatever their type or collation. They are typed here, by the reader of files.
 """
 
@@ -33,8 +33,8 @@ _COARSEN = (
 class Reduction:
     """`spellings` holds distinct rows of text, and `counts` how many rows of the table each stands for.
 
-    If someone has several rows, each distinct row belongs to a crowd, numbered in `persons`: the people who
-    have exactly the same distinct rows. `crowds` says how many people each holds.
+    A *crowd* is the people who have exactly the same distinct rows. If someone has several rows, `persons`
+    gives the number of each distinct row's crowd, and `crowds` the number of people in each crowd.
     """
 
     spellings: pl.DataFrame
@@ -43,7 +43,7 @@ class Reduction:
     crowds: Integers | None = None
 
 
-class Stored:
+class EngineTable:
     """The table of an engine, under the column names that a file with its header would have."""
 
     def __init__(self, engine: Engine) -> None:
@@ -69,7 +69,7 @@ class Stored:
 
     def repeats(self, name: str) -> bool:
         """Whether two rows have the same value."""
-        _, filled, distinct = self._census(self.spelling(name))
+        _, filled, distinct = self._value_counts(self.spelling(name))
         return distinct < filled
 
     def reduced(
@@ -80,7 +80,7 @@ class Stored:
             own = self._own_name(person)
             is_integer = self.engine.columns[own] is Storage.INTEGER
             key = self.column(person) if is_integer else person_cells(self.engine, own)
-            rows, filled, people = self._census(key)
+            rows, filled, people = self._value_counts(key)
             refuse_missing_persons(person, rows - filled)
             if people < rows:
                 return self._reduced_by_crowd(names, key)
@@ -117,7 +117,7 @@ class Stored:
     def _cells(self, names: Sequence[str]) -> dict[str, Sql]:
         return {f"cell{position}": self.spelling(name) for position, name in enumerate(names)}
 
-    def _census(self, value: Sql) -> tuple[int, int, int]:
+    def _value_counts(self, value: Sql) -> tuple[int, int, int]:
         """The rows, those that have a value, and the different values."""
         distinct = call("COUNT", exp.Distinct(expressions=[value]))
         counts = select(self.engine.table, n=_COUNT, filled=call("COUNT", value), different=distinct)
@@ -134,7 +134,7 @@ class Stored:
 
 
 def merged(table: Tally) -> Tally:
-    """Rows that became equal, by typing or by recoding, as one."""
+    """Merge the rows that became equal, by typing or by recoding."""
     groups = table.groups(table.frame.columns)
     frame = table.frame[examples(groups)]
     return Tally(frame, sums(groups, table.counts), table.qi, table.sensitive, table.person, table.crowds)

@@ -33,13 +33,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Anonymisation(Damage):
-    """Only `table` may leave. The rest is internal evidence: it describes the input too.
+    """The result of `anonymise`. Only `table` may be released: the rest describes the input too.
 
-    `levels` is empty for local recoding. `optimal` says that no full-domain generalisation is better;
-    when the search was cut short, none has a metric below `lower_bound`. `before` and `after` are both
-    measured against the input's distributions. `exposed_identifiers` look like direct identifiers, and the
-    release spells them out; `linked_by` are released, and tie several rows of one person together.
-    `commonest` is the commonest label of each quasi-identifier.
+    - `loss`, `column_losses`, `discernibility`, `suppressed_rows`: what the recoding cost.
+    - `out`: where the release was written, if anywhere.
+    - `roles`, `required`, `method`, `metric`, `labels`: the request, with its defaults filled in.
+    - `allowed_suppressed_rows`: the most rows that could have been left out.
+    - `hierarchies`, `levels`: each column's hierarchy and its chosen level. Local recoding has no levels.
+    - `optimal`: no full-domain generalisation is better.
+    - `lower_bound`: none has a metric below this, even if the search was cut short.
+    - `nodes`: the number of full-domain generalisations that there are.
+    - `before`, `after`: the measures of the input and of the release, both against the input's distributions.
+    - `commonest`: the commonest label of each quasi-identifier.
+    - `trade_off`: the loss and the risk at each k that was compared.
+    - `exposed_identifiers`: columns that look like direct identifiers, and that the release spells out.
+    - `linked_by`: released columns that tie several rows of one person together.
+    - `rehearsal`: a seed was given, so the shuffle can be undone.
     """
 
     _rows: Rows | None = field(repr=False)
@@ -108,22 +117,43 @@ def anonymise(
     seed: int | None = None,
     force: bool = False,
 ) -> Anonymisation:
-    """Generalise the quasi-identifiers until every class meets k, and l and t where asked.
+    """Generalise the quasi-identifiers until every equivalence class meets k, and l and t where asked.
 
-    Every column needs a role, from the arguments or the schema. `Infeasible` says why a request cannot
-    be met. The guarantee is a property of the table, checked by measuring it; it is no ε.
+    Every column needs a role, from the arguments or the schema. `Infeasible` says why a request cannot be
+    met. The guarantee is a property of the table, checked by measuring it; it is not differential privacy.
 
-    - `table`: one that lies in PostgreSQL, on Spark or in a large Parquet file stays there. Its engine
-      writes the release to `out`: a table of the same database, or a Parquet path.
+    - `table`: a path or a frame. One in PostgreSQL, on Spark or in a large Parquet file stays there, and its
+      engine writes the release to `out`: a table of the same database, or a Parquet path.
+    - `k`: the fewest people that a class may hold.
+    - `qi`: the quasi-identifiers, the columns that an outsider could know. They are generalised.
+    - `sensitive`: the columns that l and t protect. They are released as they are.
+    - `keep`, `drop`, `pseudonymise`: columns to release as they are, to leave out, or to replace by
+      pseudonyms.
+    - `key`: bytes or a file, for pseudonyms that stay the same; by default a fresh key, which is lost.
     - `person`: count the people in this column, not rows. Without it, a table whose key repeats is refused.
     - `no_person`: state that each row is a different person, though a key repeats.
-    - `key`: bytes or a file, for pseudonyms that stay the same; by default a fresh key, which is lost.
+    - `schema`: a schema or its path, for the roles, types and hierarchies that the arguments leave out.
+    - `l`, `l_kind`: the l-diversity of every class: "distinct", "entropy" or "recursive".
+    - `c`: the constant of recursive (c, l)-diversity.
+    - `t`, `t_distance`: the t-closeness of every class, by the "equal", "ordered" or "hierarchical" distance.
+    - `count_missing`: let an empty sensitive cell count as a value. By default it adds no diversity.
+    - `method`: "optimal" (one level per column, with suppression) or "local" (each class as far as it needs).
+    - `metric`: what to minimise: "loss" or "discernibility".
     - `suppress`: the share of rows that the optimal method may leave out.
     - `labels`: what the local method writes: "ranges" (the default), "hierarchy" or "means".
-    - `hierarchies`: files or lines in ARX's format. Other columns get automatic ones.
+    - `hierarchies`: for each column, a file or lines in ARX's format. Other columns get automatic ones.
     - `work`: the search stops after reading so many million distinct rows.
     - `compare_k`: other values of k to solve for, into `trade_off`.
+    - `options`: how to read the file, where detection is not wanted.
+    - `out`: where to write the release.
+    - `export_hierarchies`: a folder to write the hierarchies to, for editing.
     - `seed`: makes the shuffle and a fresh key repeatable, and so undoable: a rehearsal.
+    - `force`: replace outputs that exist.
+
+    Example:
+
+        >>> result = anonymise("patients.csv", k=5, qi=["age", "sex"], sensitive="diagnosis", drop="name")
+        >>> print(result.after.k, result.loss)
     """
     required = Requirements(
         k,

@@ -47,7 +47,7 @@ def as_names(names: Names) -> tuple[str, ...]:
 def stated_roles(
     stated: Mapping[str, Names], person: str | None, schema: Schema | None, *, no_person: bool = False
 ) -> Roles:
-    """`stated` maps fields of `Roles` to columns. The schema speaks for the columns that it leaves out.
+    """`stated` maps fields of `Roles` to columns. The schema gives the roles of the other columns.
 
     Quasi-identifiers and sensitive columns, when stated, replace the schema's whole list.
     """
@@ -77,7 +77,7 @@ def stated_roles(
 
 
 def column_roles(roles: Roles, schema: Schema | None) -> dict[str, Role | None]:
-    """As a schema would state them. Any column may be dropped, so that alone makes it no identifier."""
+    """The roles as a schema would state them. Being dropped does not make a column an identifier."""
     return {
         **({} if schema is None else schema.roles),
         **dict.fromkeys(roles.pseudonymise, Role.IDENTIFIER),

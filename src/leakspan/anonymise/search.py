@@ -26,9 +26,9 @@ from leakspan.anonymise.tally import Tally
 from leakspan.core.arrays import Integers
 from leakspan.core.progress import Advance, progress
 
-_ENTRIES_IN_A_UNIT = 1_000_000
-# A smaller lattice is searched sooner than a good first node is found for it.
-_NODES_WORTH_A_SEED = 50_000
+_ENTRIES_PER_WORK_UNIT = 1_000_000
+# For a smaller lattice, the whole search takes less time than a greedy descent to a good first node.
+_GREEDY_START_ABOVE_NODES = 50_000
 _SHARE_FOR_THE_OPTIMUM = 0.7
 _BOUND_STEPS = 10
 
@@ -66,12 +66,12 @@ def search(
     """
     lattice = Lattice(table, hierarchies, references, required, metric, allowed)
     nodes = math.prod(top + 1 for top in lattice.tops)
-    budget = work * _ENTRIES_IN_A_UNIT
+    budget = work * _ENTRIES_PER_WORK_UNIT
     walk = _Walk(lattice, table.qi)
     # The first pass may have to be compiled, which would spoil the estimate of the time left.
     walk.visit(lattice.tops)
     with progress("Searching, if it takes the whole budget", budget) as walk.advance:
-        if nodes > _NODES_WORTH_A_SEED:
+        if nodes > _GREEDY_START_ABOVE_NODES:
             walk.descend_greedily(budget / 4)
         finished = walk.exhaust(math.inf, _SHARE_FOR_THE_OPTIMUM * budget)
         if walk.best is None:
@@ -85,7 +85,7 @@ def search(
 
 
 class _Node(NamedTuple):
-    """Nodes compare as the optimum is chosen."""
+    """A feasible node. Of two, the better one compares as smaller."""
 
     score: int
     height: int
@@ -98,7 +98,7 @@ class _OutOfWork(Exception):
 
 
 class _Walk:
-    """Walks over a lattice, which all keep the best feasible node met so far."""
+    """The ways to search a lattice. They share the best feasible node found so far."""
 
     def __init__(self, lattice: Lattice, qi: Sequence[str]) -> None:
         self.best: _Node | None = None
@@ -134,7 +134,7 @@ class _Walk:
                 score, here = min(feasible)
 
     def exhaust(self, ceiling: float, budget: float) -> bool:
-        """Meet the best node, if it scores `ceiling` or less. False if the work ran out first."""
+        """Find the best node, if it scores `ceiling` or less. False if the work ran out first."""
         self._ceiling, self._budget = ceiling, budget
         try:
             self._branch(self._lattice.whole, np.zeros(len(self._lattice.tops), np.int64), 0)

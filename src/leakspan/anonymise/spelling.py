@@ -45,7 +45,7 @@ def has_variants(values: pl.Series, text: pl.Series) -> bool:
 def unchanged(values: pl.Series, text: pl.Series, *, sensitive: bool) -> pl.Series:
     """A column for a format that has types: its values, or its text if they would say less.
 
-    Such formats take no text for missing. So a missing sensitive cell is null, lest it count as a value.
+    Such formats read no text as missing. So a missing sensitive cell is null, or it would count as a value.
     """
     shown = nulled(text, values.is_null()) if sensitive else text
     if values.dtype == pl.String or has_variants(values, text):
@@ -97,7 +97,10 @@ def _pairs(values: pl.Series, text: pl.Series, among: pl.Series | None = None) -
 
 
 def _says_more(numbers: pl.Series) -> bool:
-    """A unit, or final zeros that no fixed number of decimals explains: 250.10 beside 401.9 is a code."""
+    """Whether the text holds more than its numbers do.
+
+    That is a unit, or final zeros that no fixed number of decimals explains: 250.10 beside 401.9 is a code.
+    """
     if numbers.str.contains(f"%|{CURRENCY}").any():
         return True
     decimals = numbers.str.extract(r"^[0-9]*[.,]([0-9]+)$").drop_nulls()

@@ -14,7 +14,7 @@ from leakspan.tables.cells import whole_keys
 
 Flags: TypeAlias = NDArray[np.bool_]
 
-_KEY_ROOM = 2**62
+_KEY_LIMIT = 2**62
 # Counting beats sorting while the keys are at most this many times as spread out as they are numerous.
 _DENSE_ENOUGH = 8
 # Below this, plain Python is done before a Polars query has started.
@@ -33,8 +33,8 @@ class Coded:
 class Tally:
     """`frame` holds each combination of the columns named once, and `counts` says how many rows have it.
 
-    `person` is None when every row is another person. With `crowds`, its value n stands for `crowds[n]`
-    people who all have the same distinct rows.
+    `person` is None when every row is a different person. With `crowds`, the value n in the person column
+    stands for a *crowd*: `crowds[n]` people who all have the same distinct rows.
     """
 
     frame: pl.DataFrame
@@ -137,7 +137,7 @@ def group_numbers(columns: Sequence[Integers], rows: int) -> Integers:
     keys, room = np.zeros(rows, np.int64), 1
     for codes in columns:
         width = int(codes.max(initial=0)) + 1
-        if room * width >= _KEY_ROOM:
+        if room * width >= _KEY_LIMIT:
             keys, room = _ranks(keys, room), rows
         keys, room = keys * width + codes, room * width
     return _ranks(keys, room)
