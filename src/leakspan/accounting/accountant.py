@@ -31,7 +31,10 @@ _LARGEST_GROUP_EPSILON = 1e5
 
 @dataclass(frozen=True)
 class Epsilons:
-    """One run's ε under each adjacency. `group` is the looser substitute figure that add/remove implies."""
+    """One run's ε under each adjacency: `add_remove` and `substitute`.
+
+    `group` is a looser substitute ε: the one that follows from the add/remove guarantee by group privacy.
+    """
 
     add_remove: float
     substitute: float
@@ -43,7 +46,7 @@ class Epsilons:
 
 @dataclass(frozen=True)
 class Accounting:
-    """A schedule, and what it costs at `delta`."""
+    """A `schedule` of steps, and its `epsilon` under each adjacency at `delta`."""
 
     schedule: tuple[Steps, ...]
     delta: float
@@ -51,19 +54,41 @@ class Accounting:
 
 
 def account(schedule: Iterable[Steps], *, delta: float = DEFAULT_DELTA) -> Accounting:
-    """What a schedule, fixed before the run, costs under each adjacency."""
+    """The ε of a `schedule` of steps under each adjacency, at `delta`.
+
+    The schedule must be fixed before the run, not chosen by watching it.
+
+    Example:
+
+        >>> cost = account([Steps(sampling_rate=0.01, noise_multiplier=1.1, count=5000)], delta=1e-5)
+        >>> cost.epsilon.add_remove, cost.epsilon.substitute
+    """
     steps = tuple(schedule)
     add_remove, substitute = (epsilon_at(steps, adjacency, delta) for adjacency in Adjacency)
     return Accounting(steps, delta, Epsilons(add_remove, substitute, group_epsilon(steps, delta)))
 
 
 def epsilon_at(schedule: Iterable[Steps], adjacency: Adjacency | str, delta: float) -> float:
-    """The least ε at which the schedule is (ε, `delta`)-differentially private, from above."""
+    """An upper bound on the least ε at which a `schedule` of steps is (ε, `delta`)-private.
+
+    `adjacency` is "add-remove" or "substitute".
+
+    Example:
+
+        >>> epsilon_at([Steps(0.01, 1.1, 5000)], "substitute", delta=1e-5)
+    """
     return _epsilon(phases_of(schedule), as_adjacency(adjacency), _log_delta(delta))
 
 
 def delta_at(schedule: Iterable[Steps], adjacency: Adjacency | str, epsilon: float) -> float:
-    """The least δ at which the schedule is (`epsilon`, δ)-private, from above. Tight down to 1e-30."""
+    """An upper bound on the least δ at which a `schedule` of steps is (`epsilon`, δ)-private.
+
+    `adjacency` is "add-remove" or "substitute". The bound is tight down to δ = 1e-30.
+
+    Example:
+
+        >>> delta_at([Steps(0.01, 1.1, 5000)], "add-remove", epsilon=4)
+    """
     phases, adjacency = phases_of(schedule), as_adjacency(adjacency)
     epsilon = checks.non_negative("epsilon", epsilon)
     if not phases:

@@ -19,7 +19,10 @@ _LOG_NOISE_TOLERANCE = 2e-5
 
 @dataclass(frozen=True)
 class Calibration:
-    """`accounting` covers the events spent before, then the calibrated steps."""
+    """The `noise_multiplier` that meets a target ε under `adjacency`.
+
+    `accounting` is the cost of the whole schedule: the steps already spent, then the calibrated ones.
+    """
 
     noise_multiplier: float
     adjacency: Adjacency
@@ -35,7 +38,18 @@ def calibrate(
     delta: float = DEFAULT_DELTA,
     after: Iterable[Steps] = (),
 ) -> Calibration:
-    """The noise multiplier at which `after` and then these steps cost at most `epsilon`, and never more."""
+    """The least noise multiplier at which a run of DP-SGD costs at most a target ε.
+
+    - `epsilon`, `delta`: the target. It is never passed.
+    - `adjacency`: "add-remove" or "substitute", the change of one person that the target is for.
+    - `sampling_rate`: each person's probability of being in a batch.
+    - `steps`: the number of training steps.
+    - `after`: steps that were already spent. The target covers them too.
+
+    Example:
+
+        >>> calibrate(epsilon=1, adjacency="substitute", sampling_rate=0.01, steps=1000).noise_multiplier
+    """
     target, adjacency, spent = checks.positive("epsilon", epsilon), as_adjacency(adjacency), tuple(after)
     if not (Steps(sampling_rate, 1, steps).sampling_rate and steps):
         raise InputError("There is nothing to calibrate: give a sampling rate and a number of steps above 0.")
@@ -58,7 +72,10 @@ def calibrate(
 
 
 def least_noise(slack: Callable[[float], float], guess: float) -> float | None:
-    """The least multiplier at which `slack`, which rises with it, was seen to be 0 or more; else None."""
+    """The least noise multiplier at which `slack` was seen to be 0 or more; None if there was none.
+
+    `slack` must rise with the noise. The search starts from `guess`.
+    """
     enough: list[float] = []
 
     @functools.cache

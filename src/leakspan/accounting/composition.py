@@ -20,7 +20,8 @@ from leakspan.accounting.events import Steps
 from leakspan.accounting.step_loss import GriddedLoss, Relation, StepLoss
 from leakspan.core.arrays import Floats
 
-# A grid of a twentieth of the loss's deviation costs about 0.04 % of ε. A finer one is used while cheap.
+# A grid spacing of a twentieth of the loss's standard deviation overstates ε by about 0.04 %. A finer grid
+# is used as long as it is cheap.
 _CELLS_PER_DEVIATION = 25
 _CELLS_THAT_ARE_CHEAP = 2**11
 _MOST_CELLS = 2**18

@@ -17,16 +17,18 @@ from leakspan.core.guarantee import Adjacency, as_adjacency
 
 _LARGEST_EPSILON = 700.0
 _TABULATED_FALSE_ALARMS = (0.0001, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5)
-# As shares of the largest loss: even steps for the tail, and geometric ones for a narrow bulk.
+# The values of ε at which a curve is computed, as fractions of the largest loss. Even steps cover the
+# tail, and geometric ones a loss that is concentrated near zero.
 _TANGENTS = np.unique(np.concatenate([np.linspace(0, 1, 1000), np.geomspace(1e-5, 1, 1000)]))
 
 
 @dataclass(frozen=True, eq=False)
 class TradeOff:
-    """The curve of a mechanism that is (ε, δ)-private at each pair of `epsilons` and `deltas`.
+    """The trade-off curve of a mechanism that is (ε, δ)-private at each pair of `epsilons` and `deltas`.
 
-    Each pair rules out miss rates under 1 − δ − e^ε·a and under e^−ε(1 − δ − a) (Kairouz, Oh and
-    Viswanath 2015). Fewer pairs or larger δ only lower the curve, so it is never above the true one.
+    Call it on false-alarm rates to get the least miss rates. At a false-alarm rate a, each pair rules out
+    miss rates under 1 − δ − e^ε·a and under e^−ε(1 − δ − a) (Kairouz, Oh and Viswanath 2015). Fewer pairs
+    or a larger δ only lower the curve, so it is never above the true one.
     """
 
     epsilons: Floats
@@ -42,7 +44,7 @@ class TradeOff:
 
     @property
     def best_accuracy(self) -> float:
-        """No attacker who starts from even odds is right more often."""
+        """The highest accuracy that any attacker can have, when both data sets are equally likely."""
         return float(1 - np.max((1 - self.deltas) / (1 + np.exp(self.epsilons))))
 
 
@@ -66,7 +68,15 @@ def leakage(schedule: Iterable[Steps], adjacency: Adjacency, epsilons: Iterable[
 
 
 def trade_off(schedule: Iterable[Steps], adjacency: Adjacency | str) -> TradeOff:
-    """The schedule's curve: call it on false-alarm rates to get the least miss rates."""
+    """The trade-off curve of a `schedule` of steps, under `adjacency` ("add-remove" or "substitute").
+
+    Call the curve on an attacker's false-alarm rates to get the least miss rates that are possible.
+
+    Example:
+
+        >>> curve = trade_off([Steps(0.01, 1.1, 5000)], "substitute")
+        >>> curve([0.001, 0.01]), curve.best_accuracy
+    """
     return _trade_off(phases_of(schedule), as_adjacency(adjacency))
 
 

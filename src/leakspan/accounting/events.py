@@ -19,9 +19,9 @@ _LEAST_RATE = 1e-15
 class Steps:
     """`count` steps of the Poisson-sampled Gaussian mechanism.
 
-    Each step includes every unit independently with probability `sampling_rate`, sums contributions of
-    norm at most C, and adds N(0, (noise_multiplier·C)²) to each coordinate. The multiplier is relative
-    to C under both adjacencies.
+    Each step includes every unit (usually a person) independently with probability `sampling_rate`, sums
+    their contributions, each clipped to norm C, and adds N(0, (`noise_multiplier` × C)²) to each
+    coordinate. The multiplier is relative to C under both adjacencies.
     """
 
     sampling_rate: float
@@ -37,11 +37,11 @@ class Steps:
 
 
 def phases_of(schedule: Iterable[Steps]) -> tuple[Steps, ...]:
-    """A short schedule that leaks at least as much, with all full-batch steps as one.
+    """A shorter schedule that leaks at least as much, with all full-batch steps merged into one.
 
-    Losses add, so order does not matter, and full-batch Gaussian steps compose exactly by adding 1/σ².
-    Where a rate or a multiplier is changed, the rate goes up and the noise down: the original step is
-    then a post-processing of the new one (add noise; at times answer with noise alone).
+    Privacy losses add, so order does not matter, and full-batch Gaussian steps compose exactly by adding
+    1/σ². Where a setting is rounded, the sampling rate goes up and the noise down. The original step is
+    then a post-processing of the new one: add more noise, and sometimes answer with noise alone.
     """
     steps = [step for step in schedule if step.count and step.sampling_rate]
     limits.STEPS.check(sum(step.count for step in steps))

@@ -26,7 +26,7 @@ def gaussian_log_delta(shift: float, epsilon: ArrayLike) -> NDArray[np.float64]:
 
 
 def gaussian_epsilon(shift: float, log_delta: float) -> float:
-    """The least ε ≥ 0 with ln δ(ε) ≤ `log_delta`, from above."""
+    """An upper bound on the least ε ≥ 0 with ln δ(ε) ≤ `log_delta`."""
     if math.isinf(shift):
         return math.inf
     if gaussian_log_delta(shift, 0.0) <= log_delta:

@@ -21,7 +21,7 @@ from leakspan.core.arrays import Floats
 
 
 class Relation(Enum):
-    """Each value says whether P, and whether Q, holds a target that may be sampled."""
+    """How the two data sets differ. Each value says whether the target person is in P, and whether in Q."""
 
     REMOVE = (True, False)
     ADD = (False, True)

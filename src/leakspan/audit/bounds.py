@@ -18,7 +18,7 @@ from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.randomness import simulator
 
-# The accountant may be this much above the true ε; a floor must not be.
+# The accountant may overstate ε by this fraction. A lower bound must not, so it is divided out.
 _ACCOUNTANT_EXCESS = 1e-3
 _PAPER_LEVEL = 0.025
 
@@ -48,7 +48,7 @@ class ErrorLimits:
         return float(np.max(curve(self.false_alarms) - self.misses))
 
     def refutes(self, curve: TradeOff) -> bool:
-        """Some test errs less than a mechanism with this curve allows. Nothing is assumed."""
+        """Whether some test makes fewer errors than this trade-off curve allows. Nothing is assumed."""
         return self.margin(curve) > 0
 
     def strict_bound(self, delta: float) -> float:
@@ -61,13 +61,16 @@ class ErrorLimits:
 
 
 def error_limits(side0: ArrayLike, side1: ArrayLike, *, alpha: float = 0.05) -> ErrorLimits:
-    """Limits for the tests "guess side 1 above a threshold". The score and its sign must be fixed beforehand.
+    """Upper limits on the error rates of the tests "guess side 1 if the score is above a threshold".
 
-    Thresholds sit at ranks k = 0, 1, 2, 4, … from the top of side 0 and from the bottom of side 1.
-    The mass beyond the (k+1)-th most extreme of n independent scores is at most Beta(k+1, n−k) in law,
-    which is the Clopper–Pearson limit for k errors. The other side is independent of that threshold, so
-    its errors are binomial. The ranks depend on the sizes alone, and a union bound over the two limits
-    of each threshold gives the joint level. Ties are broken by coins, which an attacker may toss too.
+    The score and its sign must be fixed beforehand. The thresholds are the scores at ranks k = 0, 1, 2, 4,
+    … from the top of side 0 and from the bottom of side 1.
+
+    Why the limits hold: the probability mass beyond the (k+1)-th most extreme of n independent scores is
+    stochastically at most Beta(k+1, n−k), which gives the Clopper–Pearson limit for k errors. The other
+    side's scores are independent of that threshold, so their errors are binomial. The ranks depend on the
+    sample sizes alone, and a union bound over the two limits of each threshold gives the joint level. Ties
+    are broken at random, as an attacker could do too.
     """
     checks.share("alpha", alpha, zero=False, one=False)
     low, high = _untied(_sorted_scores(side0), _sorted_scores(side1))
@@ -141,7 +144,7 @@ def _sorted_scores(side: ArrayLike) -> NDArray[np.float64]:
 
 
 def _untied(low: NDArray[np.float64], high: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Each side's places in the joint order. The coins are seeded, so stored scores give the same limits."""
+    """The ranks of each side's scores among all. Ties are broken by a fixed seed, so limits repeat."""
     coins = simulator(0, "ties").random(len(low) + len(high))
     from_high = np.lexsort((coins, np.concatenate([low, high]))) >= len(low)
     return np.flatnonzero(~from_high), np.flatnonzero(from_high)

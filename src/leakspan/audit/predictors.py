@@ -18,10 +18,10 @@ _SUM_TOLERANCE = 1e-3
 def class_logits(model: Any, features: Any, classes: int) -> NDArray[np.float64]:
     """One row of `classes` log-probabilities a record, each row up to a constant of its own.
 
-    - A PyTorch module gives logits, or log-probabilities; with two classes, one column will do.
-    - An object with `predict_proba` gives probabilities. Its `classes_`, if whole numbers, place them,
-      so a class that it never saw gets a probability of 0.
-    - Any other function gives probabilities; with two classes, that of class 1 will do.
+    - A PyTorch module gives logits or log-probabilities. With two classes, one column is enough.
+    - An object with `predict_proba` gives probabilities. If its `classes_` are whole numbers, they say
+      which column is which class, and a class that it never saw gets a probability of 0.
+    - Any other function gives probabilities. With two classes, that of class 1 is enough.
     """
     try:
         if is_torch_module(model):

@@ -1,4 +1,4 @@
-"""What an accident after the charge costs: nothing, where it is known to say nothing of the noise."""
+"""Accidents: failures after a charge that reveal nothing about the noise, so that a retry is free."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ def before_noise(read: Callable[[], _Exact]) -> _Exact:
 
 
 def is_accident(error: BaseException | None) -> bool:
-    """The machine gave out, or the noise was not yet drawn. Any other error may be a result of the noise."""
+    """Whether memory or the disk failed, or no noise was drawn yet. Other errors may depend on the noise."""
     if error is None:
         return False
     marked = _BEFORE_NOISE in getattr(error, "__notes__", ())
@@ -30,7 +30,7 @@ def is_accident(error: BaseException | None) -> bool:
 
 @contextmanager
 def saying_what_is_kept(kept: str | None) -> Iterator[None]:
-    """Add `kept`, a sentence on what the ledger holds, to an error that could pass for a loss of budget."""
+    """Add `kept`, a sentence on what the ledger holds, to an error, so that nobody thinks the budget lost."""
     try:
         yield
     except (LeakspanError, OSError, MemoryError) as error:

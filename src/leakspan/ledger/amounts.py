@@ -19,7 +19,7 @@ _STORED = re.compile(r"[0-9]{1,1000}(/[1-9][0-9]{0,1000})?")
 
 @dataclass(frozen=True)
 class Allowance:
-    """An amount of budget. Its adjacency and unit are those of its ledger."""
+    """An amount of budget, `epsilon` and `delta`. Its adjacency and unit are those of its ledger."""
 
     epsilon: Fraction = Fraction(0)
     delta: Fraction = Fraction(0)
@@ -35,13 +35,13 @@ class Allowance:
 
 
 def amount(name: str, value: Number) -> Fraction:
-    """A number ≥ 0, as it was typed."""
+    """A number ≥ 0 as an exact fraction of the digits that were typed: 0.1 is one tenth."""
     number = checks.non_negative(name, value)
     return exact(value if isinstance(value, int | Fraction | Decimal) else number)
 
 
 def summable(value: Fraction) -> Fraction:
-    """Simple fractions as they are, others rounded up to 40 digits: a sum of many then stays short."""
+    """Keep a simple fraction, and round any other up to 40 digits, so that long sums stay short."""
     if value.denominator <= _LARGEST_PLAIN_DENOMINATOR:
         return value
     return Fraction(_DECIMALS.divide(value.numerator, value.denominator))

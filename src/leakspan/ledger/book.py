@@ -35,8 +35,9 @@ from leakspan.ledger.terms import EnvelopeSizes, Terms, checked_name, make_terms
 
 LedgerSource: TypeAlias = "PathLike | Ledger"
 
-# One slash is enough, since `Path` drops the second; one letter is a drive.
-# A Windows path, which starts with a drive or a backslash, may hold an @ after its colon.
+# Recognises a database URL or connection string. One slash after the scheme is enough, since `Path` drops
+# the second. A scheme of one letter is a Windows drive. A Windows path, which starts with a drive or a
+# backslash, may hold an @ after its colon.
 _CONNECTION_STRING = re.compile(
     r"^\s*[a-z][\w+.:-]+:/|^(?![a-z]:\\|\\)[^/]*:[^/]*@|\bpassword\s*=", re.IGNORECASE
 )
@@ -46,7 +47,11 @@ _TAKEN_OVER = "The same request, made again, takes that charge over and pays not
 
 @dataclass(frozen=True)
 class Receipt:
-    """An answer, and the entry that paid for it. A `replayed` one came from the ledger, for free."""
+    """The `answer` of a release, and the number of the `entry` that paid for it.
+
+    `replayed` says that the ledger already held the answer, so nothing was charged. `head` is the ledger's
+    last hash afterwards.
+    """
 
     entry: int
     answer: bytes = field(repr=False)
@@ -66,13 +71,13 @@ class _Transaction:
         limits.RECORD_BYTES.check(len(link.text))
         if event in (Event.CHARGED, Event.REFUSED):
             limits.REQUESTS.check(len(self.statement.entries) + 1, "Start another ledger.")
-        # Replayed before it is written: nothing is stored that would not read back.
+        # Check the record by replaying it before it is written, so that all that is stored reads back.
         self.statement = replay(self.tables.name, (*self.statement.links, link), self.statement)
         self.tables.append(number, link)
         return number
 
     def charge(self, charge: Charge, request_id: str | None) -> int | LeakspanError:
-        """The new entry's number, or the refusal: raise it once its record is committed."""
+        """The new entry's number, or the refusal, which the caller raises once its record is committed."""
         request = {"charge": charge_record(charge), "request_id": request_id}
         refusal = _refusal(self.statement, charge, request_id)
         if refusal is None:
@@ -88,9 +93,11 @@ class _Transaction:
 
 
 class Ledger:
-    """A stored budget, from `create_ledger` or `open_ledger`.
+    """A stored budget. Get one from `create_ledger` or `open_ledger`, not from this constructor.
 
     It holds no connection between calls, so threads and processes may share it and nothing needs closing.
+
+    `store` is the database, `who` signs new entries, and `resumes` is explained at `resuming`.
     """
 
     def __init__(self, store: Store, who: str, *, resumes: bool = False) -> None:
@@ -190,7 +197,7 @@ class Ledger:
         raise InputError(f"{self.name} holds no answer for entry {entry}. `budget show` lists its entries.")
 
     def _attempt(self, entry: int, produce: Callable[[], bytes]) -> bytes | Exception:
-        """The answer, or the failure that stands in its place. An accident is neither, and is raised."""
+        """Call `produce`, and return its answer or its error. An accident (see `accidents`) is raised."""
         try:
             answer = produce()
             if not isinstance(answer, bytes):
@@ -204,7 +211,7 @@ class Ledger:
         return answer
 
     def _settle(self, entry: int, charge: Charge, outcome: bytes | Exception) -> Receipt:
-        """Record the entry's one outcome. Nothing of an attempt is shown unless it is the one recorded."""
+        """Record the entry's single outcome. An attempt's result is shown only if it is the one recorded."""
         try:
             with self._transaction(Access.WRITE) as transaction:
                 (paid,) = (each for each in transaction.statement.entries if each.number == entry)
@@ -212,7 +219,8 @@ class Ledger:
                 if paid.status is Status.UNANSWERED:
                     own = entry
                 elif paid.request_id is None:
-                    # With no id, the quicker run may have read another table. This one pays for itself.
+                    # Another run finished this entry first. With no request id it may have read a
+                    # different table, so this run is charged separately.
                     own = transaction.charge(charge, None)
                 elif paid.status is Status.ANSWERED:
                     return Receipt(entry, transaction.answer(paid), True, transaction.statement.head)
@@ -237,7 +245,7 @@ class Ledger:
 
     @contextmanager
     def _transaction(self, access: Access) -> Iterator[_Transaction]:
-        # Taken first: another thread may meanwhile see records that this transaction does not.
+        # Read before the transaction starts: another thread may meanwhile see records that it will not.
         seen = self._seen
         with self._store.transaction(access) as tables:
             transaction = _Transaction(tables, replay(self.name, tables.links(), seen), self._who)
@@ -258,11 +266,23 @@ def create_ledger(
     who: str | None = None,
     force: bool = False,
 ) -> Ledger:
-    """Create a ledger in a SQLite file or at a postgresql:// URL. Its terms never change afterwards.
+    """Create a ledger: a privacy budget for one population. Its terms never change afterwards.
 
-    `envelopes` maps "statistics" or "training" to an (ε, δ); an envelope that is left out gets the rest
-    of the cap, statistics first. `population` names the people whom the cap protects, by default after
-    the file or database. `force` replaces a ledger only if it has charged nothing.
+    - `location`: a SQLite file, or a postgresql:// URL.
+    - `epsilon`, `delta`: the cap on all its releases together.
+    - `adjacency`: "add-remove" or "substitute", the change of one person that the cap is for.
+    - `envelopes`: parts of the cap, from "statistics" or "training" to an (ε, δ). An envelope that is left
+      out gets the rest of the cap, statistics first.
+    - `unit`: what is protected, such as a person or a household.
+    - `population`: a name for the people protected. By default, the name of the file or database.
+    - `who`: the name that signs new entries. By default, the login name.
+    - `force`: replace an existing ledger, but only if it has charged nothing.
+
+    Example:
+
+        >>> ledger = create_ledger(
+        ...     "budget.db", epsilon=4, delta=1e-5, adjacency="substitute", envelopes={"training": (3, 5e-6)}
+        ... )
     """
     store, user = _store_at(location), _user(who)
     terms = make_terms(
@@ -292,31 +312,40 @@ def create_ledger(
 
 
 def open_ledger(location: LedgerSource, *, who: str | None = None) -> Ledger:
-    """Open a ledger and check its chain. New entries are signed `who`, by default the login name."""
+    """Open the ledger at `location`, a SQLite file or a postgresql:// URL, and check its hash chain.
+
+    `who` is the name that signs new entries. By default it is the login name.
+
+    Example:
+
+        >>> open_ledger("budget.db").statement().spent
+    """
     if isinstance(location, Ledger):
         return location if who is None else Ledger(location._store, _user(who))
     return Ledger(_store_at(location), _user(who))
 
 
 def is_connection_string(location: PathLike) -> bool:
-    """It names a server rather than a file, well formed or not. It may hold a password: never print it."""
+    """Whether this names a server, even badly, and not a file. It may hold a password: never print it."""
     return _CONNECTION_STRING.search(str(location)) is not None
 
 
 def resuming(ledger: Ledger) -> Ledger:
-    """The same ledger, where the same request takes over a charge that has no outcome yet.
+    """The same ledger, but a repeated request takes over its earlier charge if that has no outcome yet.
 
-    The same request has an equal charge and the same id; with no id, the same user. This is only for
-    releases whose `produce` shows nothing and just returns.
+    A repeated request has an equal charge and the same id or, with no id, the same user. Use this only for
+    releases whose `produce` reveals nothing except by returning.
 
-    Why it is sound: an attempt's outcome, an answer or a failure, is shown only once the ledger has recorded
-    it, and an entry records one, even if two live processes race for it. Noise that was drawn and never
-    shown tells nobody anything, so a charge still pays for one draw of the mechanism that it priced.
+    Why it is sound: an attempt's outcome, an answer or a failure, is shown only once the ledger has
+    recorded it, and an entry records only one, even if two live processes race for it. Noise that was
+    drawn and never shown tells nobody anything, so a charge still pays for one draw of the mechanism that
+    it priced.
 
-    A failure after the noise is such an outcome, since retrying until the weights do not overflow would
-    choose among draws. It spends the entry. A kill, a lack of memory or disk, or a failure before the noise
-    leaves the entry open: a fresh draw is independent of it. That rests on the release's time and memory
-    being outside the guarantee, and on a failure to read telling nothing of a cell, which no charge covers.
+    A failure after the noise is drawn counts as an outcome and spends the entry: otherwise, retrying until
+    the weights do not overflow would select among draws. A killed process, a lack of memory or disk, or a
+    failure before the noise leaves the entry open, because a fresh draw is independent of such an event.
+    This assumes that the release's time and memory use are outside the guarantee, and that a failure to
+    read the data reveals nothing about any cell, since no charge covers that.
     """
     return Ledger(ledger._store, ledger._who, resumes=True)
 

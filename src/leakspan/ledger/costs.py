@@ -52,10 +52,14 @@ class Cost:
 
 @dataclass(frozen=True)
 class Charge:
-    """One release, priced under both adjacencies. None stands for no finite cost.
+    """One release, priced under both adjacencies.
 
-    `description` and `details` go into the ledger's extract, and tell a retry from a new request.
-    They must hold public facts only.
+    - `envelope`: the part of the cap that pays, "statistics" or "training".
+    - `add_remove`, `substitute`: its cost under each adjacency. None stands for no finite cost.
+    - `unit`: what the costs protect. It must be the ledger's own unit.
+    - `description`, `details`: they go into the ledger's extract, and tell a retry from a new request.
+      They must hold public facts only.
+    - `rehearsal`: the noise is seeded. Such a run has no guarantee, and a ledger refuses it.
     """
 
     envelope: Envelope | str

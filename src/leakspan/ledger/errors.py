@@ -1,4 +1,4 @@
-"""The ways in which a ledger says no."""
+"""The errors that a ledger raises."""
 
 from leakspan.core.errors import InputError, PrivacyError
 
@@ -8,7 +8,7 @@ class BudgetExceeded(PrivacyError):
 
 
 class NoLedger(InputError):
-    """Nothing is there, or a creation that never finished."""
+    """There is no ledger at this location, or its creation never finished."""
 
 
 class LedgerDamaged(PrivacyError):

@@ -39,10 +39,16 @@ def read_extract(path: PathLike, head: str | None = None) -> Statement:
 
 
 def verify_ledger(source: LedgerSource, *, head: str | None = None) -> Statement:
-    """Check all of a ledger, or of its .json extract, and return its statement. Raises `LedgerDamaged`.
+    """Check every hash and charge of a ledger, and return its statement. Raises `LedgerDamaged`.
 
-    Whoever can write to a ledger can also rebuild its hashes, or put back an older copy. Only a `head`
-    that was kept out of their reach shows that.
+    `source` is a ledger, its file or URL, or its .json extract. `head` is a last hash that you noted
+    earlier, which the chain must contain. Whoever can write to a ledger can also rebuild its hashes, or
+    put back an older copy: only a head kept out of their reach reveals that.
+
+    Example:
+
+        >>> head = verify_ledger("budget.db").head
+        >>> verify_ledger("budget.db", head=head)
     """
     if not isinstance(source, Ledger) and is_extract_name(source):
         return read_extract(source, head)
@@ -52,7 +58,15 @@ def verify_ledger(source: LedgerSource, *, head: str | None = None) -> Statement
 def export_ledger(
     source: LedgerSource, *, out: PathLike, head: str | None = None, force: bool = False
 ) -> Statement:
-    """Check a ledger and write its extract to `out`."""
+    """Check a ledger and write its extract: a JSON file of its entries, without the answers.
+
+    `source` and `head` are as in `verify_ledger`. `out` is the file to write, which must end in .json.
+    `force` replaces an existing one.
+
+    Example:
+
+        >>> export_ledger("budget.db", out="budget.json")
+    """
     if not is_extract_name(out):
         raise InputError(f"An extract is a JSON file: its name must end in .json, unlike {out}.")
     statement = verify_ledger(source, head=head)

@@ -1,6 +1,7 @@
 """A ledger in a PostgreSQL database, for a team.
 
-The driver's messages can quote the URL, and so a password. None is passed on, not even as a cause.
+The driver's error messages can quote the URL, and so a password. They are never passed on, not even as the
+cause of our own error.
 """
 
 import re

@@ -63,7 +63,7 @@ class Filter:
 
     @property
     def spent(self) -> Allowance:
-        """A gauge, by the filter that shows the least ε. The guarantee is the envelope, not this."""
+        """The budget used, by whichever filter shows the least ε. The guarantee is the envelope's size."""
         gauges = [self.sums] if self._within_sums else []
         if self._within_concentration:
             epsilon = min(epsilon_for(self.rho, self._third), self.size.epsilon)

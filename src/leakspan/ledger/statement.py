@@ -45,7 +45,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class Statement:
-    """A checked chain: every hash holds, and every charge fitted when it was made."""
+    """A ledger after checking: every hash is right, and every charge fitted when it was made.
+
+    `accounts` holds its terms and the totals of each envelope, `entries` its requests in order, and
+    `links` the stored records of its hash chain.
+    """
 
     accounts: Accounts
     entries: tuple[Entry, ...]
@@ -61,7 +65,7 @@ class Statement:
 
     @property
     def spent(self) -> Allowance:
-        """A gauge of the budget used. The guarantee is the cap."""
+        """The budget used so far, as an indication. The guarantee is the cap, not this figure."""
         return self.accounts.spent
 
     @property
@@ -88,12 +92,15 @@ class Statement:
         return self.accounts.forecast(charges)
 
     def answered(self, request_id: str) -> bool:
-        """A retry of this request would be free."""
+        """Whether this request has a stored answer, so that a retry would be free."""
         return any(entry.request_id == request_id and entry.answer_digest for entry in self.entries)
 
 
 def replay(source: str, links: Sequence[Link], seen: Statement | None = None) -> Statement:
-    """Check a chain and derive its statement. What was `seen` before must begin it, and is not redone."""
+    """Check a chain and derive its statement.
+
+    `seen` is an earlier statement. Its records must begin the chain, and are not checked again.
+    """
     if not links:
         raise damaged(source, "it has no records")
     if seen is None:
@@ -134,7 +141,7 @@ def damaged(source: str, cause: str) -> LedgerDamaged:
 
 @contextmanager
 def _checked(source: str, links: Sequence[Link], number: int) -> Iterator[Record]:
-    """Yield a record whose hash holds. Whatever goes wrong in using it is damage too."""
+    """Yield a record whose hash is right. Any error in using the record is reported as damage too."""
     link = links[number]
     if link != link_after(links[number - 1].digest if number else "", link.text):
         raise damaged(source, f"entry {number} does not match its hash")

@@ -76,9 +76,9 @@ class Store(Protocol):
     def short_name(self) -> str: ...
 
     def transaction(self, access: Access) -> AbstractContextManager[Tables]:
-        """A connection of its own, committed durably if the block succeeds and rolled back otherwise.
+        """Open a new connection, committed durably if the block succeeds and rolled back otherwise.
 
-        A reader sees one moment of the ledger. A writer sees all earlier writes and excludes other writers.
+        A reader sees a consistent snapshot. A writer sees all earlier writes and excludes other writers.
         """
 
 

@@ -1,4 +1,4 @@
-"""Samplers whose laws are exact: every coin has a rational bias, and no float is involved.
+"""Exact samplers: every coin has a rational bias, and no floating-point number is involved.
 
 The methods are those of Canonne, Kamath and Steinke, "The discrete Gaussian for differential privacy"
 (2020). Their running time depends on the value drawn; timing is outside the guarantee.

@@ -1,8 +1,8 @@
-"""Discrete Laplace and Gaussian noise around zero, and how far it strays.
+"""Discrete Laplace and Gaussian noise, and bounds on its size.
 
 Releases draw from OpenDP's integer samplers. These take their scale as a float, so every function here
-first rounds the scale up to one: the noise is never less than was asked, a rehearsal follows the same
-law as a release, and the half-widths describe the noise that is really drawn.
+first rounds the scale up to a float. The noise is then never less than was asked, a rehearsal has the same
+distribution as a release, and the half-widths describe the noise that is really drawn.
 """
 
 import math
@@ -18,8 +18,8 @@ from leakspan.core.randomness import Randomness
 from leakspan.core.rounding import exact, float_above
 from leakspan.mechanisms.exact import gaussian_draw, laplace_draw
 
-# OpenDP's integers saturate at 2^63. Up to this scale a draw gets there with probability below e^−8000;
-# beyond it our own sampler, whose integers have no end, takes over.
+# OpenDP's integers saturate at 2^63. Up to this scale, a draw gets there with probability below e^−8000.
+# Beyond it we use our own sampler, whose integers are unbounded.
 _LARGEST_OPENDP_SCALE = 2**50
 _LARGEST_SCALE = 10**150
 _LARGEST_SUMMED_DEVIATION = 2_000
@@ -76,9 +76,10 @@ def laplace_half_width(scale: Fraction, alpha: float | Fraction) -> int:
 def gaussian_half_width(variance: Fraction, alpha: float | Fraction) -> int:
     """The smallest w such that `discrete_gaussian` leaves [−w, w] with probability at most `alpha`.
 
-    Narrow laws are summed. For wide ones the normal tail is a bound, off by at most one: the total
-    weight is at least σ√(2π), and the weight of each integer is at most the integral over the unit
-    centred on it where the curve is convex (beyond σ), and over the unit before it anywhere.
+    For a small deviation σ, the probabilities are summed. For a large one, the normal tail gives a bound
+    that is off by at most one. That is because the total weight is at least σ√(2π), and each integer's
+    weight is at most an integral of the curve over an interval of length 1: the interval centred on it,
+    where the curve is convex (beyond σ), and the interval before it anywhere.
     """
     level = checks.share("alpha", alpha, zero=False, one=False)
     deviation = _drawn_deviation(variance)
@@ -115,7 +116,7 @@ def _check_size(size: Fraction, largest: int) -> None:
 
 
 def _suits_opendp(scale: Fraction, randomness: Randomness) -> bool:
-    # OpenDP has its own cryptographic source, so it can stand in for no other.
+    # OpenDP draws from its own cryptographic source, so it cannot serve a seeded or substituted one.
     return type(randomness) is Randomness and scale <= _LARGEST_OPENDP_SCALE
 
 

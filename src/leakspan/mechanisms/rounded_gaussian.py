@@ -1,9 +1,9 @@
 """Gaussian noise for long vectors that is safe in floating point.
 
-Noise added in floats betrays the sum through its low bits. Here the sum S is a vector of integers, in units
-of a public grid, and the release is S + round(Z) = round(S + Z) with Z a true Gaussian. That is a function
-of the ordinary Gaussian mechanism's output, so every figure of the accountant holds for it. (The discrete
-Gaussian is another law, which the accountant's curves do not cover.)
+Noise added in floating point reveals the sum through its low bits. Here the sum S is a vector of integers,
+in units of a public grid, and the release is S + round(Z) = round(S + Z) with Z a true Gaussian. That is a
+post-processing of the ordinary Gaussian mechanism, so every figure of the accountant holds for it. (The
+discrete Gaussian is a different distribution, which the accountant's curves do not cover.)
 """
 
 import functools
@@ -54,14 +54,14 @@ class NoiseGrid:
     bits: int | None
 
     def noisy(self, total: NDArray[np.int64], randomness: Randomness) -> NDArray[np.float64]:
-        """The noisy sum, in units of the longest contribution. Only the noisy integers meet a float."""
+        """The sum plus noise, divided by `radius`. The noise is added before any conversion to floats."""
         if self.bits is not None:
             total = total + rounded_gaussian(self.bits, len(total), randomness)
         return total / self.radius
 
 
 def noise_grid(noise_multiplier: float) -> NoiseGrid:
-    """The finest grid, of 2**32 units to a contribution at most, on which the noise is a power of two."""
+    """The finest grid on which the noise's deviation is a power of two and the radius at most 2**32."""
     if checks.non_negative("noise multiplier", noise_multiplier) == 0:
         return NoiseGrid(2**_RADIUS_BITS, None)
     least, most = _NOISE_MULTIPLIERS
@@ -92,8 +92,9 @@ def rounded_gaussian(bits: int, count: int, randomness: Randomness) -> NDArray[n
     3100 exp(−x²/2) / n_j ≤ 1, so what is kept has a density proportional to exp(−x²/2). The deviation is a
     power of two, so the leading bits of x fix the rounded result exactly.
 
-    Two things part this from a perfect sampler: the tail beyond 64, of mass below 2**-2900, and a decision
-    that 2,048 further bits leave open, below 2**-2070 per proposal. Hence `LOG_SAMPLER_ERROR`.
+    This differs from a perfect sampler in two ways. It omits the tail beyond 64, whose mass is below
+    2**-2900. And a comparison may stay undecided after 2,048 further bits, with probability below 2**-2070
+    per proposal. Hence `LOG_SAMPLER_ERROR`.
     """
     if not 0 <= bits < _FRACTION_BITS:
         raise ValueError(f"bits must be from 0 to {_FRACTION_BITS - 1}, not {bits}")
@@ -125,7 +126,11 @@ def _kept_proposals(bits: int, count: int, randomness: Randomness) -> NDArray[np
 def _decide(
     positions: NDArray[np.int64], slots: NDArray[np.int64], randomness: Randomness
 ) -> NDArray[np.bool_]:
-    """Floats settle a proposal only when neither their error nor the undrawn bits (2**-32) can matter."""
+    """Which proposals are accepted.
+
+    Floats decide only when neither their rounding error nor the bits not yet drawn (2**-32) could change
+    the result. Close cases draw more bits and are decided in high precision.
+    """
     uniforms = np.frombuffer(randomness.read(_UNIFORM_BITS // 8 * len(positions)), dtype="<u4")
     chances = _PEAK_SLOTS * np.exp(-0.5 * (positions / 2**_FRACTION_BITS) ** 2) / slots
     leads = chances - uniforms / 2.0**_UNIFORM_BITS

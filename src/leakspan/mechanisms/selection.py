@@ -84,7 +84,11 @@ def _levels(shortfalls: NDArray[Any], weight: Fraction, last_level: int) -> NDAr
 
 
 def _level_coin(randomness: Randomness) -> bool:
-    """True with probability 8/(3e): the rank is odd with probability 1/e, and 2 or 4 with probability 5/8."""
+    """True with probability 8/(3e).
+
+    The rank is odd with probability 1/e, and is 2 or 4 with probability 5/8. Drawing again on those two
+    leaves (1/e)/(3/8).
+    """
     while (rank := first_failure(1, 1, randomness)) in (2, 4):
         pass
     return rank % 2 == 1

@@ -40,8 +40,9 @@ class Examples:
 def group_rows(labels: pl.Series, persons: pl.Series | None, classes: Sequence[str]) -> Grouping:
     """Leave out the rows that have no listed label or no person, and bring each person's rows together.
 
-    Whether a row is kept depends on that row alone, so one person's rows never change another's. Rows with
-    no person cannot be pooled as one: removing a real person would alter that contribution, not remove it.
+    Whether a row is kept depends on that row alone, so one person's rows never change another's. Rows that
+    name no person cannot be pooled into one extra person: removing a real person would then change that
+    pooled contribution, where the guarantee needs a whole contribution to go.
     """
     numbers = as_text(labels).replace_strict(
         classes, range(len(classes)), default=None, return_dtype=pl.Int64

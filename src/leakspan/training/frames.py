@@ -1,4 +1,4 @@
-"""Tables as a model meets them outside a release: to be scored, tested or attacked."""
+"""Reading tables for prediction, testing or attack. No release reads its data this way."""
 
 from collections.abc import Sequence
 
@@ -18,9 +18,9 @@ _ORDERED_TYPES = (ColumnType.NUMBER, ColumnType.DATE)
 
 
 def read_leniently(source: DataSource, schema: Schema, options: ReadOptions | None) -> Table:
-    """The whole table, however this copy of it was saved. A bad number or date is no error here.
+    """Read the whole table, in whatever format this copy was saved. A bad number or date is not an error.
 
-    The schema settles only what a few rows cannot show: the order of dates, and the lack of a header.
+    The schema is used only for what a few rows cannot show: the order of dates, and the lack of a header.
     """
     if isinstance(source, Table):
         return source

@@ -18,16 +18,23 @@ from leakspan.training.networks import network
 from leakspan.training.networks.network import Weights
 from leakspan.training.networks.recipe import Optimiser, Recipe
 
-# The deviation that the noise of all the steps leaves on a weight. Standardised inputs need weights near 1.
+# Limits on the standard deviation that the noise of all the steps adds to one weight. For scale, useful
+# weights on standardised inputs are near 1.
 _HARMFUL_DRIFT, _HARMLESS_DRIFT = 0.5, 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Every field is a public fact or a noisy answer that `accounting` has priced.
+    """A private classifier. Every field is a public fact, or a noisy result that `accounting` has priced.
 
-    `people` is the nominal number that the user stated. A model trained on arrays has no `schema`, `label`
-    or `encoding`.
+    - `weights`: one matrix per layer, with the bias in the last column.
+    - `classes`: the names of the classes, in the order of the outputs.
+    - `recipe`: how it was trained.
+    - `people`: the public, rounded number of people that the user stated.
+    - `guarantee`: its ε and δ, under the adjacency that was asked for.
+    - `accounting`: the noisy steps that were taken, and their ε under each adjacency.
+    - `schema`, `label`, `encoding`: the table's columns, the one predicted, and how the others become
+      inputs. They are None for a model trained on arrays.
     """
 
     weights: Weights
@@ -46,7 +53,7 @@ class Model:
 
     @property
     def noise_multiplier(self) -> float:
-        """That of the training steps, which come last in the schedule."""
+        """The noise multiplier of the training steps, which come last in the schedule."""
         return self.accounting.schedule[-1].noise_multiplier
 
     @property
@@ -55,7 +62,7 @@ class Model:
 
     @property
     def calmer_learning_rate(self) -> float | None:
-        """A rate to try, if the noise of SGD is as large as useful weights. It comes from public facts."""
+        """A lower learning rate to try, if SGD's noise would drown the weights. It uses public facts only."""
         recipe = self.recipe
         drift_per_unit_rate = recipe.clip * self.noise_multiplier * math.sqrt(recipe.steps) / self.divisor
         if recipe.optimiser is Optimiser.SGD and recipe.learning_rate * drift_per_unit_rate > _HARMFUL_DRIFT:

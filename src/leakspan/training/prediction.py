@@ -22,10 +22,13 @@ from leakspan.training.storage import load_model
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """`frame` follows the rows given, with the kept columns, `prediction`, and `probability_CLASS`.
+    """The result of `predict`. It describes the people in the rows, whom the guarantee does not cover.
 
-    `unknown_cells` counts, by column, the cells that were missing, unreadable or unlisted. The answers
-    describe the people in those rows, whom the model's guarantee does not cover.
+    - `frame`: one row per input row, with the kept columns, `prediction`, and `probability_CLASS` for each
+      class.
+    - `unknown_cells`: for each column, how many cells were missing, unreadable or unlisted.
+    - `rehearsal`: the model was trained with a seed, and has no guarantee.
+    - `out`: the file that was written, if any.
     """
 
     frame: pl.DataFrame
@@ -43,7 +46,18 @@ def predict(
     out: PathLike | None = None,
     force: bool = False,
 ) -> Prediction:
-    """Each row's likeliest class and every class's probability. `keep` names columns to copy beside them."""
+    """Each row's likeliest class, and its probability for every class.
+
+    - `model`: a model from `train`, or its folder.
+    - `source`: the rows, as a table or as arrays, whichever the model was trained on.
+    - `keep`: columns to copy beside the predictions, such as an identifier.
+    - `options`: how the table's file is read.
+    - `out`: a table file to write. `force` replaces an existing one.
+
+    Example:
+
+        >>> predict("model", "applicants.csv", keep=["id"]).frame
+    """
     if out is not None:
         check_table_output(out, force=force)
     model = load_model(model)
@@ -82,5 +96,5 @@ def _unknown_cells(model: Model, table: Table) -> dict[str, int]:
 
 
 def _output_dialect(read: Dialect) -> Dialect | None:
-    """The marks of the input, so that the same spreadsheet opens both. The answers always have a header."""
+    """The input's separator and decimal mark, so that one spreadsheet opens both; always with a header."""
     return Dialect(separator=read.separator, decimal=read.decimal) if read.format is Format.CSV else None

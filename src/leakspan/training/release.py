@@ -41,9 +41,14 @@ from leakspan.training.storage import (
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """`model` may be published. `evaluation` is internal evidence, and is never stored with the model.
+    """The result of `train`. Only `model` may be published.
 
-    `entry` is the ledger's entry. `replayed` means that the ledger already held this request's model.
+    - `evaluation`: scores on the test rows, if any were given. They have no noise, so they are internal
+      evidence and are never stored with the model.
+    - `omitted`: the columns that were not used as features, each with its reason.
+    - `entry`: the number of the ledger's entry, if there is a ledger.
+    - `replayed`: the ledger already held this request's model, so nothing was charged.
+    - `out`: the folder that was written, if any.
     """
 
     model: Model
@@ -78,16 +83,36 @@ def train(
 ) -> Training:
     """Train a classifier that is (`epsilon`, `delta`)-differentially private for each person.
 
-    A table needs `schema` and `label`. An .npz file, or a pair (features, labels), needs `classes` and
-    `people`. With `test` rows, the model is scored against one trained without privacy.
-
-    A table must first pass the fit check, which looks at its cells without noise: a service turns it off
-    with `fit_check=False`. `no_person` says that each row is a person, though an identifier repeats.
+    - `source`: a table, an .npz file, or a pair (features, labels).
+    - `adjacency`: "add-remove" or "substitute", the change of one person that ε is for.
+    - `schema`, `label`: a table's public description, and the column to predict. Tables need both.
+    - `drop`: columns of a table that are not to be used as features.
+    - `classes`: for arrays, the names of the classes, or their number K if the labels are 0 to K − 1.
+    - `people`: a public, rounded number of people. Arrays need it; for a table it is by default the
+      schema's.
+    - `recipe`: the model and the settings of DP-SGD.
+    - `test`: rows on which the model is compared with one trained without privacy.
+    - `options`: how the table's file is read.
+    - `ledger`: the budget to charge. With the same `request_id`, a repeated call gets the stored model for
+      free.
+    - `seed`: makes a rehearsal, whose noise can be reproduced and which has no guarantee.
+    - `out`: a folder to write the model to. `force` replaces a model that is already there.
+    - `fit_check`: first check that the table fits its schema. That looks at cells without noise, so a
+      service turns it off.
+    - `no_person`: state that each row is a different person, even though an identifier repeats.
 
     Why the guarantee holds: the schedule is fixed from public facts before a row is read. Each row is read
     and encoded by itself (`tables.private`, `encoding`, `group_rows`). The data then reaches the model only
     through the noisy sums of `standardising` and `descent`, which are the events that `pricing` composes.
     Running time is not covered, nor is choosing among several runs that were not all charged.
+
+    Example:
+
+        >>> training = train(
+        ...     "people.csv", schema="schema.toml", label="income", epsilon=2, adjacency="substitute",
+        ...     ledger="budget.db", out="model",
+        ... )
+        >>> training.model.guarantee
     """
     recipe, adjacency, noise = recipe or Recipe(), as_adjacency(adjacency), randomness(seed)
     if out is not None:
@@ -169,7 +194,7 @@ def _fit(
 
 
 def _request(source: object, data: ArrayData | TableData, recipe: Recipe) -> tuple[str, dict[str, object]]:
-    """How a ledger describes this run, and the public facts by which it knows a retry."""
+    """The description of this run in a ledger, and the public facts by which a retry is recognised."""
     name = Path(source).name if isinstance(source, str | Path) else "data in memory"
     schema = (
         None if data.schema is None else hashlib.sha256(dumps(schema_facts(data.schema)).encode()).hexdigest()

@@ -1,7 +1,7 @@
 """The two things that `train` learns from: a table with its schema, and arrays of features.
 
-Making either checks the request and the file's structure, and only the fit check looks at cells: a mistake
-found here costs no budget.
+Building either one checks the request and the file's structure before the ledger is charged, so a mistake
+found here costs no budget. Only the fit check looks at cells.
 """
 
 import functools

@@ -39,7 +39,12 @@ _DAMAGE = (KeyError, IndexError, TypeError, ValueError, safetensors.SafetensorEr
 
 
 def save_model(model: Model, folder: PathLike, *, force: bool = False) -> None:
-    """Write the folder that `load_model` reads, whole or not at all."""
+    """Write `model` to `folder`, whole or not at all. `force` replaces a model that is already there.
+
+    Example:
+
+        >>> save_model(training.model, "model")
+    """
     weights = _weight_bytes(model)
     with output_folder(folder, force=force, marker=DESCRIPTION_FILE) as scratch:
         (scratch / WEIGHTS_FILE).write_bytes(weights)
@@ -49,7 +54,12 @@ def save_model(model: Model, folder: PathLike, *, force: bool = False) -> None:
 
 
 def load_model(folder: PathLike | Model) -> Model:
-    """The model in a folder that `train` wrote."""
+    """Read the model in a `folder` that `train` or `save_model` wrote. A `Model` is returned as it is.
+
+    Example:
+
+        >>> load_model("model").guarantee
+    """
     if isinstance(folder, Model):
         return folder
     if not (Path(folder) / DESCRIPTION_FILE).is_file():

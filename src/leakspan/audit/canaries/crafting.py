@@ -34,7 +34,7 @@ def crafted_input(weights: Weights, target: Record, bounds: tuple[Floats, Floats
 
 
 def opposition(weights: Weights, aim: Floats, record: Record) -> tuple[float, Floats]:
-    """cos(g, aim) + mean((g − aim)²) for the record's gradient g, and its slope in the record's features."""
+    """cos(g, aim) + mean((g − aim)²) for the record's gradient g, and its derivative in the features."""
     gradient = record_gradients(weights, record.features[None], np.array([record.label]))[0]
     length, aim_length = (max(float(np.linalg.norm(vector)), _TINY) for vector in (gradient, aim))
     cosine = float(gradient @ aim) / (length * aim_length)
@@ -44,7 +44,10 @@ def opposition(weights: Weights, aim: Floats, record: Record) -> tuple[float, Fl
 
 
 def _through_gradient(weights: Weights, record: Record, slopes: Weights) -> Floats:
-    """The chain rule from a slope in each layer's gradient, errors ⊗ (inputs, 1), back to the features."""
+    """Apply the chain rule, from derivatives with respect to each layer's gradient back to the features.
+
+    A layer's gradient is errors ⊗ (inputs, 1), and both factors depend on the features.
+    """
     factors = gradient_factors(weights, record.features[None], np.array([record.label]))
     layers = [(errors[0], inputs[0]) for errors, inputs in factors]
 

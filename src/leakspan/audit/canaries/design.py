@@ -1,4 +1,7 @@
-"""The pieces of a game: the data, the one record that differs, and the probes that score a model."""
+"""The pieces of a game: the data, the one record that differs, and the terms of a model's score.
+
+A game has two sides, which are neighbouring data sets. An arm says how one side is trained and scored.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ from leakspan.core.guarantee import Adjacency
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Encoded records: `features` (rows, inputs) and `labels` from 0 to `classes` − 1.
+    """Encoded records: `features` of shape (rows, inputs), and `labels` from 0 to `classes` − 1.
 
     It unpacks as `features, labels = data`. A trainer gets float32 features and int64 labels.
     """
@@ -60,7 +63,7 @@ class Record:
 class Push:
     """Gradient canaries. When canary i is sampled, its gradient is `signs[i]` × clip on weight `weights[i]`.
 
-    Each is a person of their own, sampled like any other. A sign of 0 stands for an absent one.
+    Each counts as one more person, sampled like any other. A sign of 0 stands for an absent canary.
     """
 
     weights: NDArray[np.intp]

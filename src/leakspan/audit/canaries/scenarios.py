@@ -24,7 +24,10 @@ _OVERSIZE_PILOTS = 4
 
 
 def gradient(game: Adjacency, data: Dataset, weight: int, seed: int, *, replacing: bool = True) -> Design:
-    """S2: a full push on `weight`, in place of a random record's gradient or else beside all of them."""
+    """S2: a canary whose gradient is the whole clipping threshold on one `weight`.
+
+    With `replacing` it takes the place of a random record, and otherwise it joins all the records.
+    """
     removed = (int(simulator(seed, "gradient target").integers(data.rows)),) if replacing else ()
     sign0 = -1.0 if game is Adjacency.SUBSTITUTE else 0.0
     side0, side1 = (PushArm(removed, Push(np.array([weight]), np.array([sign]))) for sign in (sign0, 1.0))
@@ -65,7 +68,7 @@ def natural(game: Adjacency, data: Dataset, spare: Dataset, reference: Reference
 def oversized(game: Adjacency, arena: Arena) -> Design:
     """A huge input along the direction that the data uses least, with the label that pilots expect least.
 
-    The probes have an ordinary size, since a model's probabilities saturate at the canary itself.
+    The model is scored on inputs of ordinary size, since its probabilities saturate at the canary itself.
     """
     features = arena.data.features.astype(np.float64)
     ordinary = max(float(np.median(np.linalg.norm(features, axis=1))), arena.subject.recipe.clip)
@@ -85,5 +88,5 @@ def oversized(game: Adjacency, arena: Arena) -> Design:
 
 
 def _in_play(game: Adjacency, target: Record, made: Record) -> tuple[Record, Record]:
-    """Add/remove has room for one record only, and there it is the attacker's."""
+    """Order the two records of a game. Add/remove uses only the first, which is then the crafted one."""
     return (target, made) if game is Adjacency.SUBSTITUTE else (made, target)

@@ -1,8 +1,8 @@
 """The searched canary: the real record, and the other label, that the training exposes most.
 
-The other records pull the weights back, which erases a canary's push wherever the data constrains the
-model well. So we look for a hard push in a direction that the data leaves free. All the runs here are
-pilots, on seeds of their own: the counted runs start afresh.
+Wherever the data constrains the model well, the other records' gradients undo a canary's effect on the
+weights. So we look for a large gradient in a direction that the data leaves free. All the runs here are
+pilots with seeds of their own: the runs that count towards the bound start afresh.
 """
 
 from dataclasses import dataclass
@@ -31,7 +31,10 @@ class _Candidate:
 
 
 def searched(game: Adjacency, arena: Arena, counted_runs: int) -> Design:
-    """Each of the two stages trains about a quarter as many models as the counted audit, 640 at most."""
+    """Shortlist records with pilot runs, then pick the best of them with paired runs.
+
+    Each of the two stages trains about a quarter as many models as the audit itself, and 640 at most.
+    """
     budget = counted_runs // 4
     pairs = int(np.clip(budget // (2 * _LONGEST_SHORTLIST), 1, _MOST_PAIRS))
     length = int(np.clip(budget // (2 * pairs), _SHORTEST_SHORTLIST, _LONGEST_SHORTLIST))
@@ -63,7 +66,7 @@ def _shortlist(game: Adjacency, arena: Arena, pilots: int, length: int) -> list[
         record, rival = candidates.record(position), int(np.argmax(promise[position]))
         spread = float(spreads[position, rival])
         if game is Adjacency.ADD_REMOVE and shares[position, rival] < shares[position, record.label]:
-            # Only one of the two labels enters the game, and the less expected one pushes harder.
+            # Only one of the two labels enters the game, and the less likely one has the larger gradient.
             record, rival = Record(record.features, rival), record.label
         shortlist.append(_Candidate(two_labels(game, record, rival, target=int(rows[position])), spread))
     return shortlist

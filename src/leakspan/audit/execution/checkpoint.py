@@ -87,7 +87,7 @@ def open_checkpoint(path: PathLike, identity: str, seed: int | None) -> Checkpoi
         if kind != _KIND:
             raise InputError(f"{path} is not a {_KIND}. Give another name.")
         check_format(path, version, FORMAT)
-        # Work that failed before its first run has nothing to lose, and will come back corrected.
+        # A checkpoint with no finished run has nothing to lose, so a corrected command may take it over.
         connection.execute(
             "UPDATE about SET identity = ?, seed = ? WHERE NOT EXISTS (SELECT 1 FROM blocks)", fresh
         )

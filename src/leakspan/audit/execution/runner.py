@@ -82,9 +82,10 @@ class Runner:
 def _distribute(
     executor: futures.Executor, job: Job, waiting: deque[range], keep: Callable[[Block], None]
 ) -> None:
-    """A task costs the executor some milliseconds, so blocks that prove quick then travel several at once.
+    """Run the waiting blocks on an executor, and pass each finished one to `keep`.
 
-    The first wave is small, to learn that; each task that returns makes room for two.
+    Each task costs the executor some milliseconds, so quick blocks are grouped into one task. Only a few
+    tasks are sent at first, to measure their speed; each one that returns makes room for two more.
     """
     work = functools.partial(_timed_each, job)
     if isinstance(executor, futures.ProcessPoolExecutor):

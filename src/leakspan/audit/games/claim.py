@@ -17,7 +17,7 @@ from leakspan.training.networks.recipe import Recipe
 
 @dataclass(frozen=True)
 class Claim:
-    """`stated` names the settings of the recipe that are no defaults."""
+    """The claim under test. `stated` names the settings of the recipe that the user gave explicitly."""
 
     recipe: Recipe
     stated: tuple[str, ...]

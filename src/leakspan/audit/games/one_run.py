@@ -1,7 +1,7 @@
-"""The one-run game: many canaries in a single training, each on the side that its own coin says.
+"""The one-run game: many canaries in a single training, each assigned to a side by its own fair coin.
 
-The coins are independent of everything else, and a score sees them only through the trained model.
-Neighbouring coins give data sets that are adjacent under the game's adjacency.
+The coins are independent of everything else, and a score depends on them only through the trained model.
+Changing one coin gives a data set that is a neighbour under the game's adjacency.
 """
 
 import time
@@ -32,7 +32,7 @@ def one_run_scores(arena: Arena, canary: Canary, game: Adjacency, slots: int) ->
 
 
 def _gradient_slots(arena: Arena, game: Adjacency, slots: int) -> tuple[NDArray[np.bool_], Floats]:
-    """Random weights: finding the quietest would take a second training."""
+    """Gradient canaries on random weights: finding those that move least would take a second training."""
     subject, generator = arena.subject, simulator(arena.seed, "gradient slots")
     available = subject.weight_count(arena.data)
     weights = generator.choice(available, min(slots, max(2, available // 2)), replace=False)
@@ -63,7 +63,8 @@ def _label_slots(arena: Arena, game: Adjacency, slots: int) -> tuple[NDArray[np.
         gaps: Floats = of[positions, wrong] - of[positions, true]
         return gaps
 
-    # Most of a margin says how easy the record is. A model that saw no slot lets us take that part out.
+    # A margin mostly shows how easy the record is. A model trained without any canary predicts that part,
+    # which is regressed out.
     expected = margins(class_logits(stand_in_model(data.without(rows), arena.seed).weights, features))
     trend = np.column_stack([expected, np.ones(len(rows))])
     seen = finite(margins(logits))

@@ -46,9 +46,10 @@ class Guesses:
     def refute(self, curve: TradeOff, alpha: float) -> bool:
         """Whether the curve gives so many right guesses a chance of at most `alpha`.
 
-        Mahloujifar, Melis and Chaudhuri, "Auditing f-differential privacy in one run" (2024). Suppose a
-        larger chance. The curve then forces mass on each smaller count in turn, and the supposition
-        fails if the masses come to more than there is.
+        Mahloujifar, Melis and Chaudhuri, "Auditing f-differential privacy in one run" (2024). The proof is
+        by contradiction. If the chance were larger, the curve would force some probability on each smaller
+        number of right guesses in turn. That is impossible if these add up to more than the total
+        available.
         """
         on_right = alpha * self.right / self.slots
         on_wrong = alpha * (self.made - self.right) / self.slots
@@ -64,10 +65,11 @@ class Guesses:
 
 
 def guesses_from(side0: ArrayLike, side1: ArrayLike) -> tuple[Guesses, ...]:
-    """Guess side 1 for the highest scores and side 0 for the lowest: on all, a quarter, a sixteenth, …
+    """Guess side 1 for the highest scores and side 0 for the lowest, and count the right guesses.
 
-    The numbers of guesses depend on the number of canaries alone. A guess that ties with the first score
-    left out counts as wrong, since any order among the ties would here be read from the coins.
+    Guesses are made for all the canaries, then for a quarter, a sixteenth and so on, so their numbers
+    depend on the number of canaries alone. A guess that ties with the first score left out counts as
+    wrong: the scores arrive sorted by side, so any tie-break here would use the secret coins.
     """
     low, high = np.asarray(side0, dtype=np.float64), np.asarray(side1, dtype=np.float64)
     ranked = np.sort(np.concatenate([low, high]))

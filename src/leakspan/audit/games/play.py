@@ -68,21 +68,51 @@ def audit(
     checkpoint: PathLike | None = None,
     seed: int | None = None,
 ) -> AuditResult:
-    """Train `runs` models on two adjacent data sets, and see how well their final weights tell them apart.
+    """Attack DP-SGD: train many models on two neighbouring data sets, and try to tell them apart.
 
-    The data: `table` with its `label`, or arrays; `rows` takes a random sample. By default a table gives
-    1,000 rows, and arrays, a trainer or a one-run audit all of theirs.
-    The claim: `epsilon` under `adjacency`, or `noise_multiplier`, with a `recipe` or a mapping of some of
-    its settings; or a `trained` model's own.
-    What is trained: our models; or a PyTorch `module`, or a function from (inputs, classes) to one, on
-    `device`; or whatever `trainer(data, seed)` trains, which divides its noisy sum by `divisor`.
-    With `one_run`, a single training holds up to `slots` canaries. Runs go to an `executor` or a Dask
-    `scheduler`, and are kept in the file `checkpoint`.
+    The data:
+
+    - `table`: a table, an .npz file or a pair of arrays. Without one, only the worst-case canary is
+      played.
+    - `label`, `schema`, `drop`, `options`: a table's column to predict, its description, its columns to
+      leave out, and how its file is read.
+    - `rows`: the size of a random sample. By default a table gives 1,000 rows; arrays, a trainer and a
+      one-run audit use all the rows.
+
+    The claim:
+
+    - `epsilon` under `adjacency`, or else `noise_multiplier`; and `delta`.
+    - `recipe`: the settings of DP-SGD, as a `Recipe` or a mapping of some of them.
+    - `trained`: a model from `train`, or its folder. It supplies whatever else of the claim is left out.
+
+    What is trained, if not a built-in model:
+
+    - `module`: a PyTorch module, or a function from (inputs, classes) to one. Our DP-SGD trains it on
+      `device`.
+    - `trainer`: your own function from (data, seed) to a model. `divisor` is what it divides its noisy
+      gradient sum by.
+
+    The attack:
+
+    - `canaries`: the names of the attacks to play. By default, the strongest that apply.
+    - `game`: the adjacency under which the two data sets are neighbours.
+    - `runs`: the number of models trained for each canary.
+    - `one_run`: train a single model instead, which holds up to `slots` canaries.
+    - `in_range`: keep a crafted canary's features within the range of the data.
+    - `confidence`: the probability that all the bounds hold together.
+    - `executor`, `scheduler`: where the runs go, as an executor or the address of a Dask scheduler.
+    - `checkpoint`: a file that keeps finished runs, so that an interrupted audit resumes.
+    - `seed`: makes the audit repeatable.
 
     Why the bounds hold: each canary, its score and the score's sign are fixed from the data and from pilot
     runs before its counted runs start, on other seeds. Given that choice the counted runs are independent,
     which is all that `audit.bounds` needs. The canaries share 1 − `confidence` equally, so that keeping the
     best of them is allowed.
+
+    Example:
+
+        >>> result = audit("people.csv", label="income", epsilon=2, adjacency="add-remove", runs=500)
+        >>> result.refuted, result.span
     """
     trained = None if trained is None else load_model(trained)
     if trainer is not None and isinstance(recipe, Recipe):
@@ -119,7 +149,8 @@ def audit(
 
     dropped = (drop,) if isinstance(drop, str) else drop
     records = read_records(table, label=label, schema=schema, drop=dropped, options=options, trained=trained)
-    # A trainer's stated rate and steps may rest on its number of rows, and one run needs rows for its slots.
+    # No sample for a trainer, whose stated rate and steps may depend on its number of rows, nor for a
+    # one-run audit, which needs rows for its canaries.
     may_sample = rows is None and bool(records.columns) and trainer is None and not one_run
     if may_sample and records.data.rows > _SAMPLED_ROWS:
         rows = _SAMPLED_ROWS
@@ -203,7 +234,7 @@ def _attacker(
     rules: Rules, training: TrainingChoice, sample: Sample, trained: Model | None, runner: Runner, seed: int
 ) -> Attacker:
     data = sample.data
-    # A sample keeps the model's ratio of nominal people to real ones, and so the length of its steps.
+    # Scale the model's nominal number of people to the sample, so that each step keeps its size.
     nominal = data.rows if trained is None else trained.people * data.rows / sample.summary.people
     subject = training.subject(rules.claim, data, nominal, seed)
     return Attacker(rules, Arena(subject, data, runner, seed), sample)

@@ -24,11 +24,16 @@ class Audited(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class CanaryAudit:
-    """One attack. `verdict` follows from the scores and `alpha`, this attack's share of the error level.
+    """The attack with one `canary`, on `runs` trained models.
 
-    There is one score for each final model, or in a one-run audit for each canary. `earlier_bounds` maps
-    steps to the curve bound there; each holds at `alpha` by itself, and no verdict rests on them.
-    `target_row` counts the table's rows from 1.
+    - `side0`, `side1`: the scores on each side. There is one for each final model or, in a one-run audit,
+      for each canary.
+    - `alpha`: this attack's share of the audit's error probability.
+    - `verdict`: what follows from the scores and `alpha`.
+    - `earlier_bounds`: the curve bound after some earlier steps. Each holds at `alpha` by itself, and no
+      verdict rests on them.
+    - `training_cpu_seconds`: the CPU time of the trainings that were scored.
+    - `target_row`: the table's row that was attacked, counted from 1, if the canary is a real record.
     """
 
     canary: Canary
@@ -44,11 +49,22 @@ class CanaryAudit:
 
 @dataclass(frozen=True, eq=False)
 class AuditResult:
-    """The attacks on one training, whose verdicts and bounds all hold together with `confidence`.
+    """The attacks on one training. All their verdicts and bounds hold together with `confidence`.
 
-    `accounting` prices the training steps alone: the encoding is the same on both sides of a game, so those
-    are the curves to beat. `model_accounting` is what an audited model paid in all, encoding included.
-    `assumed_divisor` is what a trainer was taken to divide by, where a measurement rests on that guess.
+    - `audits`: one result for each canary.
+    - `game`: the adjacency under which the two data sets are neighbours.
+    - `one_run`: a single training held all the canaries.
+    - `accounting`: the proved cost of the training steps alone. The encoding is the same on both sides of
+      a game, so this is what an attack must beat. `earlier_epsilons` is the same after some earlier steps.
+    - `model_accounting`: all that an audited model paid, its encoding included.
+    - `recipe`: the claimed settings of DP-SGD.
+    - `audited`: whether a built-in model, a module or a trainer was trained. `code_name` names the user's
+      code.
+    - `noise_check`: the direct check of a trainer's noise.
+    - `assumed_divisor`: what a trainer was assumed to divide its noisy sum by, if a measurement rests on
+      that guess.
+    - `data`: a summary of the rows used.
+    - `seed`: repeats the audit.
     """
 
     audits: tuple[CanaryAudit, ...]

@@ -25,11 +25,15 @@ class Exceeds:
 
 @dataclass(frozen=True)
 class AuditVerdict:
-    """Both bounds are floors on ε under the game's adjacency.
+    """What one attack shows. Both bounds are lower bounds on ε, under the game's adjacency.
 
-    `exceeds` and `strict_bound` assume nothing. `curve_bound` assumes that the training's curve is that
-    of DP-SGD, at the claimed sampling rate and steps, with some noise. `paper_estimate` is no bound.
-    `success_rate` is a floor on how often the attack is right between two equally likely sides.
+    - `exceeds`: whether the attack refutes the claim's trade-off curve, under each adjacency. It assumes
+      nothing.
+    - `strict_bound`: a bound that assumes nothing.
+    - `curve_bound`: a bound that assumes that the training's trade-off curve is that of DP-SGD, at the
+      claimed sampling rate and steps, with some amount of noise.
+    - `paper_estimate`: the estimate of Pradhan et al. It is not a bound.
+    - `success_rate`: a lower bound on how often the attack is right between two equally likely sides.
     """
 
     exceeds: Exceeds
@@ -42,7 +46,21 @@ class AuditVerdict:
 def verdict_of_runs(
     side0: ArrayLike, side1: ArrayLike, *, claim: Steps, game: Adjacency, delta: float, alpha: float
 ) -> AuditVerdict:
-    """From one score for each of many independent trainings. It is wrong with probability at most `alpha`."""
+    """Judge an attack from one score for each of many independent trainings.
+
+    - `side0`, `side1`: the scores of the models trained on each of two neighbouring data sets. Side 1
+      should score higher, and the score must be chosen before these runs.
+    - `claim`: the steps of DP-SGD that the training claims to take.
+    - `game`: the adjacency under which the two data sets are neighbours.
+    - `delta`: the δ at which ε is bounded.
+    - `alpha`: the verdict is wrong with at most this probability.
+
+    Example:
+
+        >>> verdict_of_runs(
+        ...     side0, side1, claim=Steps(0.1, 2.0, 100), game=Adjacency.SUBSTITUTE, delta=1e-5, alpha=0.05
+        ... ).strict_bound
+    """
     limits = error_limits(side0, side1, alpha=alpha)
     return AuditVerdict(
         _exceeds(limits.refutes, claim),
@@ -56,7 +74,18 @@ def verdict_of_runs(
 def verdict_of_one_run(
     side0: ArrayLike, side1: ArrayLike, *, claim: Steps, game: Adjacency, delta: float, alpha: float
 ) -> AuditVerdict:
-    """From one score for each canary of a single training. `alpha` is shared among all tests tried."""
+    """Judge an attack from one score for each canary of a single training.
+
+    Each canary must have been put on its side by an independent fair coin. `side0` and `side1` hold the
+    scores of the canaries on each side, and side 1 should score higher. `claim`, `game` and `delta` are as
+    in `verdict_of_runs`. The error probability `alpha` is shared among all the tests tried.
+
+    Example:
+
+        >>> verdict_of_one_run(
+        ...     side0, side1, claim=Steps(0.1, 2.0, 100), game=Adjacency.SUBSTITUTE, delta=1e-5, alpha=0.05
+        ... ).strict_bound
+    """
     tried = guesses_from(side0, side1)
     level = alpha / (2 * len(tried))
 

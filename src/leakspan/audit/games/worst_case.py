@@ -1,7 +1,7 @@
 """S1: every other gradient is zero, so the summed update along the canary's axis is all there is to see.
 
-Over the clip, after t steps, that sum is sign × Binomial(t, q) + N(0, tσ²). The likelihood ratio of the
-two sides rises with it, so it is the best score on the final model.
+After t steps, in units of the clipping threshold, that sum is sign × Binomial(t, q) + N(0, tσ²). The
+likelihood ratio of the two sides rises with it, so it is the best score on the final model.
 """
 
 import time

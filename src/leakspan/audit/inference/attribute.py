@@ -1,8 +1,9 @@
 """`attack attribute`: knowing the rest of a person's record, what does the model tell of one secret?
 
 A good model predicts secrets about anyone, through correlation. So each attack is also run on non-members,
-and only its excess on members counts as leakage from training. One table may be easier than the other by
-luck, so the excess is taken net of that of an imputer, which never sees the model.
+and only its extra success on members counts as leakage from training. One table may be easier than the
+other by luck, so we subtract the same gap for an imputer: a baseline that guesses the secret from the
+other columns and never sees the model.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -60,10 +61,19 @@ def attack_attribute(
     checkpoint: PathLike | None = None,
     seed: int | None = None,
 ) -> AttributeResult:
-    """Try to recover the column `secret`, by default the label, from the model and the rest of each record.
+    """Attribute inference: try to recover one secret column from the model and the rest of each record.
 
-    A number or a date is guessed to within one of `bands` bands, which hold equally many people. A column of
-    arrays goes by its number. The other arguments are those of `attack_membership`.
+    - `secret`: the column to recover. By default, the label. A column of arrays goes by its number.
+    - `bands`: a number or a date is guessed to within one of this many bands, which hold equally many
+      people.
+
+    These are as in `attack_membership`: `model`, `members`, `non_members`, `label`, `schema`, `drop`,
+    `person`, `classes`, `options`, `trainer`, `references`, `executor`, `scheduler`, `checkpoint` and
+    `seed`.
+
+    Example:
+
+        >>> attack_attribute("model", members="train.csv", non_members="test.csv", secret="illness").leaks
     """
     count, bands = checked_count(references), checks.whole("bands", bands, least=2)
     reading = TableSettings(label, schema, drop, person, classes, options)
@@ -129,11 +139,12 @@ def _evidence(target: Target, secret: Secret, seed: int) -> tuple[Floats, Floats
 def _calibrated(
     answers: Floats, imputer: Floats, truth: Labels, references: References, held: Mask
 ) -> Floats:
-    """The imputer's belief, moved by how much more the model favours a value than references do.
+    """The imputer's log-probabilities, shifted by how much more the model favours a value than references do.
 
-    Only references that never saw the person are compared. If training on her shifts the answer for her true
-    value by a fixed number of deviations, Bayes' rule adds a multiple of that surprise to the log-prior. The
-    multiple is fitted on references, by maximum likelihood, for the people whom they did see.
+    Only references that never saw the person are compared. Suppose that training on a person shifts the
+    answer for their true value by a fixed number of standard deviations. Bayes' rule then adds a multiple
+    of the observed shift to the log-prior. That multiple is fitted by maximum likelihood on the
+    references, for the people whom they did see.
     """
     attacked, odds = (each - each.mean(axis=-1, keepdims=True) for each in references.beside(answers))
     mean, variance = normal_fit(odds, ~held[:, :, None])
@@ -165,9 +176,10 @@ def _measured(
 
 
 def _above_ceiling(target: Target, attacks: Sequence[Mask], is_member: Mask) -> bool:
-    """Saying "member" when the guess is right is a test of membership, whose advantage is the raw gap.
+    """Whether an attack's gap between members and non-members is clearly more than the guarantee allows.
 
-    So the add/remove curve bounds it, by the argument given for membership attacks.
+    Answering "member" whenever the guess is right is a membership test, and its advantage is that raw gap.
+    So the add/remove curve bounds the gap, by the argument given for membership attacks.
     """
     if target.model is None:
         return False

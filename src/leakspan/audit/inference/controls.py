@@ -15,7 +15,7 @@ from leakspan.training.examples import Examples
 from leakspan.training.networks import network
 from leakspan.training.networks.recipe import Recipe
 
-# The level of a check whose alarm overrules the attack's own verdict.
+# The false-alarm rate of the checks that can overrule an attack's own verdict.
 ALARM_ALPHA = 0.001
 _MOST_BLIND_PEOPLE = 5000
 _FOLDS = 3
@@ -64,7 +64,10 @@ def describe(target: Target, references: References | None, seed: int) -> Settin
 
 
 def _blind_scores(pool: Population, generator: np.random.Generator) -> tuple[Floats, Floats]:
-    """Members' and non-members' scores from a model that learnt on others to tell the tables apart."""
+    """Membership scores from a classifier that never sees the attacked model.
+
+    It learns on half of the people to tell the two tables apart, and scores the other half.
+    """
     size = min(pool.members, pool.people - pool.members, _MOST_BLIND_PEOPLE)
     sample = pool.only(pool.sample(size, generator))
     records = with_labels(sample.features, sample.labels, len(sample.classes))

@@ -15,10 +15,10 @@ _MOST_LISTED = 5
 
 
 def exposed_kinds(pool: Population, scores: Floats, unexpected: Mask | None) -> tuple[ExposedKind, ...]:
-    """The kinds that are more exposed than the whole, and surely above chance; the surest first.
+    """The groups on which the attack beats both its overall AUC and, clearly, chance. The clearest first.
 
-    Members are compared with non-members of the same kind, so a kind that is merely easy to predict does not
-    stand out. The level is shared among all kinds: some would otherwise stand out by luck.
+    Members are compared with non-members of the same group, so a group that is merely easy to predict does
+    not stand out. The error probability is split among all the groups, or some would stand out by luck.
     """
     kinds = [
         (column, value, people)
@@ -36,7 +36,7 @@ def exposed_kinds(pool: Population, scores: Floats, unexpected: Mask | None) -> 
 
 
 def _kinds(pool: Population, unexpected: Mask | None) -> Iterator[tuple[str | None, str | Band | None, Mask]]:
-    """A person with several rows is of the kind of her first."""
+    """The groups to compare. A person with several rows is grouped by the first of them."""
     first_rows = pool.starts[:-1]
     if unexpected is not None:
         yield None, None, unexpected

@@ -31,10 +31,11 @@ _ORDINARY_RATE = {Architecture.LOGISTIC: 0.03, Architecture.MLP: 0.01}
 
 @dataclass(frozen=True)
 class BuiltIn:
-    """Our own models, from the fast engine. Without noise there is no clipping either.
+    """The built-in models, trained by the fast engine. Without noise there is no clipping either.
 
-    The noise and the divisor are given for one person, and grow with the number trained on. A step then has
-    the same mean and the same noise as in the attacked training, whatever the reference's size.
+    The noise multiplier and the divisor are given per person, and are multiplied by the number of people
+    trained on. A step then has the same mean and the same noise as in the attacked training, whatever the
+    size of the reference's training set.
     """
 
     recipe: Recipe
@@ -65,7 +66,11 @@ class BuiltIn:
 
 
 def like_model(model: Model, members: int) -> BuiltIn:
-    """Members that number far fewer than the model's nominal people are taken for a sample of them."""
+    """A learner with the model's own recipe and noise.
+
+    If the members are under half of the model's stated number of people, they are taken to be a sample of
+    its training set.
+    """
     trained_on = members if 2 * members >= model.people else model.people
     return BuiltIn(model.recipe, model.noise_multiplier / trained_on, model.divisor / trained_on)
 

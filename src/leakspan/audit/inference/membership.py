@@ -50,15 +50,30 @@ def attack_membership(
     checkpoint: PathLike | None = None,
     seed: int | None = None,
 ) -> MembershipResult:
-    """Try to tell the `members`, whom the model was trained on, from `non_members` of the same population.
+    """Membership inference: try to tell the people whom a model was trained on from others like them.
 
-    `model` is one from `train` or its folder, a PyTorch module, a scikit-learn estimator, a function that
-    returns probabilities (or FILE.py:FUNCTION), or a table of predictions. `classes` gives the order of its
-    outputs, if that is not the sorted one. The rows of one `person` are attacked together.
+    - `model`: a model from `train` or its folder, a PyTorch module, a scikit-learn estimator, a function
+      that returns probabilities (or "FILE.py:FUNCTION"), or a table of predictions.
+    - `members`: rows that the model was trained on, as a table or as arrays.
+    - `non_members`: rows of the same population that it never saw.
+    - `label`, `schema`, `drop`: the column predicted, the tables' description, and the columns that the
+      model does not read. A model from `train` knows these, and the next two.
+    - `person`: the column that says whose row it is. One person's rows are attacked together.
+    - `classes`: the order of the model's outputs, if that is not the sorted one.
+    - `options`: how the tables' files are read.
+    - `references`: the number of reference models, which the LiRA and RMIA attacks compare with the model.
+      With 0, only the loss attack is run.
+    - `trainer`: a function from (data, seed) to a reference model. Without it, references are made by the
+      model's own recipe, by cloning it, or else by built-in stand-ins.
+    - `executor`, `scheduler`: where references are trained, as an executor or the address of a Dask
+      scheduler.
+    - `checkpoint`: a file that keeps the references' answers, so that an interrupted attack resumes.
+    - `seed`: makes the attack repeatable.
 
-    The loss attack needs only the model. LiRA and RMIA compare it with `references` other models, made by
-    `trainer(data, seed)`, by the model's own recipe, by cloning it, or else by stand-ins of ours. They are
-    trained on an `executor` or a Dask `scheduler`, and kept in the file `checkpoint`.
+    Example:
+
+        >>> result = attack_membership("model", members="train.csv", non_members="test.csv")
+        >>> result.leaks, result.best.auc
     """
     count = checked_count(references)
     reading = TableSettings(label, schema, drop, person, classes, options)

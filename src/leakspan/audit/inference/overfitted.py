@@ -27,9 +27,15 @@ def attack_overfitted(
     references: int | None = None,
     seed: int | None = None,
 ) -> MembershipResult:
-    """Train an MLP on `people` of the members, in `model`'s encoding, without clipping or noise; attack it.
+    """For comparison, run the membership attack on an overfitted model trained without privacy.
 
-    As many non-members are used. The MLP is dropped afterwards.
+    An MLP is trained on `people` of the `members`, without clipping or noise, in the encoding of `model`
+    (a model from `train`, or its folder). It is attacked with as many of the `non_members`, and then
+    discarded. `options`, `references` and `seed` are as in `attack_membership`.
+
+    Example:
+
+        >>> attack_overfitted("model", members="train.csv", non_members="test.csv", people=500).best.auc
     """
     people, count = checks.whole("people", people, least=FEWEST_PEOPLE), checked_count(references)
     seed = simulation_seed(seed)

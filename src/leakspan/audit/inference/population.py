@@ -34,8 +34,8 @@ _OVERLAP_LEVEL = 1e-6
 class Population:
     """Person p holds the rows from starts[p] up to starts[p + 1], and is a member if `is_member[p]`.
 
-    Each row is there in three forms: `inputs` for the attacked model, `features` for models of ours, and
-    typed `cells`. `rows` numbers them through the members' table and on through the non-members'.
+    Each row is held in three forms: `inputs` for the attacked model, `features` for the built-in models,
+    and typed `cells`. `rows` are their positions in the members' table followed by the non-members'.
     `twins` counts the non-members' rows that equal a member's.
     """
 
@@ -219,10 +219,10 @@ def _check_sides(grouping: Grouping, classes: Sequence[str], member_rows: int) -
 
 
 def _twins(digests: NDArray[np.integer], member_rows: int) -> int:
-    """Equal rows are kept if chance explains them, and refused if the two tables must overlap.
+    """Count the non-members' rows that equal a member's. Refuse the tables if chance cannot explain so many.
 
-    A fresh record has a twin among the members about as often as a member has one. Such twins are other
-    people, and removing them would make the two sides differ.
+    A new record equals some member's about as often as one member's equals another's. Such twins are
+    different people, and are kept: removing them would make the two tables differ in distribution.
     """
     members, others = digests[:member_rows], digests[member_rows:]
     _, copies = np.unique(members, return_counts=True)

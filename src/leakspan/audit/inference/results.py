@@ -41,7 +41,7 @@ class AttributeMethod(StrEnum):
 
 @dataclass(frozen=True)
 class Measurement:
-    """A figure and its 95 % interval, over the people whom this one model could have been attacked on."""
+    """A figure and its 95 % interval. The model is taken as fixed, and the people as a random sample."""
 
     value: float
     low: float
@@ -113,9 +113,10 @@ class Band:
 
 @dataclass(frozen=True)
 class ExposedKind:
-    """The people with `value` in `column`; with no column, those whose label the references do not expect.
+    """A group on which the attack does well: the people with `value` in `column`.
 
-    `auc` is the best attack's among them, and its interval allows for all the kinds compared.
+    With no column, it is the people whose label the reference models find unlikely. `auc` is the best
+    attack's within the group, and its interval is corrected for the number of groups compared.
     """
 
     column: str | None
@@ -126,7 +127,14 @@ class ExposedKind:
 
 @dataclass(frozen=True, eq=False)
 class MembershipResult:
-    """`above_ceiling` says that an attack clearly passed the add/remove curve of a private model."""
+    """The result of a membership attack.
+
+    - `attacks`: each attack's scores and success rates.
+    - `exposed`: the groups of people on whom the best attack does best.
+    - `above_ceiling`: an attack did clearly better than a private model's add/remove curve allows.
+    - `rmia_a`: the parameter a that was tuned for the offline RMIA attack.
+    - `setting`: what was attacked, and how.
+    """
 
     attacks: tuple[MembershipAttack, ...]
     exposed: tuple[ExposedKind, ...]
@@ -147,10 +155,10 @@ class MembershipResult:
 
 @dataclass(frozen=True)
 class AttributeAttack:
-    """How often one attack names the secret.
+    """How often one attack guesses the secret, on `members` and on `non_members`.
 
-    `excess` is its gain over the imputer on members, less the same on non-members. That interval allows for
-    all the attacks tried.
+    `excess` is its gain over the imputer on members, minus the same gain on non-members. Its interval is
+    corrected for the number of attacks tried.
     """
 
     name: AttributeMethod
@@ -161,10 +169,15 @@ class AttributeAttack:
 
 @dataclass(frozen=True)
 class AttributeResult:
-    """`imputer` and `majority` are accuracies on the members, without the model.
+    """The result of an attack on the column `secret`, whose possible `values` are listed.
 
-    `members` and `non_members` count the people attacked. `above_ceiling` says that an excess is clearly
-    more than a private model allows.
+    - `attacks`: each attack's accuracy.
+    - `imputer`, `imputer_on_non_members`: the accuracy, on members and on non-members, of guessing from
+      the other columns without the model.
+    - `majority`: the accuracy on members of always guessing the commonest value.
+    - `members`, `non_members`: the numbers of people attacked.
+    - `above_ceiling`: an excess is clearly more than a private model allows.
+    - `setting`: what was attacked, and how.
     """
 
     secret: str

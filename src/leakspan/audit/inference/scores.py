@@ -1,4 +1,7 @@
-"""Membership scores from log-odds: `attacked` has one a person, and `odds` and `held` one row per reference.
+"""Membership scores, from the log-odds that models give to each person's true label.
+
+`attacked` holds the attacked model's log-odds, one per person. `odds` holds the reference models', one row
+per reference, and `held` says which people each reference was trained on.
 
 LiRA is from Carlini et al. (2022), and RMIA from Zarifzadeh, Liu and Shokri (2024). No score is told who is
 a member.
@@ -12,7 +15,8 @@ from leakspan.audit.inference.results import MembershipMethod
 from leakspan.core.arrays import Floats
 from leakspan.training.evaluation import area_under_curve
 
-# A person's own variance is blended with everyone's, which counts for this many references.
+# A person's own variance is averaged with the pooled variance, which weighs as much as this many
+# references.
 _POOLED_WEIGHT = 8
 _LEAST_VARIANCE = 1e-12
 _RMIA_A_TRIED = np.linspace(0, 1, 11)
@@ -37,7 +41,7 @@ def normal_fit(odds: Floats, among: Mask) -> tuple[Floats, Floats]:
 
 
 def lira_online(attacked: Floats, odds: Floats, held: Mask) -> Floats:
-    """The log of how much likelier the answer is from a model that held the person than from another."""
+    """The log-likelihood ratio of the answer, between models trained with the person and without."""
     inside, outside = (
         stats.norm.logpdf(attacked, mean, np.sqrt(variance))
         for mean, variance in (normal_fit(odds, held), normal_fit(odds, ~held))
@@ -47,7 +51,7 @@ def lira_online(attacked: Floats, odds: Floats, held: Mask) -> Floats:
 
 
 def lira_offline(attacked: Floats, odds: Floats, held: Mask) -> Floats:
-    """How many deviations surer the answer is than those of models that never saw the person."""
+    """By how many standard deviations the answer is more confident than without the person in training."""
     mean, variance = normal_fit(odds, ~held)
     return (attacked - mean) / np.sqrt(variance)
 
@@ -60,7 +64,9 @@ def rmia_online(attacked: Floats, odds: Floats, held: Mask) -> Floats:
 
 
 def rmia_offline(attacked: Floats, odds: Floats, held: Mask, a: float) -> Floats:
-    """Takes a model that held the person to answer a × (what the others answer) + 1 − a."""
+    """Uses only references without the person. Where they give p, one with the person is assumed to give a·p
+    + 1 − a.
+    """
     outside = special.expit(odds).mean(axis=0, where=~held)
     return _share_dominated(attacked, ((1 + a) * outside + 1 - a) / 2)
 

@@ -105,7 +105,7 @@ def column_secret(target: Target, name: str, values: Values, generator: np.rando
 
 
 def _attacked_rows(pool: Population, usable: Integers, generator: np.random.Generator) -> Integers:
-    """One random row per person, since her rows are not separate trials; and a bounded number of people."""
+    """One random row per person, since a person's rows are not independent trials, for a limited sample."""
     shuffled = generator.permutation(usable)
     people, first = np.unique(pool.person_of_row[shuffled], return_index=True)
     sides = [shuffled[first[pool.is_member[people] == side]] for side in (True, False)]

@@ -27,8 +27,9 @@ _LAST_CHARACTER = "\U0010ffff"
 class Coverage:
     """Label i covers the outside values from `lows[j]` up to `stops[j]`, for `starts[i]` ≤ j < `starts[i+1]`.
 
-    `understood` is False when few labels cover anyone and few people are covered, roots and blanks apart.
-    `all_cover` says that every label covers someone.
+    `understood` is False when under half of the labels cover anyone and under half of the people are
+    covered, not counting blanks and the label that covers everything. `all_cover` says that every other
+    label covers someone.
     """
 
     starts: Integers

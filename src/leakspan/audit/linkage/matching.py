@@ -12,7 +12,8 @@ from leakspan.anonymise.tally import Coded, coded, examples, group_numbers
 from leakspan.audit.linkage.coverage import Coverage, as_numbers, coverage
 from leakspan.core.arrays import Integers
 
-# People are matched in batches, halved until the pairs of one fit in a few hundred megabytes.
+# People are matched in batches. A batch is halved until its (person, class) pairs fit in a few hundred
+# megabytes.
 _MOST_PAIRS = 4_000_000
 
 
@@ -29,10 +30,10 @@ class _Step:
 
 
 class Matcher:
-    """Walks people down the tree of the classes' labels, one column at a time.
+    """Finds each person's possible classes, by following a tree of the classes' labels column by column.
 
-    A column of `means` was microaggregated: it covers nobody, so the classes nearest to a person are hers.
-    `unread` columns seem to hold labels that were not understood.
+    `means` lists the microaggregated columns. Their values cover nobody, so a person is matched to the
+    nearest classes. `unread` lists the columns whose labels seem not to have been understood.
     """
 
     def __init__(

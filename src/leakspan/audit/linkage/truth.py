@@ -105,12 +105,13 @@ def answers_by_cover(
     for columns in ([*dict.fromkeys([*attack.on, *readable])], attack.on):
         tracer = Matcher(released, private[truth.rows], columns, trees, {}, exact=True)
         numbers, classes = (np.concatenate(part) for part in zip(*tracer.pairs(), strict=True))
-        # If more rows are lost than were suppressed, some other column was perturbed, and would hide them.
+        # If more rows go untraced than were suppressed, some other column was perturbed and hides them.
+        # The second pass then uses only the columns matched on.
         if len(np.setdiff1d(truth.rows, truth.rows[numbers])) <= suppressed:
             break
     sizes = np.bincount(tracer.classes)[classes]
     chances = sizes / np.bincount(numbers, sizes)[numbers]
     if suppressed or tracer.means:
-        # A class may then draw rows that are not its own, but cannot hold more than it has.
+        # A class may then match rows that are not its own, so its total is capped at its size.
         chances *= np.minimum(sizes / np.bincount(classes, chances)[classes], 1)
     return Answers(truth, private, numbers, attack.classes[examples(tracer.classes)][classes], chances)

@@ -26,11 +26,17 @@ _FEWEST_CALLS = 100
 
 @dataclass(frozen=True)
 class Probe:
-    """What a probe found against the claim (`epsilon`, `evidence.delta`). Not refuted does not mean private.
+    """What `probe` found against the claim (`epsilon`, `evidence.delta`). Not refuted does not mean private.
 
-    `witness` is the one test that was made, whether or not it refutes. `differ` is None for the caller's
-    own pairs. `raised` counts the calls that ended in an exception, and `cut_short` says that time ran out
-    before the calls did.
+    - `function`, `arguments`: the function's name, and the public arguments that it was given.
+    - `differ`, `sensitivity`: how neighbouring inputs differed. `differ` is None for the caller's own
+      pairs.
+    - `evidence`: the lower bound on ε, with its confidence.
+    - `witness`: the one test that was made, whether or not it refutes the claim.
+    - `pairs`: the number of pairs of inputs tried.
+    - `calls`: the number of calls made. `raised` of them ended in an exception.
+    - `cut_short`: time ran out before all the calls were made.
+    - `seed`: the seed of the inputs and of the noise.
     """
 
     function: str
@@ -76,14 +82,26 @@ def probe(
 ) -> Probe:
     """Attack the claim that `function` is (`epsilon`, `delta`)-differentially private. This runs its code.
 
-    The parameter `private`, by default the first, gets made-up lists whose values `differ` by at most
-    `sensitivity`; or else your own `pairs` of neighbours, of any type. The other parameters get
-    `arguments`, and `epsilon` if one has that name. `adjacency` only labels the evidence: say which
-    change to a table your neighbours stand for. `float_bits` also attacks the last bits of floats.
+    - `function`: a callable, or "FILE.py:FUNCTION".
+    - `private`: the parameter that takes the private input. By default, the first.
+    - `arguments`: the values of its other parameters. One named epsilon gets `epsilon` by default.
+    - `differ`: which values of a made-up list may change between neighbours, each by at most
+      `sensitivity`.
+    - `length`, `bounds`: the length of those lists and the range of their values, if the function needs
+      them.
+    - `pairs`: your own pairs of neighbouring inputs, of any type, in place of `differ`.
+    - `adjacency`: which change to a table your neighbours stand for. It only labels the evidence.
+    - `float_bits`: also attack the last bits of floating-point outputs.
+    - `calls`, `seconds`: the most calls to make, and the time to aim for.
+    - `seed`: seeds the inputs and the function's noise.
 
     A search picks one pair, one order and one event. They are then tested once, on new runs, so the
     search needs no correction, and a private function is refuted with probability at most
     1 − `confidence`. That assumes independent calls: the function must keep no state but its generator's.
+
+    Example:
+
+        >>> probe("mechanisms.py:noisy_max", epsilon=1, differ="all").refuted
     """
     claim = checks.non_negative("epsilon", epsilon)
     delta = checks.share("delta", delta, one=False)

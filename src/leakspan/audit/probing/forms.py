@@ -38,7 +38,11 @@ def generated_pairs(target: Target, neighbourhood: Neighbourhood, seed: int) -> 
 
 
 def first_answered(target: Target, attempts: Iterable[list[tuple[Any, Any]]]) -> list[tuple[Any, Any]]:
-    """A function that only ever raises was called wrongly, and a floor of zero would mislead."""
+    """The first list of pairs on which the function returns at least once.
+
+    A function that only ever raises was called wrongly. That is an error, since a bound of zero would
+    mislead.
+    """
     failure = None
     for pairs in attempts:
         for data in (data for pair in pairs for data in pair):

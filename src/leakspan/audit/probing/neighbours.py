@@ -103,7 +103,7 @@ def _centres(neighbourhood: Neighbourhood, hints: Hints) -> list[Fraction]:
 
 
 def _hinted_lengths(hints: Hints) -> list[int]:
-    """Lengths that pass a count in the function: a fault may only start there."""
+    """List lengths just above a whole number in the function's code: a fault may only start there."""
     counts = (hint for hint in (*hints.arguments, *hints.literals) if hint.denominator == 1)
     lengths = {math.ceil(count * Fraction(5, 4)) for count in counts if max(_LENGTHS) <= count}
     return sorted(length for length in lengths if length <= _LONGEST_HINTED)[:_MOST_HINTED_LENGTHS]

@@ -1,4 +1,4 @@
-"""The rounds of a probe: ever more runs on ever fewer pairs, then one test on runs that are new."""
+"""The rounds of a probe: more and more runs on fewer and fewer pairs, then one test on fresh runs."""
 
 import itertools
 from collections import Counter
@@ -19,7 +19,11 @@ from leakspan.core.progress import Advance
 
 @dataclass(frozen=True)
 class _Round:
-    """The `share` of the calls left to spend, the most `conditions` in an event, and the pairs `kept`."""
+    """One round of the search.
+
+    It spends this `share` of the remaining calls, tries events of up to `conditions` conditions, and
+    passes the best `kept` pairs to the next round.
+    """
 
     share: float
     conditions: int
@@ -70,7 +74,8 @@ class Rounds:
     def _search(
         self, pairs: Sequence[tuple[Any, Any]], final: FinalTest, float_bits: bool
     ) -> tuple[tuple[Any, Any], Lead]:
-        # By identity: pairs that share an input share its runs, and inputs need not be hashable.
+        # Keyed by identity, so that pairs with an input in common share its runs, and inputs need not be
+        # hashable.
         seen: dict[int, Counter[Output]] = {}
         for stage in _ROUNDS:
             in_memory = _MOST_SYMBOLS_PER_ROUND * self._work.made // self._symbols

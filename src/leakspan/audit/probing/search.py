@@ -26,22 +26,22 @@ _BEAM = 3
 _BINS = MOST_THRESHOLDS + 2
 _MISSING = _BINS - 1
 _RAREST_CATEGORY = 8
-# The best of N tries looks about √(ln N) standard deviations better than it is, so counts are doubted by
-# as much. Thresholds overlap, and stand for about this many independent tries.
+# The best of N tries looks about √(ln N) standard deviations better than it is, so counts are discounted
+# by that much. A condition's thresholds overlap, and count as about 20 independent tries.
 _LOG_TRIES_PER_CONDITION = math.log(20)
 _SET_PENALTY = 1.5
 
 
 @dataclass(frozen=True)
 class FinalTest:
-    """What the search prepares for: so many runs on each input, judged at so many standard deviations."""
+    """The test that follows the search: `trials` runs on each input, with a margin of `deviations` σ."""
 
     trials: int
     deviations: float
     delta: float
 
     def floor(self, often: NDArray[np.float64], seldom: NDArray[np.float64]) -> NDArray[np.float64]:
-        """About what it would give for an event with these two rates."""
+        """Roughly the lower bound on ε that the test would give, for an event with these two rates."""
         at_least = _lowered(often * self.trials, self.deviations) - self.delta * self.trials
         with np.errstate(divide="ignore"):
             return np.log(np.maximum(at_least, 0) / _raised(seldom * self.trials, self.deviations))
@@ -49,7 +49,7 @@ class FinalTest:
 
 @dataclass(frozen=True)
 class Lead:
-    """An event, the side of the pair on which it is likelier, and the floor that it promises."""
+    """A candidate event, the side of the pair on which it is likelier, and the ε that it promises."""
 
     promise: float
     event: Event = ()
@@ -73,7 +73,10 @@ def best_lead(sample: Sample, final: FinalTest, *, conditions: int, float_bits: 
 
 
 def optimistic_floor(lead: Lead, sample: Sample, final: FinalTest) -> float:
-    """The floor if the counts so far were no luck. It favours rare events, which more runs may confirm."""
+    """The bound on ε if the counts so far were typical.
+
+    It favours rare events, which more runs may confirm.
+    """
     sides = [lead.likelier, 1 - lead.likelier]
     counts, runs = occurrences(lead.event, sample)[sides], sample.counts.sum(axis=1)[sides]
     return float(final.floor(counts[0] / runs[0], (counts[1] + 1) / runs[1]))

@@ -1,4 +1,4 @@
-"""The setting in which the user's function runs: quick seeded noise, no printing, and an end."""
+"""The environment in which the user's function runs: fast seeded noise, no printing, and a time limit."""
 
 import itertools
 import os
@@ -30,7 +30,7 @@ class _OutOfTime(BaseException):
 
 
 class CallBudget:
-    """A limit on calls and on time. Time is turned into calls beforehand, at the pace seen so far."""
+    """A limit on calls and on time. The time left is converted into calls, at the speed seen so far."""
 
     def __init__(self, calls: int, seconds: float) -> None:
         self.made = 0
@@ -43,7 +43,7 @@ class CallBudget:
         return max(self.made / self._calls, (time.monotonic() - self._started) / self._seconds)
 
     def affordable(self) -> int:
-        """How many more calls fit, once some were made."""
+        """How many more calls fit. At least one must have been made, to measure the speed."""
         return max(0, round(self.made / self.used) - self.made)
 
 

@@ -35,7 +35,11 @@ _DRAWS_PER_QUANTILE = 40
 
 @dataclass(frozen=True, eq=False)
 class QueryFloor:
-    """`scores` are the attack's on each of the two tables: `error_limits(*scores)` gives the floor again."""
+    """The result of `attack_query`. `span` holds the proved ε and the lower bound that the attack reached.
+
+    `scores` are the attack's scores on each of the two tables: `error_limits(*scores)` gives the bound
+    again.
+    """
 
     span: Span
     scores: tuple[NDArray[np.float64], NDArray[np.float64]] = field(repr=False)
@@ -50,8 +54,17 @@ def attack_query(
 ) -> QueryFloor:
     """A lower bound on a priced query's ε, at 95 % confidence. It reads no data and spends nothing.
 
-    `adjacency` is the query's own unless stated. `trials` counts both tables together; by default there
-    are as many as take a few seconds. The span has no floor if no made-up row passes the query's filter.
+    - `preview`: the priced query, from `preview_query`.
+    - `adjacency`: which tables count as neighbours. By default, the query's own adjacency.
+    - `trials`: the number of noisy answers drawn, on both tables together. By default, as many as take a
+      few seconds.
+    - `seed`: makes the attack repeatable.
+
+    The span has no floor if no made-up row passes the query's filter.
+
+    Example:
+
+        >>> attack_query(preview, trials=10_000).span
     """
     mechanism = preview.mechanism
     neighbours = mechanism.adjacency if adjacency is None else as_adjacency(adjacency)

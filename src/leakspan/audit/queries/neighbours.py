@@ -43,10 +43,11 @@ class Game:
 
 
 def worst_cases(mechanism: Mechanism, adjacency: Adjacency, random: np.random.Generator) -> Game:
-    """The target has too many groups, too many rows in each, and values beyond the bounds.
+    """Neighbouring tables in which the target person passes every bound on contributions.
 
-    The others stand in the middle of the range, where a quantile is easiest to move, and are just too
-    few to get a private key published. With no pair, no made-up row passed the filter.
+    The target has too many groups, too many rows in each, and values beyond the bounds. The other people
+    have values in the middle of the range, where a quantile is easiest to move, and are just too few to
+    get a private key published. The game has no pair if no made-up row passed the query's filter.
     """
     plan, bounding = mechanism.plan, mechanism.bounding
     person = plan.schema.person

@@ -51,7 +51,7 @@ class NoiseFault(StrEnum):
 class NoiseCheck:
     """`ratio` is the noise measured over the noise claimed, where the claim says enough to tell.
 
-    With no method, a ratio is a spread that neither fresh nor reused noise explains.
+    A ratio with the method NONE is a spread of the weights that neither fresh nor reused noise explains.
     """
 
     method: NoiseMethod
@@ -92,7 +92,11 @@ def _watched_noise(trainer: Trainer, blank: Dataset, seed: int) -> tuple[Floats,
 
 
 def _from_steps(first: Floats, second: Floats, claimed: float | None, steps: int) -> NoiseCheck:
-    """Fresh noise has fresh signs, whatever its size, so these tests need no clip and no divisor."""
+    """Check the noise seen at each step of two trainings.
+
+    Fresh noise has independent signs, whatever its size, so the tests for reuse need no clipping threshold
+    and no divisor.
+    """
     signs, other_signs = (np.sign(noise[:_MOST_STEPS_COMPARED]) for noise in (first, second))
     shared = min(len(signs), len(other_signs))
     ratio = None if claimed is None else math.sqrt(np.mean(first**2)) / claimed
@@ -106,9 +110,11 @@ def _from_steps(first: Floats, second: Floats, claimed: float | None, steps: int
 
 
 def _from_spread(trainer: Trainer, blank: Dataset, claimed: float, seed: int) -> NoiseCheck:
-    """T fresh noises add up to √T of one; the same noise T times adds up to T.
+    """Check the noise by the spread of the final weights over several trainings.
 
-    Any other excess has innocent causes too, such as random initial weights, so it settles nothing.
+    T independent noise vectors add up to √T times the size of one, whereas the same vector reused T times
+    adds up to T times. Any other excess can have innocent causes, such as random initial weights, so it
+    proves nothing.
     """
     axes = np.eye(min(blank.inputs, _MOST_WEIGHTS_READ), blank.inputs)
     probes = np.vstack([axes, -axes, np.zeros(blank.inputs)])
@@ -137,12 +143,15 @@ def _below(ratio: float, freedom: int) -> bool:
 
 
 def _above(ratio: float, freedom: int) -> bool:
-    """A margin is the difference of two outputs, and so √2 wider, unless there is a single output."""
+    """Whether the spread is clearly too wide.
+
+    It may be √2 times the claim: a margin is the difference of two outputs, unless the model has only one.
+    """
     return ratio > (1 + _TOLERANCE) * math.sqrt(2 * stats.chi2.isf(_FALSE_ALARM, freedom) / freedom)
 
 
 def _agree(signs: Floats, others: Floats) -> bool:
-    """Most signs are equal, and more than chance allows: independent ones are, half of the time."""
+    """Whether most signs are equal, and more than chance explains. Independent signs agree half the time."""
     equal = int(np.sum(signs * others > 0))
     chance = stats.binom.sf(equal - 1, signs.size, 0.5)
     return bool(equal > 0.75 * signs.size and chance < _FALSE_ALARM / _MOST_STEPS_COMPARED)

@@ -9,9 +9,10 @@ from leakspan.training.networks.recipe import Recipe
 
 
 class Subject(Protocol):
-    """A picklable way of training. Each (seed, run number) has batches and noise of its own.
+    """A picklable way of training. Each (seed, run number) has its own batches and noise.
 
-    `steps` is some of `readable_steps`. Whatever it divides by must not depend on the side of the game.
+    The argument `steps` is a subset of `readable_steps`. The number by which the noisy gradient sum is
+    divided must not depend on the side of the game.
     """
 
     @property
@@ -33,10 +34,10 @@ class Subject(Protocol):
         runs: range,
         steps: tuple[int, ...],
     ) -> Floats:
-        """(runs, steps, probes, classes), after training on `data` and `record`."""
+        """Logits of shape (runs, steps, probes, classes), after training on `data` and `record`."""
 
     def drift(self, data: Dataset, push: Push, seed: int, runs: range, steps: tuple[int, ...]) -> Floats:
-        """(runs, steps, canaries): each pushed weight's initial value minus its value then."""
+        """How far each canary's weight has fallen from its initial value: shape (runs, steps, canaries)."""
 
     def weight_count(self, data: Dataset) -> int: ...
 

@@ -27,8 +27,9 @@ _QUIET_PILOTS = 4
 class Trainer:
     """`recipe` and `divisor` are what the user claims of `train`; nothing makes it follow them.
 
-    A gradient canary and the noise are both sized as clip / `divisor`, so too small a divisor would refute
-    sound code. Unless `divisor_known`, it is only the usual one, and the report says so.
+    Both a gradient canary and the expected noise scale as clip / `divisor`, so too small a divisor would
+    refute correct code. Unless `divisor_known`, the divisor is assumed to be the usual one, sampling rate
+    × rows, and the report says so.
     """
 
     train: UserCode
@@ -52,7 +53,7 @@ class Trainer:
         return 1
 
     def model(self, data: Dataset, seed: int, run: int) -> Any:
-        """The function gets arrays of its own, which it may change."""
+        """Train one model. The user's function gets copies of the arrays, which it may change."""
         copy = Dataset(data.features.astype(np.float32), data.labels.copy(), data.classes)
         first = int(simulator(seed, "trainer").integers(_SEEDS))
         with USER_CODE_LOCK:
@@ -98,7 +99,7 @@ class Trainer:
         return count_weights(partial(self.model, data, 0, 0))
 
     def quietest_weight(self, data: Dataset, seed: int) -> int:
-        """The least sum of squared gradients over a few pilots. The noise adds as much to every weight."""
+        """The weight with the least sum of squared gradients in a few pilots. Noise adds the same to all."""
         from leakspan.audit.subjects.watching import squared_gradients
 
         pilots = (partial(self.model, data, seed, run) for run in range(_QUIET_PILOTS))
@@ -109,9 +110,10 @@ class Trainer:
 
 
 def _seed_global_generators(source: np.random.Generator) -> None:
-    """A script often seeds these once, on import, and ignores its `seed`.
+    """Seed Python, NumPy and PyTorch afresh for each run.
 
-    Every worker would then repeat the same runs, and the bounds would count each several times.
+    A script often seeds them once, on import, and ignores its `seed` argument. Every worker would then
+    repeat the same runs, and the bounds would count each of them several times.
     """
     python_seed, numpy_seed, torch_seed = source.integers(2**32, size=3).tolist()
     random.seed(python_seed)

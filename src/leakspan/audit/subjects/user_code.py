@@ -16,7 +16,8 @@ from leakspan.core.errors import InputError, LeakspanError
 from leakspan.core.files import read_bytes
 from leakspan.core.functions import load_function, split_reference
 
-# Training code seeds global generators, and we watch it through global hooks: one at a time per process.
+# Training code seeds global generators, and we watch it through global hooks. So only one training may run
+# at a time in a process.
 USER_CODE_LOCK = threading.RLock()
 
 

@@ -54,7 +54,7 @@ def opacus_divisor(train: TrainingLoop) -> float | None:
     divisors: list[float] = []
 
     def read(weights: Tensors) -> None:
-        # An optimiser does not know its wrapper, but the wrapper is among those that called it.
+        # An optimiser has no reference to Opacus's wrapper, but the wrapper is on the call stack.
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
             caller: Any = frame.f_locals.get("self")
             if hasattr(caller, "original_optimizer") and hasattr(caller, "expected_batch_size"):
@@ -68,7 +68,10 @@ def opacus_divisor(train: TrainingLoop) -> float | None:
 
 
 def squared_gradients(train: TrainingLoop) -> Floats:
-    """Summed over the steps. A weight that gets no gradient, and so could not be pushed, has infinity."""
+    """Each weight's squared gradient, summed over the steps.
+
+    A weight that gets no gradient cannot carry a canary, so its sum is infinite.
+    """
     total = np.zeros(1)
 
     def add(weights: Tensors) -> None:

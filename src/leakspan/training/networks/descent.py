@@ -51,11 +51,12 @@ def dp_sgd_steps(
     Person p holds the rows from starts[p] up to starts[p + 1]; by default each row is a person. `canary` is
     one more person, whose flat gradient is always that vector. `divisor` and `initial` must be public.
 
-    Claim: all the steps together are `Steps(recipe.sampling_rate, noise_multiplier, recipe.steps)`, up to the
-    sampler's error. Each person has one exact coin per step (`poisson_sample`) and contributes one integer
-    vector no longer than the grid's radius (`clipping`). The exact sum gets a rounded Gaussian of at least
-    `noise_multiplier` radii (`NoiseGrid`), also when the batch is empty. All that follows is computed from
-    that noisy sum and from public values: the divisor is never the size of the batch or of the table.
+    Claim: all the steps together are `Steps(recipe.sampling_rate, noise_multiplier, recipe.steps)`, up to
+    the sampler's error. At each step, each person is sampled independently and at the exact rate
+    (`poisson_sample`), and contributes one integer vector no longer than the grid's radius (`clipping`).
+    The exact sum gets rounded Gaussian noise whose deviation is at least `noise_multiplier` times that
+    radius (`NoiseGrid`), even when the batch is empty. All that follows is computed from that noisy sum
+    and from public values: the divisor is never the size of the batch or of the table.
     """
     features = np.ascontiguousarray(features, dtype=np.float64)
     labels = np.ascontiguousarray(labels, dtype=np.int64)

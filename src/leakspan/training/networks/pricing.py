@@ -15,7 +15,8 @@ from leakspan.mechanisms.rounded_gaussian import sampler_delta
 from leakspan.training.networks.recipe import Recipe
 from leakspan.training.networks.standardising import QUERIES
 
-# Gaussian queries add up in 1/σ². Giving them a tenth of it adds about 5 % to the noise of training.
+# The costs of Gaussian queries add up as 1/σ². Spending a tenth of that total on standardising adds about
+# 5 % to the noise of training.
 _STANDARDISING_SHARE = 0.1
 _MORE_DRAWS_THAN_ANY_RUN = 2**64
 

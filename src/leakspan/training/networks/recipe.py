@@ -32,10 +32,15 @@ _DEFAULT_LEARNING_RATE = {
 
 @dataclass(frozen=True, init=False)
 class Recipe:
-    """Everything about DP-SGD but the data and the noise. A setting left as None takes its default.
+    """The settings of DP-SGD, apart from the data and the noise. A setting left as None takes its default.
 
-    At each of `steps` steps, every person joins the batch with probability `sampling_rate`, and their
-    gradient is scaled down to length `clip` at most. `hidden` is the width of the MLP's one hidden layer.
+    - `model`: "logistic" (the default) or "mlp", a network with one hidden layer.
+    - `hidden`: the number of units in that layer.
+    - `optimiser`: "sgd" (the default) or "adam".
+    - `sampling_rate`: each person's probability of being in the batch of a step.
+    - `steps`: the number of training steps.
+    - `learning_rate`: the optimiser's step size.
+    - `clip`: the clipping threshold. Each person's gradient is scaled down to this L2 norm at most.
     """
 
     model: Architecture

@@ -9,7 +9,7 @@ from leakspan.core.randomness import Randomness
 
 
 def poisson_sample(count: int, rate: float, randomness: Randomness) -> NDArray[np.int64]:
-    """The sorted numbers below `count` whose own coin came up, each with probability exactly `rate`.
+    """Include each number below `count` independently, with probability exactly `rate`. Return them sorted.
 
     A coin compares a uniform number with the rate, one base-256 digit at a time, and draws a further digit
     only after a tie. A float has finitely many digits, so nothing is rounded: the rate that is sampled is

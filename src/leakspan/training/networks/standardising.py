@@ -95,9 +95,12 @@ def _bin_indicators(values: Floats, edges: Floats) -> NDArray[np.bool_]:
 
 
 def _narrowed(edges: Floats, counts: Floats, deviation: float, people: int, bounds: _Range) -> _Range:
-    """The bins that stand out of the noise, with a margin; or the same range, if they hold too few."""
+    """The range of the bins whose counts stand out from the noise, plus a margin.
+
+    If those bins hold too few of the people, the range stays as it was.
+    """
     full = np.flatnonzero(counts > _SIGNIFICANT_DEVIATIONS * deviation)
-    # Erring high keeps a small table from being narrowed to its one fullest bin.
+    # Overestimate the total, so that a small table is not narrowed to its single fullest bin.
     everyone = min(counts.sum() + deviation * math.sqrt(len(counts)), people)
     if len(full) == 0 or counts[full].sum() < _LEAST_SHARE_HELD * everyone:
         return _Range(float(edges[0]), float(edges[-1]))
@@ -114,7 +117,11 @@ def _moment_vectors(values: Floats, within: _Range) -> Floats:
 
 
 def _mean_and_scale(sums: Floats, deviation: float, within: _Range) -> tuple[float, float]:
-    """A variance is taken to be at least its own noise: too small a scale would magnify the mean's error."""
+    """The mean and standard deviation, from the noisy count, sum and sum of squares.
+
+    The variance is kept at least as large as its own noise: too small a scale would magnify the error of
+    the mean.
+    """
     count = max(float(sums[0]), deviation, 1.0)
     mean, centred_square = np.clip(sums[1:] / count, -1, 1).tolist()
     variance = max((centred_square + 1) / 2 - mean**2, deviation / count / 2, 1e-12)

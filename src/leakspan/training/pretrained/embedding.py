@@ -25,7 +25,14 @@ from leakspan.training.pretrained.inputs import Inputs, Medium, array_digest, re
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """One row of features for each image or sentence. They are as personal as the inputs themselves."""
+    """The result of `embed`. The features are as personal as the inputs themselves.
+
+    - `features`: one row for each image or sentence.
+    - `labels`: their labels, if the input had any.
+    - `medium`: "images" or "sentences".
+    - `encoder`: the encoder's name or folder.
+    - `cached`: the features were read back from `out`, the file that holds them, and not computed again.
+    """
 
     features: NDArray[np.float32]
     labels: NDArray[Any] | None
@@ -47,14 +54,23 @@ def embed(
     out: PathLike | None = None,
     force: bool = False,
 ) -> Embedding:
-    """Encode a folder or an .npz file of images, or a table or a text file of sentences.
+    """Turn images or sentences into features for `train`, with a pretrained encoder.
 
-    `encoder` is a name on the Hugging Face hub or a folder. `text`, `label` and `person` name a table's
-    columns. The file `out` is also the cache: when it was made from the same inputs and encoder it is
-    reused, so no copy of personal data is kept anywhere else.
+    - `source`: a folder or an .npz file of images, or a table or a text file of sentences.
+    - `encoder`: a name on the Hugging Face hub, or a folder.
+    - `text`, `label`, `person`: a table's columns that hold the sentence, its label and whose it is.
+    - `options`: how the table's file is read.
+    - `device`: where the encoder runs, such as "cpu" or "cuda".
+    - `out`: an .npz file to write. It is also the cache: if it was made from the same inputs and encoder
+      it is reused, so no copy of personal data is kept anywhere else.
+    - `force`: encode again, and replace `out`.
 
     Items are encoded one at a time. In a batch, padding and blocking would make the last bits of one
     person's features depend on other people's inputs, which the guarantee of `train` does not allow for.
+
+    Example:
+
+        >>> embed("reviews.csv", encoder="encoder", text="review", label="stars", out="features.npz")
     """
     if out is not None and not is_npz(Path(out)):
         raise InputError(f"The features are stored as NumPy arrays, so {out} must end in .npz.")

@@ -20,9 +20,11 @@ _FORMAT = 2
 class Accountant(IAccountant):  # type: ignore[misc]
     """Records each step. Given a `plan`, it refuses any step that the plan's price does not cover.
 
-    Settings cannot tell two runs apart, so each save gives the steps since the last one a random name. Such a
-    stretch never changes. A checkpoint lists every stretch behind it, and loading adds those not yet counted:
-    a run's own past costs nothing more, and another run, or another branch of this one, costs all its steps.
+    Two runs may have the same settings, so settings cannot identify steps. Instead, each save gives a
+    random name to the steps since the last save, a "stretch", which never changes afterwards. A checkpoint
+    lists every stretch that led to it, and loading it adds the stretches not yet counted. So going back to
+    this run's own past costs nothing more, while another run, or another branch of this one, costs all its
+    steps.
     """
 
     def __init__(self, adjacency: Adjacency, rehearsal: bool) -> None:

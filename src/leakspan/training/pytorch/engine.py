@@ -43,10 +43,11 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
     makes a rehearsal. `accountant` and `secure_mode` are accepted and have no effect: the accounting is
     always tight, and the noise always cryptographic.
 
-    Why the guarantee holds: one number is both the coins' rate and the accountant's (`batches`). Each step
-    is checked against the batch drawn, and against the plan, before it gets its noise (`optimisers`).
-    Clipping bounds one example's effect through every layer that is allowed (`layers`, `guard`, `ghost`). The
-    divisor is the rate times the public size. `report` lists what is assumed of the user's own code.
+    Why the guarantee holds: the sampler and the accountant use the very same sampling rate (`batches`).
+    Each step is checked against the batch drawn, and against the plan, before it gets its noise
+    (`optimisers`). Clipping bounds one example's effect through every layer that is allowed (`layers`,
+    `guard`, `ghost`). The noisy sum is divided by the rate times the public size. `report` lists what is
+    assumed of the user's own code.
     """
 
     def __init__(
@@ -133,7 +134,7 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
         return wrapped
 
     def report(self, delta: float | None = None) -> EngineReport:
-        """The three figures for the steps so far, at the target's δ unless another is given."""
+        """The add/remove, substitute and group ε of the steps so far, at `delta` or else the target's δ."""
         accounting = account_with_sampler(self.accountant.schedule, self._delta if delta is None else delta)
         epsilon = accounting.epsilon.under(self.adjacency)
         guarantee = Guarantee(

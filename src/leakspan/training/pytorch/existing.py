@@ -22,7 +22,8 @@ from leakspan.training.pytorch.engine import PrivacyEngine
 from leakspan.training.pytorch.layers import trained, trained_layers
 from leakspan.training.pytorch.summary import Assumption, EngineReport
 
-# Opacus's coin compares the rate, as a float32, with one of this many equally likely numbers.
+# Opacus samples an example by comparing the rate, as a float32, with one of this many equally likely
+# numbers.
 _COIN_FACES = 2**24
 
 
@@ -39,6 +40,14 @@ def account_engine(
     `optimizer` and `data_loader` are those that its `make_private` returned: the engine itself does not know
     how its batches were drawn. The rate priced is the one that was sampled, which Opacus's record can miss.
     `module`, as `make_private` returned it, has its layers checked. Ghost clipping needs that.
+
+    Example:
+
+        >>> model, optimizer, loader = engine.make_private(
+        ...     module=model, optimizer=optimizer, data_loader=loader, noise_multiplier=1.1, max_grad_norm=1
+        ... )
+        >>> # Train as usual, and then:
+        >>> account_engine(engine, optimizer=optimizer, data_loader=loader, module=model).epsilon
     """
     if isinstance(engine, PrivacyEngine):
         return engine.report(delta)

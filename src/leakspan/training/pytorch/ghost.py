@@ -1,9 +1,10 @@
-"""Ghost clipping, held to the cases in which the lengths that it measures are those of the gradients added.
+"""Ghost clipping, restricted to the cases in which the norms that it computes are the true ones.
 
-A first backward pass measures each example's gradient at the layers, and a second adds up the losses, each
-scaled by its clipping factor. That is a sum of clipped gradients if there is one loss for each row of every
-layer's input, each layer has an exact rule (`layers`), and no weight reaches the loss by another road. All
-three are checked before the first pass, from shapes and from the graph, never from values.
+A first backward pass computes the norm of each example's gradient, layer by layer. A second adds up the
+losses, each scaled by its clipping factor. The result is a sum of clipped gradients on three conditions:
+there is one loss for each row of every layer's input, each layer has an exact rule (`layers`), and no
+weight affects the loss except through its layer. All three are checked before the first pass, from shapes
+and from the computation graph, never from values.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -142,7 +143,11 @@ def _graph(tensor: torch.Tensor, stop: Iterable[Any] = ()) -> Iterator[Any]:
 
 
 def _linear_lengths(layer: nn.Linear, inputs: list[torch.Tensor], backprops: torch.Tensor) -> dict[Any, Any]:
-    """Opacus's rule knows no input of four dimensions, and over a sequence its float32 terms can cancel."""
+    """The per-example gradient norms of a linear layer.
+
+    Opacus's rule does not handle inputs of four dimensions, and over a sequence its float32 terms can
+    cancel. So the middle dimensions are flattened, and the norms computed in float64.
+    """
     if backprops.dim() == 2:
         return dict(compute_linear_norm_sample(layer, inputs, backprops))
     lengths = compute_linear_norm_sample(layer, [inputs[0].flatten(1, -2)], backprops.flatten(1, -2).double())

@@ -1,13 +1,14 @@
-"""The layers through which one example moves the clipped sum by one clip at most.
+"""The layers for which clipping really bounds one example's effect on the sum of gradients.
 
-Every entry is swept in `tests/training/test_opacus_layers.py`. There are two arguments.
+Every listed layer is tested in `tests/training/test_opacus_layers.py`. The argument depends on the mode.
 
 Most modes keep one gradient for each example, clip it, and add those same vectors. That bounds the sum even
 where Opacus's gradient is inexact, provided that row i depends on example i alone. Opacus's rules for the
 listed layers work row by row. Any other layer is run on each row by itself, through `torch.func.vmap`.
 
-Ghost clipping measures lengths by Opacus's rules, but adds up the true gradients. A rule that gives too short
-a length lets an example through unclipped, so there only layers and options with an exact rule are allowed.
+Ghost clipping computes each gradient's norm by Opacus's rules, but adds up the true gradients. A rule that
+underestimates a norm lets an example through unclipped, so that mode allows only the layers and options
+whose rule is exact.
 """
 
 from collections.abc import Iterator
@@ -34,7 +35,10 @@ def trained(module: nn.Module, *, recurse: bool = True) -> list[nn.Parameter]:
 
 
 def trained_layers(module: nn.Module, name: str = "model") -> dict[nn.Module, str]:
-    """The layers whose gradients Opacus takes, with their names. One with no rule answers for its parts."""
+    """The layers whose per-example gradients Opacus takes, with their names.
+
+    A layer for which Opacus has no rule is handled as a whole, so its sub-layers are not listed.
+    """
     is_layer = bool(trained(module, recurse=False)) and type(module) not in RECURRENT
     found = {module: name} if is_layer else {}
     if not is_layer or type(module) in GradSampleModule.GRAD_SAMPLERS:

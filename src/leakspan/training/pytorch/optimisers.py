@@ -46,7 +46,7 @@ _gates: weakref.WeakKeyDictionary[Any, _Gate] = weakref.WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Run:
-    """What a step answers to. `hooks` is Opacus's wrapper of the model."""
+    """What each step is checked against and recorded in. `hooks` is Opacus's wrapper of the model."""
 
     hooks: Any
     batches: PoissonBatches
@@ -81,7 +81,7 @@ class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
             raise
 
     def pre_step(self, closure: Any = None) -> bool:
-        """Only noised gradients outlive this call, and the sum of a split batch that has parts to come."""
+        """Clip and add noise, then erase all but the noisy gradients and an unfinished batch's sum."""
         try:
             self._check_weights()
             self._run.module.zero_grad(set_to_none=True)
@@ -153,7 +153,7 @@ class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
         return float(self.max_grad_norm)
 
     def _count(self, examples: int, clip: float) -> None:
-        """The noise follows the clip that was really applied, whatever a scheduler has set since."""
+        """Record the clipping threshold really used: it sizes the noise, whatever a scheduler sets later."""
         self._examples += examples
         self._longest_clip = max(self._longest_clip, clip)
 
@@ -166,7 +166,7 @@ class PerLayerOptimiser(FlatOptimiser, DPPerLayerOptimizer):  # type: ignore[mis
 
 
 def _drop_non_finite(gradients: list[torch.Tensor]) -> None:
-    """An example with a NaN or infinite gradient gives zero. Otherwise the whole model would show it."""
+    """Zero any example's gradient that is NaN or infinite: it would spread to the model and reveal it."""
     if len(gradients[0]) == 0:
         return
     sums = [gradient.reshape(len(gradient), -1).sum(dim=1).cpu() for gradient in gradients]

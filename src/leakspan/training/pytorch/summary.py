@@ -22,7 +22,7 @@ class Assumption(StrEnum):
 
 @dataclass(frozen=True)
 class EngineReport:
-    """The steps taken so far, priced under each adjacency.
+    """The steps taken so far, priced under each adjacency in `accounting`, if the `assumptions` hold.
 
     `guarantee` is None for an engine of Opacus's own, which names no adjacency. `nominal_size` is None when
     the exact size was treated as public. `entry` is the ledger's entry, if one was charged.
