@@ -12,8 +12,8 @@ import pytest
 from leakspan import InputError, PrivacyError
 from leakspan.core import files
 from leakspan.dossier import check, init, price_plan, run, running, write_answer
+from leakspan.dossier.kinds.statistics import release as statistics_release
 from leakspan.dossier.plan import load_plan
-from leakspan.dossier.releases import statistics as statistics_release
 from leakspan.ledger import Charge, Cost, create_ledger, open_ledger
 from leakspan.statistics import release as query_release
 from leakspan.tables.write import write_table

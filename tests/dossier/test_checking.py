@@ -180,10 +180,12 @@ def test_the_pages_of_an_earlier_version_are_passed_over_and_the_figures_shown(d
 
 
 def test_the_second_accountant_catches_a_first_that_is_too_low(copy, monkeypatch):
-    from leakspan.dossier.checking import releases
+    from leakspan.dossier.kinds.models import check as model_check
 
-    real = releases.independent_epsilon
-    monkeypatch.setattr(releases, "independent_epsilon", lambda *arguments: real(*arguments[:3], 1e-3) * 1.02)
+    real = model_check.independent_epsilon
+    monkeypatch.setattr(
+        model_check, "independent_epsilon", lambda *arguments: real(*arguments[:3], 1e-3) * 1.02
+    )
     assert "dp-accounting finds" in faults(copy)
 
 

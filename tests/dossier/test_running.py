@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from leakspan import Adjacency, InputError, PrivacyError
 from leakspan.dossier import check, init, price_plan, run
-from leakspan.dossier.holdout import held_out
-from leakspan.dossier.plan import AlgorithmPlan
-from leakspan.dossier.releases import statistics as statistics_release
-from leakspan.dossier.releases.algorithms import algorithm_input
+from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
+from leakspan.dossier.kinds.algorithms.release import algorithm_input
+from leakspan.dossier.kinds.models.holdout import held_out
+from leakspan.dossier.kinds.statistics import release as statistics_release
 from leakspan.ledger import create_ledger, open_ledger
 from leakspan.statistics import release as query_release
 from leakspan.tables import load_schema

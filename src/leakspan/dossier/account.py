@@ -9,10 +9,11 @@ from pathlib import Path
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.rounding import exact
 from leakspan.dossier.editions import Receipts, read_receipts
+from leakspan.dossier.kinds.context import RunContext
+from leakspan.dossier.kinds.registry import kind_of
+from leakspan.dossier.parts import Budget
 from leakspan.dossier.payments import LEDGER_SUFFIX, Payment, earlier_payments
-from leakspan.dossier.plan import Budget, Plan
-from leakspan.dossier.releases.models import model_delta
-from leakspan.dossier.releases.setting import Setting
+from leakspan.dossier.plan import Plan
 from leakspan.ledger.accounts import Forecast, would_fit
 from leakspan.ledger.book import Ledger, create_ledger, is_connection_string, open_ledger
 from leakspan.ledger.costs import Charge, Envelope
@@ -75,20 +76,21 @@ class Account:
         return _with_cap(open_ledger(self.location), terms)
 
 
-def account_of(file: Path, setting: Setting) -> Account | None:
-    """None for a plan of tables alone. A team's ledger must exist already: a plan creates only a file.
+def account_of(file: Path, context: RunContext) -> Account | None:
+    """The plan's ledger, or None if no release in it has an ε.
 
-    It creates none where there are signs that the table was paid for, since the two caps would add up.
+    A team's ledger must exist already: a plan creates only a file. It refuses to create one where there are
+    signs that another has paid for this table, since the two caps would add up.
     """
-    plan, budget = setting.plan, setting.plan.budget
+    plan, budget = context.plan, context.plan.budget
     if budget is None or not plan.adds_noise:
         return None
     stated = stated_ledger(file, budget)
     location = stated if is_connection_string(stated) else str(file.parent / stated)
-    if setting.seed is None:
+    if context.seed is None:
         # Read before the ledger, so that what a run beside this one has just paid is found in it.
-        receipts = read_receipts(setting.edition.file)
-        payments = list(earlier_payments(file.parent, setting.table, setting.edition.table_hash))
+        receipts = read_receipts(context.edition.file)
+        payments = list(earlier_payments(file.parent, context.table, context.edition.table_hash))
         ledger = open_ledger(location) if is_connection_string(stated) else _existing(location)
         if ledger is not None:
             cap = make_terms(epsilon=budget.epsilon, delta=budget.delta, adjacency=budget.adjacency)
@@ -102,7 +104,7 @@ def account_of(file: Path, setting: Setting) -> Account | None:
         envelopes=_envelopes(plan, budget),
         population=Path(plan.table).stem,
     )
-    if setting.seed is None:
+    if context.seed is None:
         _require_first_payment(location, terms, receipts, payments)
     return Account(location, "" if is_connection_string(stated) else location, terms, None)
 
@@ -164,10 +166,15 @@ def _lost(cause: str, receipts: Receipts) -> PrivacyError:
 def _envelopes(plan: Plan, budget: Budget) -> EnvelopeSizes:
     if budget.training is not None:
         return {Envelope.TRAINING: budget.training}
-    if not plan.models:
+    asked = [
+        set_aside(wanted, budget)
+        for place, wanted in plan.releases()
+        if (set_aside := kind_of(place.kind).set_aside) is not None
+    ]
+    if not asked:
         return {}
-    epsilon = sum(exact(model.epsilon) for model in plan.models.values())
-    delta = sum(exact(model_delta(model, budget)) for model in plan.models.values())
+    epsilon = sum(exact(each) for each, _ in asked)
+    delta = sum(exact(each) for _, each in asked)
     if epsilon > exact(budget.epsilon) or delta > exact(budget.delta):
         raise BudgetExceeded(
             f"Over budget: the models alone need ε = {float(epsilon):g}, δ = {float(delta):g}, but the cap "

@@ -10,10 +10,14 @@ from leakspan.ledger.statement import Entry
 
 
 def write_answer(ledger: LedgerSource, entry: int, *, out: PathLike, force: bool = False) -> Entry:
-    """Write the answer that the entry with this number paid for. It costs nothing, and needs no data.
+    """Write to `out` the answer that entry number `entry` of `ledger` paid for, and return that entry.
 
-    A query's answer becomes a table, in the format that `out` names, and a model becomes its folder.
-    Any other answer is written as it was stored.
+    It costs nothing, and needs no data. A query's answer becomes a table, in the format that `out` names,
+    and a model becomes its folder. Any other answer is written as it was stored. `force` replaces `out`.
+
+    Example:
+
+        >>> write_answer("applicants.ledger.db", 2, out="counts.csv")
     """
     book = open_ledger(ledger)
     answer = book.answer(entry)

@@ -16,7 +16,15 @@ _FILES = (_PLAN, "first_branches.py")
 def demo(
     *, out: PathLike, language: Language | str = Language.EN, seed: int | None = None, force: bool = False
 ) -> Dossier:
-    """Make all four kinds of release from a synthetic table, attack them, and write the dossier to `out`."""
+    """Make each kind of release from a made-up table, attack them, and write the dossier to `out`.
+
+    `language` is that of the pages: "en" or "fr". A `seed` makes it a repeatable rehearsal. `force` replaces
+    a dossier that is already at `out`.
+
+    Example:
+
+        >>> dossier = demo(out="demo-dossier", language="fr")
+    """
     check_dossier_output(out, force=force)
     with tempfile.TemporaryDirectory() as scratch:
         write_demo_files(scratch)
@@ -24,7 +32,14 @@ def demo(
 
 
 def write_demo_files(folder: PathLike, *, force: bool = False) -> tuple[Path, ...]:
-    """Write what the demo runs on: applicants, their schema, an electoral roll, a function and the plan."""
+    """Write the demo's inputs in `folder`, and return their paths. `force` replaces files that exist.
+
+    They are a table of applicants, its schema, an electoral roll, a function and the plan.
+
+    Example:
+
+        >>> write_demo_files("tutorial")
+    """
     copies = [check_output_file(Path(folder, name), force=force) for name in _FILES]
     tables = write_examples(folder, force=force)
     for copy in copies:

@@ -1,22 +1,18 @@
 """`init`: a first plan and schema for a table, for its owner to check and edit."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import tomlkit
-from sqlglot import exp
-
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file, write_text
+from leakspan.dossier.kinds.drafts import toml_string
+from leakspan.dossier.kinds.registry import all_kinds
 from leakspan.dossier.payments import LEDGER_SUFFIX, ledger_for
 from leakspan.dossier.plan import PLAN_FORMAT
 from leakspan.tables.detection.draft import draft_schema
 from leakspan.tables.dialect import ReadOptions
-from leakspan.tables.schema import ColumnType, Role, Schema
 
-_MOST_QUASI_IDENTIFIERS = 12
 _HEAD = """\
 # What to release from a table, and within what budget. Paths start at this file's folder.
 # `leakspan run PLAN --dry-run` checks and prices it; `leakspan run PLAN --out DIR` writes the dossier.
@@ -39,43 +35,11 @@ adjacency = "substitute"
 ledger = {ledger}
 # training = [3, 5e-6]    # the (ε, δ) kept for models; by default just what this plan's models ask
 """
-_TABLE = """
-# A table in which at least k people share every combination of quasi-identifiers. It has no ε.
-# Identifiers are dropped. Sensitive and other columns leave unchanged, unless `drop` lists them:
-# an exact amount, date or text can identify someone as well as a quasi-identifier can.
-[tables.anonymised]
-k = 5
-drop = {drop}
-# l = 2                       # at least so many different sensitive values in each group
-# outside = "register.csv"    # a table to attack the release with,
-# identity = ["name"]         # and the columns that name a person in both
-"""
-_STATISTICS = """
-# Counts, sums, means and quantiles, with noise and intervals. The table is called `data`.
-[statistics.counts]
-sql = {sql}
-epsilon = 0.5
-"""
-_MODEL = """
-# A model trained with DP-SGD. A fifth of the people are kept back, to test and attack it.
-[models.classifier]
-label = {label}
-epsilon = 3
-"""
-_ALGORITHM = """
-# A plain Python function, made private with a proof. Its list parameter gets one figure for each group.
-# [algorithms.alerts]
-# function = "alerts.py:first_over"
-# private = "counts"
-# input = {sql}
-# arguments = {{ threshold = 100 }}
-# epsilon = 0.5
-"""
 
 
 @dataclass(frozen=True)
 class Draft:
-    """The files that `init` wrote."""
+    """The files that `init` wrote: the `plan` and its `schema`."""
 
     plan: Path
     schema: Path
@@ -91,11 +55,18 @@ def init(
     force: bool = False,
     ledger: PathLike | None = None,
 ) -> Draft:
-    """Write a commented plan to `out`, and a drafted schema beside it. Both are named after the table.
+    """Draft a commented plan and a schema for the file `table`, for its owner to check and edit.
 
-    `label` is what the plan's model predicts: by default the last column, if it is a category.
-    `ledger` is by default the one that has paid for this table, or else a new one named after it.
-    `no_person` states that each row is a different person, though a key repeats.
+    - `out` is the plan's file, by default named after the table. The schema is written beside it.
+    - `label` is what the plan's model predicts: by default the last column, if it is a category.
+    - `options` say how to read the table. What they leave unstated is detected.
+    - `no_person` states that each row is a different person, though a key repeats.
+    - `force` replaces files that exist.
+    - `ledger` is by default the one that has paid for this table, or else a new one named after it.
+
+    Example:
+
+        >>> draft = init("applicants.csv", out="plan.toml", label="default")
     """
     stem = Path(table).name.partition(".")[0] or "table"
     plan = check_output_file(f"{stem}.plan.toml" if out is None else out, force=force)
@@ -107,41 +78,11 @@ def init(
     schema = draft_schema(table, options=options, out=schema_file, no_person=no_person, force=force)
     head = _HEAD.format(
         format=PLAN_FORMAT,
-        title=_string(stem),
-        table=_string(Path(os.path.relpath(Path(table).resolve(), plan.parent.resolve())).as_posix()),
-        schema=_string(schema_file.name),
-        ledger=_string(ledger_for(plan.parent, Path(table), ledger) or f"{stem}{LEDGER_SUFFIX}"),
+        title=toml_string(stem),
+        table=toml_string(Path(os.path.relpath(Path(table).resolve(), plan.parent.resolve())).as_posix()),
+        schema=toml_string(schema_file.name),
+        ledger=toml_string(ledger_for(plan.parent, Path(table), ledger) or f"{stem}{LEDGER_SUFFIX}"),
     )
-    write_text(plan, "".join([head, *_releases(schema, label)]), force=force)
+    parts = [kind.draft(schema, label) for kind in all_kinds()]
+    write_text(plan, "".join([head, *parts]), force=force)
     return Draft(plan, schema_file)
-
-
-def _releases(schema: Schema, label: str | None) -> Iterator[str]:
-    exact = [name for name in schema.with_role(Role.OTHER) if schema.columns[name].values is None]
-    table = _TABLE.format(drop=f"[{', '.join(map(_string, exact))}]")
-    yield _kept_if(0 < len(schema.with_role(Role.QUASI)) <= _MOST_QUASI_IDENTIFIERS, table)
-    categories = [
-        name
-        for name, column in schema.columns.items()
-        if column.type is ColumnType.CATEGORY
-        and column.role is not Role.IDENTIFIER
-        and len(column.values or ()) > 1
-    ]
-    sql = "SELECT COUNT(*) AS people FROM data"
-    if categories:
-        key = exp.to_identifier(categories[0], quoted=True).sql()
-        sql = f"SELECT {key}, COUNT(*) AS people FROM data GROUP BY {key}"
-    yield _STATISTICS.format(sql=_string(sql))
-    label = label or next((name for name in categories if name == list(schema.columns)[-1]), None)
-    yield _kept_if(label is not None, _MODEL.format(label=_string(label or "a category")))
-    yield _ALGORITHM.format(sql=_string(sql))
-
-
-def _kept_if(applies: bool, part: str) -> str:
-    lines = part.splitlines(keepends=True)
-    return "".join(line if applies or line.startswith(("#", "\n")) else f"# {line}" for line in lines)
-
-
-def _string(text: str) -> str:
-    plain = '"' in text and "'" not in text and text.isprintable()
-    return tomlkit.string(text, literal=plain).as_string()

@@ -18,8 +18,8 @@ _SUFFIX = ".editions.json"
 class Receipts:
     """An editions file: the name of each state of the table, by its hash, and what the last run used.
 
-    `table` and `ledger` are as the plan writes them, and `head` is one that the ledger has had.
-    These three are optional in the file.
+    `table` and `ledger` are as the plan writes them. `head` is the digest of the ledger's last entry at that
+    run, by which an older copy of the ledger is recognised. These three are optional in the file.
     """
 
     file: Path
@@ -78,7 +78,7 @@ def read_receipts(file: Path) -> Receipts:
 
 
 def receipts_in(folder: Path) -> Iterator[Receipts]:
-    """Those of every plan in a folder. A damaged file is for its own plan to report."""
+    """The editions file of every plan in a folder. A damaged file is for its own plan to report."""
     for file in sorted(folder.glob(f"*{_SUFFIX}")):
         with suppress(InputError):
             yield read_receipts(file)

@@ -1,133 +1,27 @@
 """What a run found, as it is stored: the figures of the report's first page, and what `check` needs."""
 
 import datetime
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from leakspan.accounting.accountant import Accounting
-from leakspan.anonymise.measures import Measures
-from leakspan.anonymise.models import Method, Requirements
-from leakspan.anonymise.roles import Roles
-from leakspan.audit.canaries.names import Canary
-from leakspan.audit.games.verdicts import AuditVerdict
-from leakspan.audit.linkage.attack import Linkage
-from leakspan.core.guarantee import Guarantee, Span
+from pydantic import create_model
+
+from leakspan.core.guarantee import Guarantee
 from leakspan.core.stored import jsonable, read_stored, write_stored
-from leakspan.dossier.layout import FINDINGS, Kind, Place
-from leakspan.dossier.plan import Name, Part, Plan
+from leakspan.dossier.kinds.interface import Description
+from leakspan.dossier.kinds.registry import AnyKind, all_kinds, kind_of
+from leakspan.dossier.layout import FINDINGS, Place
+from leakspan.dossier.parts import Finding, Part
+from leakspan.dossier.plan import Plan, by_name, plan_class
 from leakspan.ledger.extract import figures
 from leakspan.ledger.statement import Statement
 from leakspan.report.words import Language
-from leakspan.tables.dialect import Dialect
 from leakspan.tables.toml import validated
-from leakspan.training.evaluation import Evaluation
 
-DOSSIER_FORMAT = 1
 _KIND = "dossier"
-_ROUNDING = 1e-6
-
-
-class TableFinding(Part):
-    """`found_before` and `found_after` are the shares of the targets whose own row the attack picks.
-
-    `dialect` is that of the released file. Dossiers that state none hold plain CSV.
-    """
-
-    roles: Roles
-    required: Requirements
-    method: Method
-    before: Measures
-    after: Measures
-    loss: float
-    suppressed_rows: int
-    exposed_identifiers: tuple[str, ...]
-    linked_by: tuple[str, ...]
-    linkage: Linkage
-    dialect: Dialect = Dialect()
-
-    @property
-    def several_rows(self) -> bool:
-        """Some person has more than one row in the release."""
-        return self.after.people != self.after.rows
-
-    @property
-    def found_before(self) -> float:
-        before = self.linkage.before or self.linkage
-        return before.expected_correct / (self.linkage.true_pairs or 1)
-
-    @property
-    def found_after(self) -> float:
-        return self.linkage.expected_correct / (self.linkage.true_pairs or 1)
-
-    @property
-    def withheld(self) -> bool:
-        """The attack passed 1/k: it knew more than the quasi-identifiers, or its targets have many rows."""
-        return self.found_after * self.after.k > 1 + _ROUNDING
-
-
-class PrivateFinding(Part):
-    """A differentially private release. `entry` is the ledger's entry that paid for it."""
-
-    span: Span
-    entry: int | None
-
-    @property
-    def withheld(self) -> bool:
-        """An attack did better than the proof allows, so the release stays among the evidence."""
-        return self.span.contradicted
-
-
-class StatisticsFinding(PrivateFinding):
-    half_widths: dict[str, float]
-
-
-class AuditFinding(Part):
-    canary: Canary
-    alpha: float
-    verdict: AuditVerdict
-
-
-class MembershipFinding(Part):
-    attack: str
-    auc: float
-
-
-class AttributeFinding(Part):
-    """Shares guessed right. `leaks` says that the attack gained clearly more on members than on others."""
-
-    members: float
-    non_members: float
-    without_model: float
-    leaks: bool
-
-
-class ModelFinding(PrivateFinding):
-    accounting: Accounting
-    audits: tuple[AuditFinding, ...]
-    evaluation: Evaluation | None
-    membership: MembershipFinding | None
-    overfitted: MembershipFinding | None
-    attributes: dict[str, AttributeFinding]
-
-    @property
-    def withheld(self) -> bool:
-        adjacency = self.span.ceiling.adjacency
-        return self.span.contradicted or any(audit.verdict.exceeds.under(adjacency) for audit in self.audits)
-
-
-class AlgorithmFinding(PrivateFinding):
-    """`noise` pairs each value that gets noise with the size that the noise stays under 95 % of the time.
-
-    `witness_counts` are how often the probe's event came on the likelier input and on the rarer.
-    """
-
-    function: str
-    noise: tuple[tuple[str, float], ...]
-    witness_counts: tuple[int, int]
-
-
-Finding: TypeAlias = TableFinding | StatisticsFinding | ModelFinding | AlgorithmFinding
 
 
 class LedgerFinding(Part):
@@ -150,7 +44,11 @@ def ledger_finding(statement: Statement) -> LedgerFinding:
 
 
 class Findings(Part):
-    """A rehearsal has no ledger, and neither has a plan of tables alone."""
+    """What every dossier states. `_findings_class` adds a field for each kind, such as `tables`.
+
+    Each of those maps a release's name to what was found about it. A rehearsal has no `ledger`, and neither
+    has a plan in which nothing has a price.
+    """
 
     version: str
     created: datetime.date
@@ -159,26 +57,50 @@ class Findings(Part):
     plan: Plan
     facts: dict[str, Any]
     ledger: LedgerFinding | None
-    tables: dict[Name, TableFinding]
-    statistics: dict[Name, StatisticsFinding]
-    models: dict[Name, ModelFinding]
-    algorithms: dict[Name, AlgorithmFinding]
 
     def releases(self) -> Iterator[tuple[Place, Finding]]:
-        for kind in Kind:
-            for name, finding in getattr(self, kind.value).items():
-                yield Place(kind, name, finding.withheld), finding
+        for kind in all_kinds():
+            for name, finding in getattr(self, kind.key).items():
+                yield Place(kind.key, name, finding.withheld), finding
+
+    def described(self) -> Iterator[tuple[Place, Description]]:
+        """Each release in words, for the officer."""
+        for place, finding in self.releases():
+            yield place, kind_of(place.kind).describe(self.plan.wanted(place), finding, self.plan.budget)
+
+    def kinds(self) -> Counter[AnyKind]:
+        """The kinds that are present, and how many releases each has."""
+        return Counter(kind_of(place.kind) for place, _ in self.releases())
 
     @property
     def withheld(self) -> tuple[str, ...]:
         return tuple(place.name for place, _ in self.releases() if place.withheld)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle cannot find by name a class that was made at run time."""
+        return findings_from, (dict(self),)
+
+
+@cache
+def _findings_class(kinds: tuple[AnyKind, ...]) -> type[Findings]:
+    fields: dict[str, Any] = {kind.key.value: (by_name(kind.found), {}) for kind in kinds}
+    return create_model("Findings", __base__=Findings, plan=(plan_class(kinds), ...), **fields)
+
+
+def findings_from(content: Mapping[str, Any]) -> Findings:
+    return _findings_class(all_kinds()).model_validate(content)
+
 
 def write_findings(findings: Findings, folder: Path) -> None:
+    """Write the oldest format that holds these releases, so that older readers can open it."""
+    version = max(kind.format for kind in findings.kinds())
     body = jsonable(findings.model_dump(by_alias=True))
-    write_stored(folder / FINDINGS, _KIND, DOSSIER_FORMAT, {"findings": body}, force=True)
+    for kind in all_kinds():
+        if kind.format > version:
+            del body[kind.key], body["plan"][kind.key]
+    write_stored(folder / FINDINGS, _KIND, version, {"findings": body}, force=True)
 
 
 def read_findings(folder: Path) -> Findings:
-    content = read_stored(folder / FINDINGS, _KIND, DOSSIER_FORMAT)
-    return validated(content.get("findings", {}), Findings, source=FINDINGS)
+    content = read_stored(folder / FINDINGS, _KIND, max(kind.format for kind in all_kinds()))
+    return validated(content.get("findings", {}), _findings_class(all_kinds()), source=FINDINGS)

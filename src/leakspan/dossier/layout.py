@@ -1,10 +1,6 @@
 """Where things are in a dossier, relative to its folder. These names are part of the stored format."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
-
-from leakspan.training.storage import DESCRIPTION_FILE, WEIGHTS_FILE
 
 REPORT = "report.html"
 RELEASE = "release"
@@ -24,17 +20,25 @@ SCORES = "scores.json"
 CERTIFICATE = "certificate.json"
 
 
-class Kind(StrEnum):
-    """The four kinds of release, in the order in which they are made. Each is a key of the plan."""
+class Kind(str):
+    """The key of a kind of release: its heading in a plan, and its folder in a dossier.
 
-    TABLES = "tables"
-    STATISTICS = "statistics"
-    MODELS = "models"
-    ALGORITHMS = "algorithms"
+    It is text, since the list of kinds is open. `value` and `name` read as an enum member's do.
+    """
+
+    @property
+    def value(self) -> str:
+        return str(self)
+
+    @property
+    def name(self) -> str:
+        return self.upper()
 
 
 @dataclass(frozen=True)
 class Place:
+    """One release of a plan, and the folders that it has in the dossier."""
+
     kind: Kind
     name: str
     withheld: bool = False
@@ -50,19 +54,3 @@ class Place:
     @property
     def release(self) -> str:
         return f"{self.evidence}/withheld" if self.withheld else f"{RELEASE}/{self.kind}/{self.name}"
-
-
-_RELEASED_FILES = {
-    Kind.TABLES: (TABLE,),
-    Kind.STATISTICS: (TABLE,),
-    Kind.MODELS: (DESCRIPTION_FILE, WEIGHTS_FILE, MODEL_CARD),
-    Kind.ALGORITHMS: (PROGRAM, OUTPUT),
-}
-
-
-def may_leave(places: Iterable[Place]) -> set[str]:
-    """Every file that belongs in the folder of releases."""
-    return {
-        DATA_SHEET,
-        *(f"{place.release}/{file}" for place in places for file in _RELEASED_FILES[place.kind]),
-    }

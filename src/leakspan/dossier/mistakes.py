@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from leakspan.core.errors import InputError, LeakspanError, PrivacyError, suggestion
-from leakspan.dossier.plan import AlgorithmPlan, ModelPlan, StatisticsPlan, TablePlan
+from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
+from leakspan.dossier.kinds.models.plan import ModelPlan
+from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
+from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.ledger.book import is_connection_string
 from leakspan.tables.names import require_columns
 

@@ -1,26 +1,25 @@
 """Checking and pricing a whole plan. Nothing is spent here, and nothing is written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from leakspan.core import checks
+from leakspan.core.errors import PrivacyError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Guarantee
 from leakspan.core.progress import announce
 from leakspan.dossier.account import Account, account_of
 from leakspan.dossier.editions import edition_of
+from leakspan.dossier.kinds.context import RunContext
+from leakspan.dossier.kinds.interface import Release
+from leakspan.dossier.kinds.registry import kind_of
 from leakspan.dossier.layout import Kind, Place
 from leakspan.dossier.manifest import file_hash
 from leakspan.dossier.mistakes import existing_file, named
+from leakspan.dossier.parts import Part
 from leakspan.dossier.plan import load_plan
-from leakspan.dossier.releases.algorithms import prepare_algorithm
-from leakspan.dossier.releases.models import prepare_model
-from leakspan.dossier.releases.setting import Release, Setting
-from leakspan.dossier.releases.statistics import prepare_statistics
-from leakspan.dossier.releases.tables import prepare_table
 from leakspan.ledger.amounts import Allowance
 from leakspan.ledger.errors import BudgetExceeded
 from leakspan.tables.detection.fit import check_fit, naming_the_dialect
@@ -28,17 +27,13 @@ from leakspan.tables.detection.people import check_no_person
 from leakspan.tables.private import check_private
 from leakspan.tables.schema import load_schema
 
-_PREPARERS: dict[Kind, Callable[[Place, Any, Setting], Release]] = {
-    Kind.TABLES: prepare_table,
-    Kind.STATISTICS: prepare_statistics,
-    Kind.MODELS: prepare_model,
-    Kind.ALGORITHMS: prepare_algorithm,
-}
-
 
 @dataclass(frozen=True)
 class Quote:
-    """One release's price. A table has no `guarantee`. One that is `paid` comes from the ledger for free."""
+    """The price of the release `name`, of the kind `kind`.
+
+    `guarantee` is None if it has no ε, as a table. One that is `paid` comes from the ledger for free.
+    """
 
     kind: Kind
     name: str
@@ -48,12 +43,17 @@ class Quote:
 
 @dataclass(frozen=True)
 class PricedPlan:
-    """A plan that is valid and fits its budget. `spent` is what the ledger would show after the run."""
+    """A plan that is valid and fits its budget.
+
+    `quotes` has the price of each release. `cap` is the ledger's guarantee, and `spent` what the ledger would
+    show after the run; both are None if no release has an ε. `setting`, `releases` and `account` are what
+    `run` goes on from: the plan with its files, the prepared releases, and the ledger.
+    """
 
     quotes: tuple[Quote, ...]
     cap: Guarantee | None
     spent: Allowance | None
-    setting: Setting = field(repr=False)
+    setting: RunContext = field(repr=False)
     releases: tuple[Release, ...] = field(repr=False)
     account: Account | None = field(repr=False)
 
@@ -61,42 +61,60 @@ class PricedPlan:
 def price_plan(
     plan: PathLike, *, seed: int | None = None, fit_check: bool = True, no_person: bool = False
 ) -> PricedPlan:
-    """Check every release of a plan, and that all of them fit its ledger. This is `run --dry-run`.
+    """Check every release of the TOML file `plan`, and that together they fit its ledger.
 
-    The table must pass the fit check for the releases that are still to be drawn, unless `fit_check` is off.
-    `no_person` stands for the schema's `person = false`.
+    This is `run --dry-run`: it spends nothing and writes nothing.
+
+    - `seed` prices a rehearsal, which ignores what the ledger has spent.
+    - `fit_check`, if False, skips the check that the table fits its schema.
+    - `no_person` states that each row is a different person, as `person = false` in the schema does.
+
+    Example:
+
+        >>> for quote in price_plan("plan.toml").quotes:
+        ...     print(quote.name, quote.guarantee, quote.paid)
     """
     file = Path(plan)
-    setting = _setting(file, None if seed is None else checks.whole("seed", seed), fit_check, no_person)
+    context = _run_context(file, None if seed is None else checks.whole("seed", seed), fit_check, no_person)
     with named(file, "budget"):
-        account = account_of(file, setting)
+        account = account_of(file, context)
     releases = []
-    for kind, prepare in _PREPARERS.items():
-        for name, wanted in getattr(setting.plan, kind.value).items():
-            place = Place(kind, name)
-            announce(f"Preparing {place.key}")
-            with named(file, place.key):
-                releases.append(prepare(place, wanted, setting))
+    for place, wanted in context.plan.releases():
+        announce(f"Preparing {place.key}")
+        with named(file, place.key):
+            releases.append(_prepared(place, wanted, context))
     quotes = tuple(_quote(release, account) for release in releases)
     if account is None:
-        return PricedPlan(quotes, None, None, setting, tuple(releases), None)
+        return PricedPlan(quotes, None, None, context, tuple(releases), None)
     unpaid = [release for release, quote in zip(releases, quotes, strict=True) if not quote.paid]
     spent = _spent_after(file, account, unpaid)
     if fit_check:
-        _check_fit(setting, releases, account)
-    return PricedPlan(quotes, account.terms.guarantee, spent, setting, tuple(releases), account)
+        _check_fit(context, releases, account)
+    return PricedPlan(quotes, account.terms.guarantee, spent, context, tuple(releases), account)
 
 
-def _check_fit(setting: Setting, releases: Sequence[Release], account: Account) -> None:
+def _prepared(place: Place, wanted: Part, context: RunContext) -> Release:
+    """The ledger is opened, and the table checked, for kinds that name an envelope. So a price must match."""
+    kind = kind_of(place.kind)
+    release = kind.prepare(place, wanted, context)
+    if release.price is not None and release.price.charge.envelope is not kind.envelope:
+        raise PrivacyError(
+            f"This release has a price in the {release.price.charge.envelope} envelope, which its kind does "
+            "not charge. This is a bug in leakspan. Nothing was spent."
+        )
+    return release
+
+
+def _check_fit(context: RunContext, releases: Sequence[Release], account: Account) -> None:
     prices = [each.price for each in releases if each.price and not account.answered(each.price.request_id)]
     if prices:
         columns = [name for price in prices for name in price.columns]
         required = [name for price in prices for name in price.required]
-        with named(setting.table):
-            check_fit(setting.table, setting.schema, columns, required=required)
+        with named(context.table):
+            check_fit(context.table, context.schema, columns, required=required)
 
 
-def _setting(file: Path, seed: int | None, fit_check: bool, no_person: bool) -> Setting:
+def _run_context(file: Path, seed: int | None, fit_check: bool, no_person: bool) -> RunContext:
     plan = load_plan(file)
     with named(file):
         schema_file = existing_file("schema", file.parent, plan.schema_file)
@@ -112,7 +130,7 @@ def _setting(file: Path, seed: int | None, fit_check: bool, no_person: bool) -> 
     if plan.adds_noise and schema.person is not None:
         with named(schema_file, "person"):
             check_private(table, schema, [schema.person])
-    return Setting(plan, file.parent, schema, edition_of(file, file_hash(table)), seed)
+    return RunContext(plan, file.parent, schema, edition_of(file, file_hash(table)), seed)
 
 
 def _quote(release: Release, account: Account | None) -> Quote:

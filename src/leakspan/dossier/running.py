@@ -1,25 +1,28 @@
 """`run`: from a plan to a dossier."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from leakspan import __version__
 from leakspan.core import checks
-from leakspan.core.errors import InputError
+from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.files import PathLike, check_output_folder, output_folder, write_text
 from leakspan.core.progress import announce
 from leakspan.dossier.account import account_of, stated_ledger
-from leakspan.dossier.findings import Finding, Findings, ledger_finding, write_findings
-from leakspan.dossier.layout import FINDINGS, LEDGER_EXTRACT, REPORT, Kind, Place
+from leakspan.dossier.findings import Findings, findings_from, ledger_finding, write_findings
+from leakspan.dossier.kinds.context import RunContext
+from leakspan.dossier.kinds.interface import Outcome, Release, Workspace
+from leakspan.dossier.kinds.registry import all_kinds
+from leakspan.dossier.layout import FINDINGS, LEDGER_EXTRACT, REPORT, Place
 from leakspan.dossier.manifest import ADDED, altered_files, seal
 from leakspan.dossier.mistakes import named
 from leakspan.dossier.pages.cards import public_pages
 from leakspan.dossier.pages.report import report_section
+from leakspan.dossier.parts import Finding, PrivateFinding
 from leakspan.dossier.plan import Plan
 from leakspan.dossier.preparing import PricedPlan, price_plan
-from leakspan.dossier.releases.setting import Desk, Made, Release, Setting
 from leakspan.ledger.accidents import saying_what_is_kept
 from leakspan.ledger.book import Ledger, is_connection_string, resuming
 from leakspan.ledger.extract import write_extract
@@ -33,9 +36,11 @@ _KEPT = "The ledger {ledger} keeps every charge and answer so far, for the next 
 
 @dataclass(frozen=True)
 class Dossier:
-    """A written dossier. `digest` stands for every file in it: keep it apart, and give it to `check`.
+    """A dossier that `run` wrote in `folder`.
 
-    `ledger` names the ledger that paid, if any. A `new_ledger` did not exist before this run.
+    `digest` stands for every file in it: keep it apart, and give it to `check`. `findings` holds the plan
+    and what was found, by kind and then by name, as in `findings.tables["contractor"]`. `ledger` names the
+    ledger that paid, if any, and `new_ledger` says that it did not exist before this run.
     """
 
     folder: Path
@@ -55,11 +60,21 @@ def run(
     fit_check: bool = True,
     no_person: bool = False,
 ) -> Dossier:
-    """Make every release of a plan, attack each, and write the dossier to the folder `out`.
+    """Make every release of the TOML file `plan`, attack each, and write the dossier to the folder `out`.
 
     The whole plan is checked and priced first. The ledger keeps each answer with its charge, so running
     the plan again, after an interruption or in another language, pays only for what changed.
-    With a `seed` it is a rehearsal: nothing is charged, and nothing in it may be released.
+
+    - `language` is that of the pages: "en" or "fr".
+    - `seed` makes it a rehearsal: nothing is charged, and nothing in it may be released.
+    - `force` replaces a dossier that is already at `out`.
+    - `fit_check`, if False, skips the check that the table fits its schema before any charge.
+    - `no_person` states that each row is a different person, though a key repeats.
+
+    Example:
+
+        >>> dossier = run("plan.toml", out="dossier")
+        >>> print(dossier.digest)
     """
     language = checks.choice("language", language, Language)
     check_dossier_output(out, force=force)
@@ -72,25 +87,26 @@ def run(
             break
     kept = None if ledger is None else _KEPT.format(ledger=ledger.name)
     with saying_what_is_kept(kept), output_folder(out, force=force, marker=FINDINGS) as folder:
-        made = {}
+        outcomes = {}
         for number, release in enumerate(priced.releases, 1):
             announce(f"Making and attacking {release.place.key} ({number} of {len(priced.releases)})")
             with named(plan, release.place.key):
                 priced.setting.require_same_table()
-                made[release.place] = _made(release, folder, ledger)
+                outcomes[release.place] = _make(release, folder, ledger, rehearsal=seed is not None)
             if ledger is not None:
                 _keep_receipts(Path(plan), priced.setting, ledger)
 
         announce("Writing the report")
         statement = None if ledger is None else ledger.statement()
         if statement is not None:
+            _require_paid(priced.releases, statement)
             write_extract(statement, folder / LEDGER_EXTRACT)
         findings = _findings(
-            priced, {place: each.finding for place, each in made.items()}, statement, language
+            priced, {place: each.finding for place, each in outcomes.items()}, statement, language
         )
         write_findings(findings, folder)
         report = report_section(
-            findings, {place.name: each.details for place, each in made.items()}, statement
+            findings, {place.name: each.details for place, each in outcomes.items()}, statement
         )
         for name, section in {REPORT: report, **public_pages(findings, folder)}.items():
             write_text(folder / name, page(section, language), force=False)
@@ -100,21 +116,21 @@ def run(
     return Dossier(Path(out), digest, findings, account.name, new_ledger=account.statement is None)
 
 
-def _opened(plan: Path, setting: Setting) -> Ledger | None:
+def _opened(plan: Path, context: RunContext) -> Ledger | None:
     """The account is looked up afresh: another run may have paid while this one was being priced."""
     with named(plan, "budget"):
-        account = account_of(plan, setting)
+        account = account_of(plan, context)
         if account is None:
             return None
         announce(f"{'Starting a new' if account.statement is None else 'Using the'} ledger {account.name}")
         return resuming(account.opened())
 
 
-def _keep_receipts(plan: Path, setting: Setting, ledger: Ledger) -> bool:
-    stated = stated_ledger(plan, setting.budget)
+def _keep_receipts(plan: Path, context: RunContext, ledger: Ledger) -> bool:
+    stated = stated_ledger(plan, context.budget)
     with ledger.locked() as statement:
-        return setting.edition.keep(
-            table=setting.plan.table,
+        return context.edition.keep(
+            table=context.plan.table,
             ledger=ledger.name if is_connection_string(stated) else stated,
             head=statement.head if statement.paid else None,
         )
@@ -131,30 +147,41 @@ def check_dossier_output(out: PathLike, *, force: bool) -> None:
             )
 
 
-def _made(release: Release, folder: Path, ledger: Ledger | None) -> Made:
+def _make(release: Release, folder: Path, ledger: Ledger | None, *, rehearsal: bool) -> Outcome:
     """A release is made among the evidence, and moves out only once no attack has contradicted it."""
+    if release.price is not None and ledger is None and not rehearsal:
+        raise PrivacyError("This release has a price, but there is neither a ledger to charge nor a seed.")
     place = release.place
-    desk = Desk(
+    workspace = Workspace(
         folder / Place(place.kind, place.name, withheld=True).release, folder / place.evidence, ledger
     )
-    desk.release.mkdir(parents=True)
-    made = release.make(desk)
-    if not made.finding.withheld:
+    workspace.release.mkdir(parents=True)
+    outcome = release.make(workspace)
+    if isinstance(outcome.finding, PrivateFinding) != (release.price is not None):
+        raise PrivacyError("A release must state an ε if it has a price, and only then. This is a bug.")
+    if not outcome.finding.withheld:
         (folder / place.release).parent.mkdir(parents=True, exist_ok=True)
-        desk.release.rename(folder / place.release)
-        if not any(desk.evidence.iterdir()):
-            desk.evidence.rmdir()
-    return made
+        workspace.release.rename(folder / place.release)
+        if not any(workspace.evidence.iterdir()):
+            workspace.evidence.rmdir()
+    return outcome
+
+
+def _require_paid(releases: Sequence[Release], statement: Statement) -> None:
+    """No dossier is written unless the ledger holds the answer of each release that has a price."""
+    for release in releases:
+        if release.price is not None and not statement.answered(release.price.request_id):
+            raise PrivacyError(f"{release.place.key} was made without being charged. This is a bug.")
 
 
 def _findings(
     priced: PricedPlan, found: Mapping[Place, Finding], statement: Statement | None, language: Language
 ) -> Findings:
     by_kind = {
-        kind.value: {place.name: finding for place, finding in found.items() if place.kind is kind}
-        for kind in Kind
+        kind.key.value: {place.name: finding for place, finding in found.items() if place.kind == kind.key}
+        for kind in all_kinds()
     }
-    return Findings.model_validate(
+    return findings_from(
         {
             "version": __version__,
             "created": datetime.date.today(),

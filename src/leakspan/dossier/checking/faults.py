@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from leakspan.dossier.editions import release_of
-from leakspan.dossier.findings import PrivateFinding
 from leakspan.dossier.layout import ANSWER, Place
+from leakspan.dossier.parts import PrivateFinding
 from leakspan.ledger.chain import digest_of
 from leakspan.ledger.costs import Charge
 from leakspan.ledger.statement import Statement

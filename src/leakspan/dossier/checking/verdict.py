@@ -6,38 +6,31 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from leakspan.core.errors import InputError, LeakspanError
 from leakspan.core.files import PathLike
 from leakspan.core.progress import announce
-from leakspan.dossier.checking import releases
-from leakspan.dossier.checking.faults import Fault, require, require_same
+from leakspan.dossier.checking.faults import Fault, paid_answer, require, require_same
 from leakspan.dossier.checking.pages import check_pages, worded_earlier
-from leakspan.dossier.checking.releases import Opened
 from leakspan.dossier.findings import Findings, ledger_finding, read_findings
-from leakspan.dossier.layout import FINDINGS, LEDGER_EXTRACT, REPORT, Kind, may_leave
+from leakspan.dossier.kinds.interface import OpenedDossier
+from leakspan.dossier.kinds.registry import all_kinds, kind_of
+from leakspan.dossier.layout import DATA_SHEET, FINDINGS, LEDGER_EXTRACT, REPORT, Kind, Place
 from leakspan.dossier.manifest import MANIFEST, altered_files, dossier_files, file_hash, is_ordinary, litter
+from leakspan.dossier.parts import Finding, PrivateFinding
+from leakspan.dossier.plan import Plan
 from leakspan.ledger.extract import read_extract
 
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{64})")
-_CHECKS: dict[Kind, Callable[[Opened, Any, Any], None]] = {
-    Kind.TABLES: releases.check_table,
-    Kind.STATISTICS: releases.check_statistics,
-    Kind.MODELS: releases.check_model,
-    Kind.ALGORITHMS: releases.check_algorithm,
-}
 
 
 class Topic(StrEnum):
+    """What is checked in every dossier. The check of a release has its kind as its topic."""
+
     DIGEST = "digest"
     FILES = "files"
     FINDINGS = "findings"
     LEDGER = "ledger"
-    TABLES = "tables"
-    STATISTICS = "statistics"
-    MODELS = "models"
-    ALGORITHMS = "algorithms"
     PAGES = "pages"
 
 
@@ -45,15 +38,17 @@ class Topic(StrEnum):
 class Check:
     """One check of a file or a release. It passed if there is no `fault`."""
 
-    topic: Topic
+    topic: Topic | Kind
     subject: str
     fault: str | None = None
 
 
 @dataclass(frozen=True)
 class Checked:
-    """`by_rows_only` are tables whose people cannot be told apart in the release, so that k counted rows.
+    """What `check` found in the dossier whose digest is `digest`.
 
+    `checks` lists each check with its fault, if any. `rehearsal` says that the dossier was made with a seed.
+    `by_rows_only` names the tables whose people cannot be told apart in the release, so that k counted rows.
     `findings` are what was checked, if they could be read. `ignored` are a file browser's own files.
     """
 
@@ -74,10 +69,15 @@ class Checked:
 
 
 def check(dossier: PathLike, *, expect: str | None = None) -> Checked:
-    """Check a dossier, and that its digest is `expect`. Nothing in it is run.
+    """Check the folder `dossier` and, if `expect` is given, that this is its digest. Nothing in it is run.
 
     Whoever can alter a dossier can also rebuild its manifest, and so its digest. The other checks then
     catch each figure that can be worked out without the data; only `expect` vouches for the rest.
+
+    Example:
+
+        >>> checked = check("dossier", expect=digest)
+        >>> print(checked.passed, checked.faults)
     """
     folder = Path(dossier)
     if not (folder / MANIFEST).is_file() and not (folder / FINDINGS).is_file():
@@ -101,7 +101,7 @@ def check(dossier: PathLike, *, expect: str | None = None) -> Checked:
         findings = read_findings(folder)
     except Exception as error:
         return Checked(digest, (*checks, Check(Topic.FINDINGS, FINDINGS, _described(error))))
-    by_rows = tuple(name for name, table in findings.tables.items() if not releases.counts_people(table))
+    by_rows = tuple(place.name for place, finding in findings.releases() if not finding.counts_people)
     checks += _contents(folder, findings)
     return Checked(digest, tuple(checks), findings.rehearsal, by_rows, findings, litter(folder))
 
@@ -124,18 +124,26 @@ def _contents(folder: Path, findings: Findings) -> Iterator[Check]:
             yield Check(Topic.LEDGER, LEDGER_EXTRACT, _described(error))
             return
         yield Check(Topic.LEDGER, LEDGER_EXTRACT)
-    opened = Opened(folder, findings, statement)
+    opened = OpenedDossier(folder, findings.facts, findings.rehearsal, statement)
     for place, finding in findings.releases():
         announce(f"Checking {place.key}")
-        yield _tried(Topic(place.kind), place.key, partial(_CHECKS[place.kind], opened, place, finding))
+        yield _tried(place.kind, place.key, partial(_check_release, opened, findings.plan, place, finding))
     if not worded_earlier(findings):
         yield _tried(Topic.PAGES, REPORT, partial(check_pages, folder, findings, statement))
 
 
+def _check_release(dossier: OpenedDossier, plan: Plan, place: Place, finding: Finding) -> None:
+    """Whatever its kind checks, a release that states an ε must have been charged for it."""
+    require(place.name in getattr(plan, place.kind), f"The plan does not ask for {place.key}.")
+    kind_of(place.kind).check(dossier, place, plan.wanted(place), finding)
+    if isinstance(finding, PrivateFinding) and dossier.statement is not None:
+        paid_answer(dossier.folder, place, finding, dossier.statement)
+
+
 def _check_outline(folder: Path, findings: Findings) -> None:
-    for kind in Kind:
-        require_same(kind, sorted(getattr(findings, kind)), sorted(getattr(findings.plan, kind)))
-    private = (*findings.statistics.values(), *findings.models.values(), *findings.algorithms.values())
+    for key in (kind.key for kind in all_kinds()):
+        require_same(key, sorted(getattr(findings, key)), sorted(getattr(findings.plan, key)))
+    private = [finding for _, finding in findings.releases() if isinstance(finding, PrivateFinding)]
     budget = findings.plan.budget
     for ceiling in (finding.span.ceiling for finding in private):
         require_same("rehearsal", findings.rehearsal, ceiling.rehearsal)
@@ -144,14 +152,21 @@ def _check_outline(folder: Path, findings: Findings) -> None:
         cap = findings.ledger.cap
         require_same("plan.budget", budget and (budget.epsilon, budget.delta), (cap.epsilon, cap.delta))
     require(findings.ledger is not None or findings.rehearsal or not private, "No ledger was charged.")
-    allowed = may_leave(place for place, _ in findings.releases())
+    allowed = {
+        DATA_SHEET,
+        *(
+            f"{place.release}/{file}"
+            for place, _ in findings.releases()
+            for file in kind_of(place.kind).files
+        ),
+    }
     for name in dossier_files(folder):
         require(name in allowed or not name.startswith("release/"), f"{name} is no part of any release.")
     for name in findings.withheld:
         raise Fault(f"An attack on {name} did better than its guarantee allows, and it was withheld.")
 
 
-def _tried(topic: Topic, subject: str, attempt: Callable[[], None]) -> Check:
+def _tried(topic: Topic | Kind, subject: str, attempt: Callable[[], None]) -> Check:
     try:
         attempt()
     except Exception as error:

@@ -86,16 +86,7 @@ def assumptions(findings: Findings) -> Bullets:
 
 def _scope(findings: Findings) -> Section:
     blocks: list[Block] = [provenance(findings), assumptions(findings)]
-    if findings.models:
-        untried = say(
-            "Not tried on the models: inversion, reconstruction, and exfiltration from the system that "
-            "serves them. Regurgitation does not apply, since they generate no text. Every attack assumes "
-            "that the attacker has the whole model.",
-            "Non tenté sur les modèles : l'inversion, la reconstruction et l'exfiltration depuis le système "
-            "qui les héberge. La régurgitation est sans objet, car ils ne produisent pas de texte. Chaque "
-            "attaque suppose que l'attaquant dispose du modèle entier.",
-        )
-        blocks.append(Paragraph(untried))
+    blocks += [Paragraph(kind.untried) for kind in findings.kinds() if kind.untried is not None]
     return Section(say("What is assumed", "Ce qui est supposé"), blocks)
 
 

@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from leakspan.dossier.checking.releases import SECOND_OPINION_TOLERANCE
 from leakspan.dossier.checking.verdict import Checked, Topic
 from leakspan.dossier.drafting import Draft
-from leakspan.dossier.findings import Findings, TableFinding
+from leakspan.dossier.findings import Findings
+from leakspan.dossier.kinds.registry import kind_of
+from leakspan.dossier.kinds.words import listed
 from leakspan.dossier.layout import RELEASE, REPORT
-from leakspan.dossier.pages.phrases import KIND_NAMES, listed, release_title, warnings
+from leakspan.dossier.pages.phrases import release_title, warnings
 from leakspan.dossier.pages.report import report_title
-from leakspan.dossier.pages.summary import alarms, span_gauge
 from leakspan.dossier.preparing import PricedPlan
 from leakspan.dossier.running import Dossier
 from leakspan.ledger.extract import figures
@@ -27,21 +27,13 @@ from leakspan.report.document import (
     Tone,
     View,
 )
-from leakspan.report.words import Words, count, guarantee_words, joined, percent, say, up
+from leakspan.report.words import Words, count, guarantee_words, joined, say, up
 
-_TOPICS = {
+_TOPICS: dict[str, Words] = {
     Topic.DIGEST: say("the digest is the one expected", "l'empreinte est celle attendue"),
     Topic.FILES: say("every file has its hash", "chaque fichier a son empreinte"),
     Topic.FINDINGS: say("the releases are those of the plan", "les diffusions sont celles du plan"),
     Topic.LEDGER: say("chain, charges and totals", "chaîne, imputations et totaux"),
-    Topic.TABLES: say("k, l and t measured again", "k, l et t remesurés"),
-    Topic.STATISTICS: say("price, answer and floor", "coût, réponse et plancher"),
-    Topic.MODELS: say(
-        "ε within {tolerance} of dp-accounting's, weights and audits",
-        "ε à {tolerance} près selon dp-accounting, poids et audits",
-        tolerance=percent(SECOND_OPINION_TOLERANCE),
-    ),
-    Topic.ALGORITHMS: say("proof, answer and floor", "preuve, réponse et plancher"),
     Topic.PAGES: say("first pages, data sheet and model cards", "premières pages et fiches"),
 }
 
@@ -64,12 +56,8 @@ def dossier_view(dossier: Dossier) -> View:
     blocks = [*_spans(findings), Facts(facts), Paragraph(keep), command]
     releases = [
         {"kind": place.kind, "name": place.name, "folder": place.release, "withheld": place.withheld}
-        | (
-            {"k": finding.after.k, "found_before": finding.found_before, "found_after": finding.found_after}
-            if isinstance(finding, TableFinding)
-            else {"guarantee": finding.span.ceiling, "floor": finding.span.floor}
-        )
-        for place, finding in findings.releases()
+        | dict(described.figures)
+        for place, described in findings.described()
     ]
     json = {
         "digest": dossier.digest,
@@ -99,10 +87,10 @@ def _spans(findings: Findings) -> list[Block]:
     """The first page in a few lines."""
     spans: list[tuple[Words, Words]] = []
     raised: list[Block] = []
-    for place, finding in findings.releases():
+    for place, described in findings.described():
         title = release_title(place)
-        spans.append((title, span_gauge(finding, findings).caption))
-        raised += [Callout(joined(title, each.words, separator=". "), each.tone) for each in alarms(finding)]
+        spans.append((title, described.gauge.caption))
+        raised += [Callout(joined(title, each.words, separator=". "), each.tone) for each in described.alarms]
     if findings.ledger is not None:
         spans.append(
             (say("All but the tables", "Tout sauf les tables"), guarantee_words(findings.ledger.cap))
@@ -115,7 +103,7 @@ def priced_view(priced: PricedPlan) -> View:
     paid: dict[bool, Words] = {True: say("already paid", "déjà imputé"), False: ""}
     rows: list[list[Words]] = [
         [
-            KIND_NAMES[q.kind],
+            kind_of(q.kind).title,
             q.name,
             outside if q.guarantee is None else guarantee_words(q.guarantee),
             paid[q.paid],
@@ -147,7 +135,8 @@ def priced_view(priced: PricedPlan) -> View:
 def checked_view(checked: Checked) -> View:
     outcomes = {True: say("passed", "réussi"), False: say("FAILED", "ÉCHEC")}
     rows: list[list[Words]] = [
-        [c.subject, _TOPICS[c.topic], outcomes[c.fault is None]] for c in checked.checks
+        [c.subject, _TOPICS.get(c.topic) or kind_of(c.topic).checked, outcomes[c.fault is None]]
+        for c in checked.checks
     ]
     header = [say("Subject", "Objet"), say("Check", "Contrôle"), say("Outcome", "Résultat")]
     blocks: list[Block] = [_outcome(checked), Grid(header, rows, labels=3)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from leakspan.core.errors import InputError
-from leakspan.dossier.findings import TableFinding
+from leakspan.dossier.kinds.tables.finding import TableFinding
 from leakspan.tables import cells
 from leakspan.tables.detection.read import detect_table, typed_frame
 from leakspan.tables.dialect import DateOrder, Format, ReadOptions

@@ -7,11 +7,12 @@ import polars as pl
 from leakspan.anonymise.release import Anonymisation, anonymise, rows_of
 from leakspan.audit.linkage.attack import Linkage, link
 from leakspan.core.errors import InputError
-from leakspan.dossier.findings import TableFinding
+from leakspan.dossier.kinds.context import RunContext
+from leakspan.dossier.kinds.interface import Outcome, Workspace
+from leakspan.dossier.kinds.tables.finding import TableFinding
+from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.layout import TABLE, Place
 from leakspan.dossier.mistakes import check_columns, named
-from leakspan.dossier.plan import TablePlan
-from leakspan.dossier.releases.setting import Desk, Made, Setting
 from leakspan.report.views.tables.anonymise import anonymise_view
 from leakspan.report.views.tables.linkage import linkage_view
 from leakspan.tables.detection.read import read_table
@@ -26,12 +27,12 @@ class TableRelease:
     linkage: Linkage
     price: None = None
 
-    def make(self, desk: Desk) -> Made:
+    def make(self, workspace: Workspace) -> Outcome:
         result = self.result
         rows = rows_of(result)
         # Without a header, nobody could tell which columns were dropped.
         headed = replace(rows, dialect=replace(rows.dialect, header=True, header_row=1))
-        dialect = headed.write(desk.release / TABLE)
+        dialect = headed.write(workspace.release / TABLE)
         finding = TableFinding(
             roles=result.roles,
             required=result.required,
@@ -45,16 +46,16 @@ class TableRelease:
             linkage=self.linkage,
             dialect=dialect,
         )
-        return Made(finding, [anonymise_view(result).section, linkage_view(self.linkage).section])
+        return Outcome(finding, [anonymise_view(result).section, linkage_view(self.linkage).section])
 
 
-def prepare_table(place: Place, wanted: TablePlan, setting: Setting) -> TableRelease:
+def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> TableRelease:
     """A table costs no budget, and only the search can tell whether it is feasible: so it is made now."""
     hierarchies = {
-        name: setting.file(f"hierarchies.{name}", file) for name, file in (wanted.hierarchies or {}).items()
+        name: context.file(f"hierarchies.{name}", file) for name, file in (wanted.hierarchies or {}).items()
     }
-    with named(f"reading the table by {setting.plan.schema_file}"):
-        original = read_table(setting.table, schema=setting.schema)
+    with named(f"reading the table by {context.plan.schema_file}"):
+        original = read_table(context.table, schema=context.schema)
     check_columns(
         original.frame.columns,
         **wanted.roles,
@@ -64,10 +65,10 @@ def prepare_table(place: Place, wanted: TablePlan, setting: Setting) -> TableRel
     )
     result = anonymise(
         original,
-        schema=setting.schema,
+        schema=context.schema,
         hierarchies=hierarchies,
-        key=None if wanted.key is None else setting.file("key", wanted.key),
-        seed=setting.seed_for(place, "shuffle"),
+        key=None if wanted.key is None else context.file("key", wanted.key),
+        seed=context.seed_for(place, "shuffle"),
         **wanted.stated(without={"hierarchies", "key", "outside", "on", "identity"}),
     )
     if wanted.outside is None:
@@ -76,7 +77,7 @@ def prepare_table(place: Place, wanted: TablePlan, setting: Setting) -> TableRel
         outside = original.frame[rows].select(result.roles.qi)
         pairs = pl.DataFrame({"original": rows, "outside": range(len(rows))})
     else:
-        outside, pairs = read_table(setting.file("outside", wanted.outside)).frame, None
+        outside, pairs = read_table(context.file("outside", wanted.outside)).frame, None
     shared = wanted.on or [name for name in result.roles.qi if name in outside.columns]
     if not shared:
         raise InputError(f"outside: It has none of the quasi-identifiers {', '.join(result.roles.qi)}.")

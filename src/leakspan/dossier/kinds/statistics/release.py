@@ -5,10 +5,11 @@ from statistics import median
 
 from leakspan.audit.queries.floor import attack_query
 from leakspan.core.guarantee import Adjacency, Span
-from leakspan.dossier.findings import StatisticsFinding
+from leakspan.dossier.kinds.context import RunContext, charge_facts
+from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
+from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
+from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
 from leakspan.dossier.layout import SCORES, TABLE, Place
-from leakspan.dossier.plan import StatisticsPlan
-from leakspan.dossier.releases.setting import Desk, Made, Price, Setting
 from leakspan.dossier.scores import write_scores
 from leakspan.report.views.statistics.query import query_view
 from leakspan.statistics.estimates import Estimate
@@ -26,27 +27,27 @@ class StatisticsRelease:
     price: Price
     preview: QueryPreview
     trials: int | None
-    setting: Setting
+    context: RunContext
 
-    def make(self, desk: Desk) -> Made:
+    def make(self, workspace: Workspace) -> Outcome:
         result = release_query(
-            self.setting.table,
+            self.context.table,
             self.preview,
-            ledger=desk.ledger,
-            request_id=None if desk.ledger is None else self.price.request_id,
-            out=desk.release / TABLE,
-            seed=self.setting.seed_for(self.place, "noise"),
+            ledger=workspace.ledger,
+            request_id=None if workspace.ledger is None else self.price.request_id,
+            out=workspace.release / TABLE,
+            seed=self.context.seed_for(self.place, "noise"),
             fit_check=False,  # The whole plan was checked before its first charge.
         )
-        desk.keep_answer(result.entry)
+        workspace.keep_answer(result.entry)
         floor = attack_query(
-            self.preview, trials=self.trials, seed=self.setting.seed_for(self.place, "attack")
+            self.preview, trials=self.trials, seed=self.context.seed_for(self.place, "attack")
         )
-        write_scores(desk.evidence / SCORES, {ATTACK: floor.scores})
+        write_scores(workspace.evidence / SCORES, {ATTACK: floor.scores})
         finding = StatisticsFinding(
             span=Span(result.guarantee, floor.span.floor), entry=result.entry, half_widths=half_widths(result)
         )
-        return Made(finding, [query_view(result, floor).section])
+        return Outcome(finding, [query_view(result, floor).section])
 
 
 def priced_query(wanted: StatisticsPlan, schema: Schema, adjacency: Adjacency) -> QueryPreview:
@@ -63,8 +64,8 @@ def half_widths(result: QueryResult) -> dict[str, float]:
     }
 
 
-def prepare_statistics(place: Place, wanted: StatisticsPlan, setting: Setting) -> StatisticsRelease:
-    preview = priced_query(wanted, setting.schema, setting.budget.adjacency)
-    request_id = setting.request_id(place, preview.charge)
+def prepare_statistics(place: Place, wanted: StatisticsPlan, context: RunContext) -> StatisticsRelease:
+    preview = priced_query(wanted, context.schema, context.budget.adjacency)
+    request_id = context.request_id(place, charge_facts(preview.charge))
     price = Price(preview.guarantee, preview.charge, request_id, preview.mechanism.plan.columns)
-    return StatisticsRelease(place, price, preview, wanted.attack_trials, setting)
+    return StatisticsRelease(place, price, preview, wanted.attack_trials, context)

@@ -9,8 +9,8 @@ from leakspan.audit.inference.membership import attack_membership
 from leakspan.audit.inference.overfitted import attack_overfitted
 from leakspan.audit.inference.results import AttributeResult, MembershipResult
 from leakspan.core.errors import InputError
-from leakspan.dossier.findings import AttributeFinding, MembershipFinding
-from leakspan.dossier.plan import ModelPlan
+from leakspan.dossier.kinds.models.finding import AttributeFinding, MembershipFinding
+from leakspan.dossier.kinds.models.plan import ModelPlan
 from leakspan.report.document import Callout, Section, Tone
 from leakspan.report.views.models.inference_attribute import attribute_view
 from leakspan.report.views.models.inference_membership import membership_view

@@ -1,22 +1,22 @@
 """A private model, its audit, and the inference attacks on it."""
 
-import dataclasses
 from dataclasses import dataclass, replace
 
 import polars as pl
 
+from leakspan.accounting.accountant import Accounting
 from leakspan.audit.games.play import audit
 from leakspan.audit.games.results import AuditResult
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Guarantee, Span
-from leakspan.core.rounding import exact
-from leakspan.dossier.findings import AuditFinding, ModelFinding
-from leakspan.dossier.holdout import held_out
+from leakspan.dossier.kinds.context import RunContext
+from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
+from leakspan.dossier.kinds.models.finding import AuditFinding, ModelFinding
+from leakspan.dossier.kinds.models.holdout import held_out
+from leakspan.dossier.kinds.models.inference import infer
+from leakspan.dossier.kinds.models.plan import ModelPlan, model_delta
 from leakspan.dossier.layout import SCORES, Place
 from leakspan.dossier.mistakes import check_columns
-from leakspan.dossier.plan import Budget, ModelPlan
-from leakspan.dossier.releases.inference import infer
-from leakspan.dossier.releases.setting import Desk, Made, Price, Setting
 from leakspan.dossier.scores import write_scores
 from leakspan.report.views.models.audit import audit_view
 from leakspan.report.views.models.training import training_view
@@ -29,9 +29,6 @@ from leakspan.training.networks.recipe import Recipe
 from leakspan.training.release import train
 from leakspan.training.sources import table_data
 
-# A fixed share, so that adding a model to a plan does not change the others' price.
-_DEFAULT_SHARES_OF_DELTA = 10
-
 
 @dataclass(frozen=True)
 class ModelRelease:
@@ -41,35 +38,35 @@ class ModelRelease:
     recipe: Recipe
     columns: tuple[str, ...]
     people: int
-    setting: Setting
+    context: RunContext
 
-    def make(self, desk: Desk) -> Made:
-        wanted, setting = self.wanted, self.setting
+    def make(self, workspace: Workspace) -> Outcome:
+        wanted, context = self.wanted, self.context
         members, others = self._rows()
         training = train(
             members,
             epsilon=wanted.epsilon,
             delta=self.price.guarantee.delta,
-            adjacency=setting.budget.adjacency,
-            schema=setting.schema,
+            adjacency=context.budget.adjacency,
+            schema=context.schema,
             label=wanted.label,
             drop=wanted.drop,
             people=self.people,
             recipe=self.recipe,
             test=others,
-            ledger=desk.ledger,
-            request_id=None if desk.ledger is None else self.price.request_id,
-            seed=setting.seed_for(self.place, "noise"),
-            out=desk.release,
+            ledger=workspace.ledger,
+            request_id=None if workspace.ledger is None else self.price.request_id,
+            seed=context.seed_for(self.place, "noise"),
+            out=workspace.release,
             fit_check=False,  # The whole plan was checked before its first charge.
         )
-        desk.keep_answer(training.entry)
+        workspace.keep_answer(training.entry)
         model = training.model
         audited = self._audited(model, members)
         write_scores(
-            desk.evidence / SCORES, {each.canary: (each.side0, each.side1) for each in audited.audits}
+            workspace.evidence / SCORES, {each.canary: (each.side0, each.side1) for each in audited.audits}
         )
-        inferred = infer(model, members, others, wanted, setting.seed_for(self.place, "inference"))
+        inferred = infer(model, members, others, wanted, context.seed_for(self.place, "inference"))
         finding = ModelFinding(
             span=Span(model.guarantee, audited.span.floor),
             entry=training.entry,
@@ -83,14 +80,14 @@ class ModelRelease:
             attributes=inferred.attributes,
         )
         trained = training_view(replace(training, out=None)).section
-        return Made(finding, [trained, audit_view(audited).section, *inferred.details])
+        return Outcome(finding, [trained, audit_view(audited).section, *inferred.details])
 
     def _rows(self) -> tuple[pl.DataFrame, pl.DataFrame | None]:
         """The rows to train on, and those to test on if there are any."""
-        schema = self.setting.schema
-        rows = read_private(self.setting.table, schema, self.columns)
+        schema = self.context.schema
+        rows = read_private(self.context.table, schema, self.columns)
         if self.wanted.test is not None:
-            return rows, read_private(self.setting.folder / self.wanted.test, schema, self.columns)
+            return rows, read_private(self.context.folder / self.wanted.test, schema, self.columns)
         kept_back = held_out(rows, schema.person, self.wanted.hold_out)
         return rows.filter(~kept_back), rows.filter(kept_back) if kept_back.any() else None
 
@@ -102,43 +99,80 @@ class ModelRelease:
             canaries=self.wanted.canaries,
             runs=self.wanted.audit_runs,
             rows=self.wanted.audit_rows,
-            seed=self.setting.seed_for(self.place, "audit"),
+            seed=self.context.seed_for(self.place, "audit"),
         )
 
 
-def model_delta(wanted: ModelPlan, budget: Budget) -> float:
-    delta = float(exact(budget.delta) / _DEFAULT_SHARES_OF_DELTA) if wanted.delta is None else wanted.delta
-    if not delta:
-        raise InputError("A model needs a δ above 0. Give the budget one, such as delta = 1e-5.")
-    return delta
-
-
-def prepare_model(place: Place, wanted: ModelPlan, setting: Setting) -> ModelRelease:
-    schema, adjacency = setting.schema, setting.budget.adjacency
-    recipe = Recipe(**{field.name: getattr(wanted, field.name) for field in dataclasses.fields(Recipe)})
+def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> ModelRelease:
+    schema, adjacency = context.schema, context.budget.adjacency
+    recipe = Recipe(
+        model=wanted.model,
+        hidden=wanted.hidden,
+        optimiser=wanted.optimiser,
+        sampling_rate=wanted.sampling_rate,
+        steps=wanted.steps,
+        learning_rate=wanted.learning_rate,
+        clip=wanted.clip,
+    )
     check_columns(list(schema.columns), label=[wanted.label], drop=wanted.drop)
-    data = table_data(setting.table, schema, wanted.label, None, wanted.drop, None)
+    data = table_data(context.table, schema, wanted.label, None, wanted.drop, None)
     layer_shapes(recipe, data.width, len(data.classes))
     known = (*data.unscaled.columns, wanted.label)
     columns = known if schema.person is None else (*known, schema.person)
     if wanted.test is not None:
-        check_private(setting.file("test", wanted.test), schema, columns, None)
+        check_private(context.file("test", wanted.test), schema, columns, None)
     for secret in wanted.secrets:
         if secret not in known:
             raise InputError(f"secrets: the model does not use {secret!r}. {suggestion(secret, known)}")
     hold_out = wanted.hold_out if wanted.test is None else 0
 
-    delta = model_delta(wanted, setting.budget)
+    delta = model_delta(wanted, context.budget)
     cost = price(
         recipe, epsilon=wanted.epsilon, delta=delta, adjacency=adjacency, standardises=data.needs_scales
     )
     priced = Price(
         Guarantee(cost.accounting.epsilon.under(adjacency), delta, adjacency, "person"),
         training_charge(place.key, cost.accounting, {}, rehearsal=False),
-        setting.request_id(place, columns, recipe, hold_out, cost.accounting),
+        context.request_id(
+            place, columns, _recipe_facts(recipe), hold_out, _accounting_facts(cost.accounting)
+        ),
         columns,
         required=[wanted.label],
     )
     return ModelRelease(
-        place, priced, wanted, recipe, columns, max(1, round(data.people * (1 - hold_out))), setting
+        place, priced, wanted, recipe, columns, max(1, round(data.people * (1 - hold_out))), context
     )
+
+
+def _recipe_facts(recipe: Recipe) -> dict[str, object]:
+    """A recipe as request ids spell it. Add a new setting only when it is not at its default."""
+    return {
+        "model": recipe.model,
+        "hidden": recipe.hidden,
+        "optimiser": recipe.optimiser,
+        "sampling_rate": recipe.sampling_rate,
+        "steps": recipe.steps,
+        "learning_rate": recipe.learning_rate,
+        "clip": recipe.clip,
+    }
+
+
+def _accounting_facts(accounting: Accounting) -> dict[str, object]:
+    """An accounting as request ids spell it. These keys and their order are a stored format."""
+    epsilon = accounting.epsilon
+    return {
+        "schedule": [
+            {
+                "sampling_rate": each.sampling_rate,
+                "noise_multiplier": each.noise_multiplier,
+                "count": each.count,
+            }
+            for each in accounting.schedule
+        ],
+        "delta": accounting.delta,
+        "epsilon": {
+            "add_remove": epsilon.add_remove,
+            "substitute": epsilon.substitute,
+            "group": epsilon.group,
+        },
+    }

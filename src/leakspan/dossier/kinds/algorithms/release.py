@@ -15,11 +15,12 @@ from leakspan.core.guarantee import Adjacency, Guarantee, Span
 from leakspan.core.randomness import Randomness, randomness
 from leakspan.core.rounding import exact
 from leakspan.core.stored import dumps
-from leakspan.dossier.findings import AlgorithmFinding
+from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
+from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
+from leakspan.dossier.kinds.context import RunContext, charge_facts
+from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
 from leakspan.dossier.mistakes import named
-from leakspan.dossier.plan import AlgorithmPlan
-from leakspan.dossier.releases.setting import Desk, Made, Price, Setting
 from leakspan.ledger.accidents import before_noise
 from leakspan.ledger.costs import Charge, Cost, Envelope
 from leakspan.report.document import Code, Facts, Section
@@ -67,11 +68,17 @@ def algorithm_charge(wanted: AlgorithmPlan, source: AlgorithmInput, certificate:
     """
     epsilon = exact(wanted.epsilon)
     substitute = epsilon if source.adjacency is Adjacency.SUBSTITUTE else 2 * epsilon
+    bounding = source.vector.bounding
+    # These keys and their order are a stored format: the ledger keeps them, and request ids hash them.
     details = {
         "kind": "algorithm",
         "program_sha256": certificate.source_sha256,
         "arguments": wanted.arguments,
-        "bounding": source.vector.bounding,
+        "bounding": {
+            "max_groups": bounding.max_groups,
+            "max_rows": bounding.max_rows,
+            "clamp_totals": bounding.clamp_totals,
+        },
         "differ": source.differ,
         "sensitivity": str(source.sensitivity),
     }
@@ -87,25 +94,25 @@ class AlgorithmRelease:
     source: AlgorithmInput
     synthesis: Synthesis
     certificate: Certificate
-    setting: Setting
+    context: RunContext
 
-    def make(self, desk: Desk) -> Made:
-        noise = randomness(self.setting.seed_for(self.place, "noise"))
+    def make(self, workspace: Workspace) -> Outcome:
+        noise = randomness(self.context.seed_for(self.place, "noise"))
         guarantee = replace(self.price.guarantee, rehearsal=noise.rehearsal)
-        with reading_vector(self.setting.table, self.source.vector, noise) as read:
-            if desk.ledger is None:
+        with reading_vector(self.context.table, self.source.vector, noise) as read:
+            if workspace.ledger is None:
                 entry, answer = None, self._answer(read(), guarantee, noise)
             else:
-                receipt = desk.ledger.release(
+                receipt = workspace.ledger.release(
                     self.price.charge,
                     lambda: self._answer(before_noise(read), guarantee, noise),
                     self.price.request_id,
                 )
                 entry, answer = receipt.entry, receipt.answer
-        desk.keep_answer(entry)
-        write_text(desk.release / OUTPUT, answer.decode(), force=False)
-        write_text(desk.release / PROGRAM, self.synthesis.source, force=False)
-        write_certificate(self.certificate, desk.evidence / CERTIFICATE)
+        workspace.keep_answer(entry)
+        write_text(workspace.release / OUTPUT, answer.decode(), force=False)
+        write_text(workspace.release / PROGRAM, self.synthesis.source, force=False)
+        write_certificate(self.certificate, workspace.evidence / CERTIFICATE)
 
         probed = probe(
             self.synthesis.function,
@@ -118,17 +125,17 @@ class AlgorithmRelease:
             confidence=PROBE_CONFIDENCE,
             calls=self.wanted.probe_calls,
             seconds=_PROBE_SECONDS,
-            seed=self.setting.seed_for(self.place, "probe"),
+            seed=self.context.seed_for(self.place, "probe"),
         )
         finding = AlgorithmFinding(
             span=Span(guarantee, probed.evidence),
             entry=entry,
             function=self.synthesis.name,
-            noise=tuple((draw.value, self._reach(draw)) for draw in self.synthesis.noise),
+            noise=tuple((draw.value, self._noise_margin(draw)) for draw in self.synthesis.noise),
             witness_counts=(probed.witness.likelier_count, probed.witness.rarer_count),
         )
         details = [synthesis_view(self.synthesis).section, self._output(answer), probe_view(probed).section]
-        return Made(finding, details)
+        return Outcome(finding, details)
 
     def call(self, entries: Sequence[int], noise: Randomness) -> Any:
         private = {self.wanted.private: [entry * self.source.vector.step for entry in entries]}
@@ -136,8 +143,11 @@ class AlgorithmRelease:
             output = self.synthesis.function(**private, **self.wanted.arguments, epsilon=self.wanted.epsilon)
         return list(output) if hasattr(output, "__next__") else output
 
-    def _reach(self, draw: Noise) -> float:
-        """Laplace noise passes ln 20 scales 5 % of the time. The expression is the compiler's own text."""
+    def _noise_margin(self, draw: Noise) -> float:
+        """The size that Laplace noise stays under 95 % of the time: ln 20 times its scale.
+
+        The expression that is evaluated is the compiler's own text, never the user's.
+        """
         defaults = inspect.signature(self.synthesis.function).parameters.values()
         values = {parameter.name: parameter.default for parameter in defaults} | self.wanted.arguments
         values |= {self.wanted.private: self.source.vector.keys, "epsilon": self.wanted.epsilon}
@@ -169,13 +179,13 @@ class AlgorithmRelease:
         )
 
 
-def prepare_algorithm(place: Place, wanted: AlgorithmPlan, setting: Setting) -> AlgorithmRelease:
+def prepare_algorithm(place: Place, wanted: AlgorithmPlan, context: RunContext) -> AlgorithmRelease:
     with named("input"):
-        source = algorithm_input(wanted, setting.schema, setting.budget.adjacency)
+        source = algorithm_input(wanted, context.schema, context.budget.adjacency)
     file, _, function = wanted.function.rpartition(":")
     whole_numbers = source.sensitivity == 1 and source.vector.step == 1
     synthesis = synthesise(
-        f"{setting.file('function', file)}:{function}",
+        f"{context.file('function', file)}:{function}",
         private=wanted.private,
         differ=source.differ,
         assume=wanted.assume,
@@ -185,8 +195,10 @@ def prepare_algorithm(place: Place, wanted: AlgorithmPlan, setting: Setting) -> 
         raise PrivacyError(f"No private version of {synthesis.name} was found. {synthesis.reason}")
     charge = algorithm_charge(wanted, source, synthesis.certificate)
     guarantee = Guarantee(wanted.epsilon, 0.0, source.adjacency, "person")
-    price = Price(guarantee, charge, setting.request_id(place, charge), source.vector.plan.columns)
-    release = AlgorithmRelease(place, price, wanted, source, synthesis, synthesis.certificate, setting)
+    price = Price(
+        guarantee, charge, context.request_id(place, charge_facts(charge)), source.vector.plan.columns
+    )
+    release = AlgorithmRelease(place, price, wanted, source, synthesis, synthesis.certificate, context)
     _check_arguments(release)
     return release
 

@@ -1,0 +1,45 @@
+"""Checking an algorithm's proof, floor and output again."""
+
+import json
+
+from leakspan.audit.probing.attack import witness_bound
+from leakspan.dossier.checking.faults import Fault, paid_answer, require, require_same
+from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
+from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
+from leakspan.dossier.kinds.algorithms.release import PROBE_CONFIDENCE, algorithm_charge, algorithm_input
+from leakspan.dossier.kinds.interface import OpenedDossier
+from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
+from leakspan.synthesis.proof.certificate import read_certificate
+from leakspan.synthesis.proof.checker import check_certificate
+
+
+def check_algorithm(
+    dossier: OpenedDossier, place: Place, wanted: AlgorithmPlan, finding: AlgorithmFinding
+) -> None:
+    ceiling, floor = finding.span.ceiling, finding.span.floor
+    release = dossier.folder / place.release
+    source = algorithm_input(wanted, dossier.schema, ceiling.adjacency)
+    certificate = read_certificate(dossier.folder / place.evidence / CERTIFICATE)
+    proved = (
+        certificate.function,
+        certificate.private,
+        certificate.differ,
+        certificate.sensitivity,
+        certificate.claim,
+    )
+    needed = (finding.function, wanted.private, source.differ, str(source.sensitivity), "epsilon")
+    require(proved == needed, f"{place.evidence}/{CERTIFICATE} is a proof, but not of what the plan needs.")
+    require(certificate.function.isidentifier(), f"{certificate.function!r} is no function's name.")
+    check_certificate(certificate, release / PROGRAM)
+    require_same("span.ceiling.epsilon", ceiling.epsilon, wanted.epsilon)
+    if floor is None:
+        raise Fault("span.floor is missing, but the probe was run.")
+    bound = witness_bound(*finding.witness_counts, floor.trials // 2, 0.0, PROBE_CONFIDENCE)
+    require_same("span.floor.epsilon", floor.epsilon, bound)
+    if dossier.statement is None:
+        return
+    charge, answer = paid_answer(dossier.folder, place, finding, dossier.statement)
+    same = charge == algorithm_charge(wanted, source, certificate)
+    require(same, f"Entry {finding.entry} paid for another program, input or arguments.")
+    same = json.loads(answer) == json.loads((release / OUTPUT).read_bytes())
+    require(same, f"{place.release}/{OUTPUT} is not the answer that the ledger paid for.")

@@ -1,0 +1,35 @@
+"""What pages say about a synthesised algorithm."""
+
+from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
+from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
+from leakspan.dossier.kinds.interface import Description, SheetEntry
+from leakspan.dossier.kinds.words import describe_private, margins, private_sheet_entry
+from leakspan.dossier.parts import Budget
+from leakspan.report.document import Code, Paragraph
+from leakspan.report.words import say
+
+
+def describe_algorithm(
+    wanted: AlgorithmPlan, finding: AlgorithmFinding, budget: Budget | None
+) -> Description:
+    cost = say(
+        "Noise added in {function}, at 95 %: {margins}.",
+        "Bruit ajouté dans {function}, à 95 % : {margins}.",
+        function=finding.function,
+        margins=margins(finding.noise),
+    )
+    untested = say(
+        "Running time, and the real table: the attack ran on made-up lists.",
+        "Le temps de calcul, et la vraie table : l'attaque a porté sur des listes fictives.",
+    )
+    return describe_private(finding, budget, cost=cost, untested=untested)
+
+
+def algorithm_sheet_entry(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> SheetEntry:
+    note = say(
+        "The folder holds the private program and its output. Its input was this query, in the order of "
+        "the keys listed with the output.",
+        "Le répertoire contient le programme protégé et son résultat. Son entrée était cette requête, "
+        "dans l'ordre des clés indiquées avec le résultat.",
+    )
+    return private_sheet_entry(finding, Paragraph(note), Code(wanted.input.strip()))

@@ -1,0 +1,94 @@
+"""What a release is given when it is prepared, and how its request to the ledger is named."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from leakspan.core.errors import InputError
+from leakspan.core.randomness import simulator
+from leakspan.dossier.editions import Edition
+from leakspan.dossier.layout import Place
+from leakspan.dossier.manifest import file_hash
+from leakspan.dossier.mistakes import existing_file
+from leakspan.dossier.parts import Budget
+from leakspan.ledger.costs import Charge, Cost
+from leakspan.tables.schema import Schema
+from leakspan.training.storage import schema_facts
+
+if TYPE_CHECKING:
+    from leakspan.dossier.plan import Plan
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """A plan with its files found. With a `seed`, the whole run is a rehearsal."""
+
+    plan: "Plan"
+    folder: Path
+    schema: Schema
+    edition: Edition
+    seed: int | None
+
+    @property
+    def table(self) -> Path:
+        return self.folder / self.plan.table
+
+    @property
+    def budget(self) -> Budget:
+        if self.plan.budget is None:
+            raise InputError("This release needs a [budget].")
+        return self.plan.budget
+
+    def file(self, key: str, name: str) -> Path:
+        """The file that the plan names under `key`."""
+        return existing_file(key, self.folder, name)
+
+    def require_same_table(self) -> None:
+        """An answer is kept under the table's edition, so it must not come from a later state of it."""
+        if not self.table.is_file() or file_hash(self.table) != self.edition.table_hash:
+            raise InputError(
+                f"{self.table} changed during the run. Run the plan on a copy that stays as it is."
+            )
+
+    def seed_for(self, place: Place, purpose: str) -> int | None:
+        return None if self.seed is None else int(simulator(self.seed, place.key, purpose).integers(2**48))
+
+    def request_id(self, place: Place, *facts: object) -> str:
+        """The name under which the ledger keeps an answer. `facts` are all else that shapes that answer.
+
+        They are hashed in order, as JSON, so their spelling is a stored format: change it, and paid plans
+        pay again. Give plain values and dictionaries with listed keys, never a dataclass.
+        """
+        _require_plain(facts)
+        return self.edition.request_id(
+            place.key, Path(self.plan.table).name, schema_facts(self.schema), *facts
+        )
+
+
+def charge_facts(charge: Charge) -> dict[str, object]:
+    """A charge as request ids spell it. These keys and their order are a stored format."""
+    return {
+        "envelope": charge.envelope,
+        "description": charge.description,
+        "add_remove": _cost_facts(charge.add_remove),
+        "substitute": _cost_facts(charge.substitute),
+        "unit": charge.unit,
+        "details": charge.details,
+        "rehearsal": charge.rehearsal,
+    }
+
+
+def _cost_facts(cost: Cost | None) -> dict[str, object] | None:
+    if cost is None:
+        return None
+    return {"epsilon": cost.epsilon, "delta": cost.delta, "rho": cost.rho, "rho_delta": cost.rho_delta}
+
+
+def _require_plain(fact: object) -> None:
+    if dataclasses.is_dataclass(fact):
+        raise TypeError(f"A request id would depend on the fields of {type(fact).__name__}. List its keys.")
+    if isinstance(fact, Mapping | list | tuple):
+        for each in fact.values() if isinstance(fact, Mapping) else fact:
+            _require_plain(each)

@@ -1,0 +1,1 @@
+"""Differentially private models, with their audits and inference attacks."""

@@ -1,0 +1,41 @@
+"""What is stored about a private model."""
+
+from leakspan.accounting.accountant import Accounting
+from leakspan.audit.canaries.names import Canary
+from leakspan.audit.games.verdicts import AuditVerdict
+from leakspan.dossier.parts import Part, PrivateFinding
+from leakspan.training.evaluation import Evaluation
+
+
+class AuditFinding(Part):
+    canary: Canary
+    alpha: float
+    verdict: AuditVerdict
+
+
+class MembershipFinding(Part):
+    attack: str
+    auc: float
+
+
+class AttributeFinding(Part):
+    """Shares guessed right. `leaks` says that the attack gained clearly more on members than on others."""
+
+    members: float
+    non_members: float
+    without_model: float
+    leaks: bool
+
+
+class ModelFinding(PrivateFinding):
+    accounting: Accounting
+    audits: tuple[AuditFinding, ...]
+    evaluation: Evaluation | None
+    membership: MembershipFinding | None
+    overfitted: MembershipFinding | None
+    attributes: dict[str, AttributeFinding]
+
+    @property
+    def withheld(self) -> bool:
+        adjacency = self.span.ceiling.adjacency
+        return self.span.contradicted or any(audit.verdict.exceeds.under(adjacency) for audit in self.audits)

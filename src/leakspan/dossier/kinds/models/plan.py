@@ -1,0 +1,75 @@
+"""A model's keys in a plan, and the part that `init` drafts."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from leakspan.audit.canaries.names import Canary
+from leakspan.audit.limits import RUNS
+from leakspan.core.errors import InputError
+from leakspan.core.rounding import exact
+from leakspan.dossier.kinds.drafts import categories, commented_unless, toml_string
+from leakspan.dossier.parts import Budget, Count, Names, Part, Positive, Share
+from leakspan.tables.schema import Schema
+from leakspan.training.networks.recipe import Architecture, Optimiser
+
+# A fixed share, so that adding a model to a plan does not change the others' price.
+_DEFAULT_SHARES_OF_DELTA = 10
+
+_DRAFT = """
+# A model trained with DP-SGD. A fifth of the people are kept back, to test and attack it.
+[models.classifier]
+label = {label}
+epsilon = 3
+"""
+
+
+class ModelPlan(Part):
+    """The options of `train`, then those of the audit and the attacks.
+
+    Rows for testing come from the file `test`, or else the share `hold_out` of the people is kept back.
+    """
+
+    label: str
+    epsilon: Positive
+    delta: Share | None = None
+    drop: Names = ()
+    model: Architecture | None = None
+    hidden: Count | None = None
+    optimiser: Optimiser | None = None
+    sampling_rate: Positive | None = None
+    steps: Count | None = None
+    learning_rate: Positive | None = None
+    clip: Positive | None = None
+    test: str | None = None
+    hold_out: Share = 0.2
+    canaries: tuple[Canary, ...] = ()
+    audit_runs: Annotated[int, Field(strict=True, ge=2, le=RUNS.most)] | None = None
+    audit_rows: Annotated[int, Field(strict=True, ge=4)] = 1000
+    secrets: Names = ()
+    compare_overfitted: StrictBool = False
+
+    @model_validator(mode="after")
+    def _check_test_rows(self) -> Self:
+        if (self.secrets or self.compare_overfitted) and self.test is None and not self.hold_out:
+            raise ValueError(
+                "inference attacks need other people's rows: give `test`, or a `hold_out` above 0"
+            )
+        return self
+
+
+def model_delta(wanted: ModelPlan, budget: Budget) -> float:
+    delta = float(exact(budget.delta) / _DEFAULT_SHARES_OF_DELTA) if wanted.delta is None else wanted.delta
+    if not delta:
+        raise InputError("A model needs a δ above 0. Give the budget one, such as delta = 1e-5.")
+    return delta
+
+
+def model_budget(wanted: ModelPlan, budget: Budget) -> tuple[float, float]:
+    return wanted.epsilon, model_delta(wanted, budget)
+
+
+def draft_model(schema: Schema, label: str | None) -> str:
+    last = list(schema.columns)[-1]
+    label = label or (last if last in categories(schema) else None)
+    return commented_unless(label is not None, _DRAFT.format(label=toml_string(label or "a category")))

@@ -1,0 +1,142 @@
+"""What pages say about a private model."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from leakspan.accounting.curves import trade_off
+from leakspan.accounting.events import Steps
+from leakspan.core.guarantee import Adjacency
+from leakspan.dossier.kinds.interface import Description, SheetEntry
+from leakspan.dossier.kinds.models.finding import AttributeFinding, ModelFinding
+from leakspan.dossier.kinds.models.plan import ModelPlan
+from leakspan.dossier.kinds.words import describe_private, listed, private_sheet_entry
+from leakspan.dossier.layout import MODEL_CARD, Place
+from leakspan.dossier.parts import Budget
+from leakspan.report.document import Block, Code, Facts, Paragraph, Section
+from leakspan.report.views.models.training import model_view
+from leakspan.report.words import Text, about, joined, percent, say
+from leakspan.training.storage import load_model
+
+UNTRIED = say(
+    "Not tried on the models: inversion, reconstruction, and exfiltration from the system that "
+    "serves them. Regurgitation does not apply, since they generate no text. Every attack assumes "
+    "that the attacker has the whole model.",
+    "Non tenté sur les modèles : l'inversion, la reconstruction et l'exfiltration depuis le système "
+    "qui les héberge. La régurgitation est sans objet, car ils ne produisent pas de texte. Chaque "
+    "attaque suppose que l'attaquant dispose du modèle entier.",
+)
+
+
+def describe_model(wanted: ModelPlan, finding: ModelFinding, budget: Budget | None) -> Description:
+    cost = say("Not measured: no rows were kept for testing.", "Non mesuré : aucune ligne de test.")
+    if (scores := finding.evaluation) is not None:
+        cost = say(
+            "Right for {private} of the test rows, against {ordinary} without privacy and {constant} for the "
+            "commonest answer.",
+            "Prédiction correcte pour {private} des lignes de test, contre {ordinary} sans protection et "
+            "{constant} pour la réponse majoritaire.",
+            constant=percent(scores.commonest_share),
+            private=percent(scores.private.accuracy),
+            ordinary=percent(scores.ordinary.accuracy),
+        )
+        if scores.private.auc is not None and scores.ordinary.auc is not None:
+            areas = {"private": about(scores.private.auc), "ordinary": about(scores.ordinary.auc)}
+            cost = joined(
+                cost, say("AUC {private} against {ordinary}.", "AUC de {private} contre {ordinary}.", **areas)
+            )
+    gaps = [
+        say("inversion", "l'inversion"),
+        say("reconstruction of records", "la reconstruction d'enregistrements"),
+    ]
+    if finding.membership is None:
+        gaps.append(say("membership inference", "l'inférence d'appartenance"))
+    if not finding.attributes:
+        gaps.append(say("inference of a column", "l'inférence d'une colonne"))
+    untested = say(
+        "Other attacks: {gaps}. The floor assumes that training is DP-SGD with some level of noise.",
+        "D'autres attaques : {gaps}. Le plancher suppose un entraînement DP-SGD, quel qu'en soit le bruit.",
+        gaps=listed(gaps),
+    )
+    attacks = _model_attacks(finding)
+    return describe_private(
+        finding,
+        budget,
+        cost=cost,
+        untested=untested,
+        best_accuracy=_best_accuracy(finding.accounting.schedule, finding.span.ceiling.adjacency),
+        inference=joined(*attacks) if attacks else None,
+    )
+
+
+def model_sheet_entry(wanted: ModelPlan, finding: ModelFinding) -> SheetEntry:
+    note = say("It predicts {label}. See its card.", "Il prédit {label}. Voir sa fiche.", label=wanted.label)
+    return private_sheet_entry(finding, Paragraph(note))
+
+
+def model_cards(place: Place, folder: Path, provenance: Facts) -> dict[str, Section]:
+    use = say(
+        "No accuracy is given here: it was measured on private rows, without noise. Test the model on your "
+        "own data before you rely on it. Noise costs small groups more accuracy than large ones.",
+        "Le taux de réussite n'est pas indiqué ici : il a été mesuré sur des lignes privées, sans bruit. "
+        "Testez le modèle sur vos données avant de vous y fier. Le bruit pénalise davantage les petits "
+        "groupes.",
+    )
+    command = Code("leakspan predict MODEL_FOLDER TABLE --out predictions.csv")
+    model = load_model(folder)
+    facts = [
+        (say("Reads", "Colonnes lues"), listed(() if model.encoding is None else model.encoding.columns)),
+        (say("Answers", "Réponses"), listed(model.classes)),
+    ]
+    blocks: list[Block] = [
+        provenance,
+        *model_view(model).section.blocks,
+        Section(say("Using it", "Utilisation"), [Facts(facts), Paragraph(use), command]),
+    ]
+    return {
+        MODEL_CARD: Section(say("Model card: {name}", "Fiche du modèle : {name}", name=place.name), blocks)
+    }
+
+
+@lru_cache
+def _best_accuracy(schedule: tuple[Steps, ...], adjacency: Adjacency) -> float:
+    """Several pages describe the same model, and composing its steps is slow."""
+    return trade_off(schedule, adjacency).best_accuracy
+
+
+def _model_attacks(finding: ModelFinding) -> list[Text]:
+    sentences = []
+    if finding.membership is not None:
+        sentences.append(
+            say(
+                "the best attack on who was in the training data reached an AUC of {auc}, where 0.5 is "
+                "chance.",
+                "la meilleure attaque sur la présence dans les données d'entraînement atteint une AUC de "
+                "{auc}, le hasard valant 0,5.",
+                auc=about(finding.membership.auc, 2),
+            )
+        )
+    if finding.overfitted is not None:
+        sentences.append(
+            say(
+                "On an ordinary, overfitted model it reached {auc}.",
+                "Sur un modèle ordinaire surajusté, elle atteint {auc}.",
+                auc=about(finding.overfitted.auc, 2),
+            )
+        )
+    return sentences + [_guessed(column, attack) for column, attack in finding.attributes.items()]
+
+
+def _guessed(column: str, attack: AttributeFinding) -> Text:
+    figures = say(
+        "The column {column} was guessed for {members} of the people trained on ({without} without the "
+        "model), and for {others} of other people:",
+        "La colonne {column} est devinée pour {members} des personnes de l'entraînement ({without} sans le "
+        "modèle), et pour {others} des autres :",
+        column=column,
+        members=percent(attack.members),
+        without=percent(attack.without_model),
+        others=percent(attack.non_members),
+    )
+    if attack.leaks:
+        return joined(figures, say("the model leaks it.", "le modèle la laisse fuir."))
+    return joined(figures, say("this attack found no leakage.", "cette attaque n'a pas trouvé de fuite."))

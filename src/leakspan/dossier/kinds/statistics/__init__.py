@@ -1,0 +1,1 @@
+"""Differentially private answers to one SQL query."""

@@ -1,0 +1,43 @@
+"""Working out a query's price, floor and table again."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from leakspan.audit.bounds import error_limits
+from leakspan.dossier.checking.faults import paid_answer, require, require_same
+from leakspan.dossier.kinds.interface import OpenedDossier
+from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
+from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
+from leakspan.dossier.kinds.statistics.release import ATTACK, half_widths, priced_query
+from leakspan.dossier.layout import SCORES, TABLE, Place
+from leakspan.dossier.scores import read_scores
+from leakspan.statistics.results import QueryResult, decode_answer
+from leakspan.tables.write import write_table
+
+_LEVEL = 0.05
+
+
+def check_statistics(
+    dossier: OpenedDossier, place: Place, wanted: StatisticsPlan, finding: StatisticsFinding
+) -> None:
+    ceiling, floor = finding.span.ceiling, finding.span.floor
+    preview = priced_query(wanted, dossier.schema, ceiling.adjacency)
+    require_same("span.ceiling", ceiling, replace(preview.guarantee, rehearsal=dossier.rehearsal))
+    scores = read_scores(dossier.folder / place.evidence / SCORES)[ATTACK]
+    require(floor is not None or not any(map(len, scores)), "span.floor is missing, but the attack was run.")
+    if floor is not None:
+        bound = error_limits(*scores, alpha=_LEVEL).strict_bound(ceiling.delta)
+        require_same("span.floor", floor, replace(floor, epsilon=bound, trials=sum(map(len, scores))))
+    if dossier.statement is None:
+        return
+    charge, answer = paid_answer(dossier.folder, place, finding, dossier.statement)
+    require_same("The ledger's query", charge.description, preview.charge.description)
+    for name, detail in preview.charge.details.items():
+        require_same(f"The ledger's {name}", charge.details.get(name), detail)
+    result = QueryResult(decode_answer(answer, preview.mechanism.plan), ceiling, preview)
+    require_same("half_widths", finding.half_widths, half_widths(result))
+    with tempfile.TemporaryDirectory() as scratch:
+        write_table(result.to_frame(), expected := Path(scratch, TABLE))
+        same = expected.read_bytes() == (dossier.folder / place.release / TABLE).read_bytes()
+    require(same, f"{place.release}/{TABLE} is not the answer that the ledger paid for.")

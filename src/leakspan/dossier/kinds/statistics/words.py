@@ -1,0 +1,36 @@
+"""What pages say about a private query."""
+
+from leakspan.dossier.kinds.interface import Description, SheetEntry
+from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
+from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
+from leakspan.dossier.kinds.words import describe_private, margins, private_sheet_entry
+from leakspan.dossier.parts import Budget
+from leakspan.report.document import Code, Paragraph
+from leakspan.report.words import say
+
+
+def describe_statistics(
+    wanted: StatisticsPlan, finding: StatisticsFinding, budget: Budget | None
+) -> Description:
+    cost = say(
+        "No group was large enough to be published.", "Aucun groupe n'était assez grand pour être publié."
+    )
+    if finding.half_widths:
+        cost = say(
+            "Typical error from the noise, at 95 %: {margins}.",
+            "Erreur typique due au bruit, à 95 % : {margins}.",
+            margins=margins(finding.half_widths.items()),
+        )
+    untested = say(
+        "Running time, and the real table: the attack ran on made-up worst cases.",
+        "Le temps de calcul, et la vraie table : l'attaque a porté sur des cas extrêmes fictifs.",
+    )
+    return describe_private(finding, budget, cost=cost, untested=untested)
+
+
+def statistics_sheet_entry(wanted: StatisticsPlan, finding: StatisticsFinding) -> SheetEntry:
+    note = say(
+        "Every figure has noise added. NAME_low and NAME_high give a 95 % interval for that noise alone.",
+        "Chaque chiffre est bruité. NOM_low et NOM_high donnent un intervalle à 95 % pour ce seul bruit.",
+    )
+    return private_sheet_entry(finding, Paragraph(note), Code(wanted.sql.strip()))

@@ -1,0 +1,1 @@
+"""Anonymised tables. They have no ε, and cost no budget."""

@@ -1,0 +1,52 @@
+"""What is stored about an anonymised table."""
+
+from leakspan.anonymise.measures import Measures
+from leakspan.anonymise.models import Method, Requirements
+from leakspan.anonymise.roles import Roles
+from leakspan.audit.linkage.attack import Linkage
+from leakspan.dossier.parts import Finding
+from leakspan.tables.dialect import Dialect
+
+_ROUNDING = 1e-6
+
+
+class TableFinding(Finding):
+    """`found_before` and `found_after` are the shares of the targets whose own row the attack picks.
+
+    `dialect` is that of the released file. Dossiers that state none hold plain CSV.
+    """
+
+    roles: Roles
+    required: Requirements
+    method: Method
+    before: Measures
+    after: Measures
+    loss: float
+    suppressed_rows: int
+    exposed_identifiers: tuple[str, ...]
+    linked_by: tuple[str, ...]
+    linkage: Linkage
+    dialect: Dialect = Dialect()
+
+    @property
+    def several_rows(self) -> bool:
+        """Some person has more than one row in the release."""
+        return self.after.people != self.after.rows
+
+    @property
+    def found_before(self) -> float:
+        before = self.linkage.before or self.linkage
+        return before.expected_correct / (self.linkage.true_pairs or 1)
+
+    @property
+    def found_after(self) -> float:
+        return self.linkage.expected_correct / (self.linkage.true_pairs or 1)
+
+    @property
+    def withheld(self) -> bool:
+        """The attack passed 1/k: it knew more than the quasi-identifiers, or its targets have many rows."""
+        return self.found_after * self.after.k > 1 + _ROUNDING
+
+    @property
+    def counts_people(self) -> bool:
+        return self.roles.person in (None, *self.roles.released) or not self.several_rows

@@ -1,0 +1,68 @@
+"""A table's keys in a plan, and the part that `init` drafts."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from leakspan.anonymise.models import Distance, Diversity, Labels, Method, Metric
+from leakspan.dossier.kinds.drafts import commented_unless, toml_string
+from leakspan.dossier.parts import Count, Names, Part, Positive, Share
+from leakspan.tables.schema import Role, Schema
+
+_MOST_QUASI_IDENTIFIERS = 12
+_DRAFT = """
+# A table in which at least k people share every combination of quasi-identifiers. It has no ε.
+# Identifiers are dropped. Sensitive and other columns leave unchanged, unless `drop` lists them:
+# an exact amount, date or text can identify someone as well as a quasi-identifier can.
+[tables.anonymised]
+k = 5
+drop = {drop}
+# l = 2                       # at least so many different sensitive values in each group
+# outside = "register.csv"    # a table to attack the release with,
+# identity = ["name"]         # and the columns that name a person in both
+"""
+
+
+class TablePlan(Part):
+    """The options of `anonymise`, then those of the linkage attack."""
+
+    k: Count
+    qi: Names | None = None
+    sensitive: Names | None = None
+    keep: Names | None = None
+    drop: Names | None = None
+    pseudonymise: Names | None = None
+    key: str | None = None
+    l: Positive | None = None  # noqa: E741
+    l_kind: Diversity | None = None
+    c: Positive | None = None
+    t: Share | None = None
+    t_distance: Distance | None = None
+    method: Method | None = None
+    metric: Metric | None = None
+    suppress: Share | None = None
+    labels: Labels | None = None
+    hierarchies: dict[str, str] | None = None
+    work: Positive | None = None
+    compare_k: tuple[Count, ...] | None = None
+    outside: str | None = None
+    on: Names | None = None
+    identity: Names | None = None
+
+    @property
+    def roles(self) -> dict[str, Names]:
+        return {key: getattr(self, key) or () for key in ("qi", "sensitive", "keep", "drop", "pseudonymise")}
+
+    @model_validator(mode="after")
+    def _check_outside(self) -> Self:
+        if self.outside is None and (self.on or self.identity):
+            raise ValueError("`on` and `identity` describe an `outside` table, and none is named")
+        if self.outside is not None and not self.identity:
+            raise ValueError("an `outside` table needs `identity`: the columns that name a person in both")
+        return self
+
+
+def draft_table(schema: Schema, label: str | None) -> str:
+    exact = [name for name in schema.with_role(Role.OTHER) if schema.columns[name].values is None]
+    part = _DRAFT.format(drop=f"[{', '.join(map(toml_string, exact))}]")
+    return commented_unless(0 < len(schema.with_role(Role.QUASI)) <= _MOST_QUASI_IDENTIFIERS, part)
