@@ -13,7 +13,6 @@ from leakspan.dossier.layout import Place
 from leakspan.dossier.manifest import file_hash
 from leakspan.dossier.mistakes import existing_file
 from leakspan.dossier.parts import Budget
-from leakspan.ledger.costs import Charge, Cost
 from leakspan.tables.schema import Schema
 from leakspan.training.storage import schema_facts
 
@@ -65,25 +64,6 @@ class RunContext:
         return self.edition.request_id(
             place.key, Path(self.plan.table).name, schema_facts(self.schema), *facts
         )
-
-
-def charge_facts(charge: Charge) -> dict[str, object]:
-    """A charge as request ids spell it. These keys and their order are a stored format."""
-    return {
-        "envelope": charge.envelope,
-        "description": charge.description,
-        "add_remove": _cost_facts(charge.add_remove),
-        "substitute": _cost_facts(charge.substitute),
-        "unit": charge.unit,
-        "details": charge.details,
-        "rehearsal": charge.rehearsal,
-    }
-
-
-def _cost_facts(cost: Cost | None) -> dict[str, object] | None:
-    if cost is None:
-        return None
-    return {"epsilon": cost.epsilon, "delta": cost.delta, "rho": cost.rho, "rho_delta": cost.rho_delta}
 
 
 def _require_plain(fact: object) -> None:

@@ -17,12 +17,12 @@ from leakspan.core.rounding import exact
 from leakspan.core.stored import dumps
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
-from leakspan.dossier.kinds.context import RunContext, charge_facts
+from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
 from leakspan.dossier.mistakes import named
 from leakspan.ledger.accidents import before_noise
-from leakspan.ledger.costs import Charge, Cost, Envelope
+from leakspan.ledger.costs import Charge, Cost, Envelope, charge_facts
 from leakspan.report.document import Code, Facts, Section
 from leakspan.report.views.algorithms.probe import probe_view
 from leakspan.report.views.algorithms.synthesis import synthesis_view

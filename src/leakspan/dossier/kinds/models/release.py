@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from leakspan.accounting.accountant import Accounting
 from leakspan.audit.games.play import audit
 from leakspan.audit.games.results import AuditResult
 from leakspan.core.errors import InputError, suggestion
@@ -26,6 +25,7 @@ from leakspan.training.model import Model
 from leakspan.training.networks.network import layer_shapes
 from leakspan.training.networks.pricing import price
 from leakspan.training.networks.recipe import Recipe
+from leakspan.training.records import accounting_record, recipe_record
 from leakspan.training.release import train
 from leakspan.training.sources import table_data
 
@@ -134,7 +134,7 @@ def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> Model
         Guarantee(cost.accounting.epsilon.under(adjacency), delta, adjacency, "person"),
         training_charge(place.key, cost.accounting, {}, rehearsal=False),
         context.request_id(
-            place, columns, _recipe_facts(recipe), hold_out, _accounting_facts(cost.accounting)
+            place, columns, recipe_record(recipe), hold_out, accounting_record(cost.accounting)
         ),
         columns,
         required=[wanted.label],
@@ -142,37 +142,3 @@ def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> Model
     return ModelRelease(
         place, priced, wanted, recipe, columns, max(1, round(data.people * (1 - hold_out))), context
     )
-
-
-def _recipe_facts(recipe: Recipe) -> dict[str, object]:
-    """A recipe as request ids spell it. Add a new setting only when it is not at its default."""
-    return {
-        "model": recipe.model,
-        "hidden": recipe.hidden,
-        "optimiser": recipe.optimiser,
-        "sampling_rate": recipe.sampling_rate,
-        "steps": recipe.steps,
-        "learning_rate": recipe.learning_rate,
-        "clip": recipe.clip,
-    }
-
-
-def _accounting_facts(accounting: Accounting) -> dict[str, object]:
-    """An accounting as request ids spell it. These keys and their order are a stored format."""
-    epsilon = accounting.epsilon
-    return {
-        "schedule": [
-            {
-                "sampling_rate": each.sampling_rate,
-                "noise_multiplier": each.noise_multiplier,
-                "count": each.count,
-            }
-            for each in accounting.schedule
-        ],
-        "delta": accounting.delta,
-        "epsilon": {
-            "add_remove": epsilon.add_remove,
-            "substitute": epsilon.substitute,
-            "group": epsilon.group,
-        },
-    }

@@ -5,12 +5,13 @@ from statistics import median
 
 from leakspan.audit.queries.floor import attack_query
 from leakspan.core.guarantee import Adjacency, Span
-from leakspan.dossier.kinds.context import RunContext, charge_facts
+from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
 from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
 from leakspan.dossier.layout import SCORES, TABLE, Place
 from leakspan.dossier.scores import write_scores
+from leakspan.ledger.costs import charge_facts
 from leakspan.report.views.statistics.query import query_view
 from leakspan.statistics.estimates import Estimate
 from leakspan.statistics.preview import QueryPreview, preview_query
