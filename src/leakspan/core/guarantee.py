@@ -23,10 +23,10 @@ def as_adjacency(value: Adjacency | str) -> Adjacency:
 
 @dataclass(frozen=True)
 class Guarantee:
-    """(ε, δ)-differential privacy for one `unit`, under one adjacency.
+    """(`epsilon`, `delta`)-differential privacy for one `unit`, such as a person, under one `adjacency`.
 
-    A `rehearsal` was drawn from a seed. Whoever knows the seed can subtract the noise, so it is
-    protected by nothing: its figures only say what the same run would guarantee without a seed.
+    A `rehearsal` was drawn from a seed. Whoever knows the seed can subtract the noise, so it is protected by
+    nothing: its figures only say what the same run would guarantee without a seed.
     """
 
     epsilon: float
@@ -44,9 +44,13 @@ class Guarantee:
 
 @dataclass(frozen=True)
 class Evidence:
-    """A lower bound on ε at `delta` that an attack reached, true with probability `confidence`.
+    """A lower bound on ε that an attack reached.
 
-    `condition` states what the bound assumes beyond independent trials, if anything.
+    - `attack`: the attack's name.
+    - `epsilon`, `delta`, `adjacency`: the bound, and the δ and the adjacency that it is for.
+    - `confidence`: the probability with which the bound holds.
+    - `trials`: the number of trials behind it.
+    - `condition`: what the bound assumes beyond independent trials, if anything.
     """
 
     attack: str
@@ -60,7 +64,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Span:
-    """Where the true leakage of a release lies. With no floor, no attack was run."""
+    """Where the true leakage of a release lies: between an attack's `floor` and the proved `ceiling`.
+
+    With no floor, no attack was run.
+    """
 
     ceiling: Guarantee
     floor: Evidence | None = None

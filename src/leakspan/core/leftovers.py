@@ -1,4 +1,4 @@
-"""Files that nobody meant to leave: a killed run's partial output, and a file browser's own notes."""
+"""Stray files: a killed run's partial output, and a file browser's own notes."""
 
 import os
 import secrets

@@ -1,4 +1,4 @@
-"""The one door for randomness.
+"""The only source of randomness in the package.
 
 Releases draw from `Randomness`. Attacks, whose models never leave, draw from `simulator`.
 """

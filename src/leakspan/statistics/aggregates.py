@@ -21,7 +21,7 @@ from leakspan.tables.engines.opening import EngineSource, open_private
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """The grid points that are taken, ascending, and the rows on each."""
+    """The grid points that hold any row, ascending, and the number of rows on each."""
 
     points: NDArray[np.int64]
     counts: NDArray[np.int64]

@@ -64,7 +64,7 @@ class Statements:
     def _by_person(
         self, rows: exp.Select, measures: Mapping[str, Count | Total | Moments]
     ) -> tuple[exp.Select, list[Sql]]:
-        """One row for each group that a person keeps, and the columns of what it gives to each part."""
+        """One row per person and group kept, and the columns of its contribution to each part."""
         sums: dict[str, Sql] = {}
         limited: dict[str, Sql] = {}
         for name, measure in measures.items():
@@ -84,7 +84,7 @@ class Statements:
         return select(placed, **self._keys, **columns).where(self._within_groups()), list(columns.values())
 
     def _limited(self, measure: Count | Total | Moments, summed: Sql, held: Sql) -> Sql:
-        """One person's part, `summed` over the rows `held` in a group, brought within reach."""
+        """One person's part, `summed` over the rows `held` in a group, cut down to the measure's `reach`."""
         most = integer(measure.max_rows)
         if isinstance(measure, Count):
             return call("LEAST", held, most)
@@ -94,7 +94,7 @@ class Statements:
         return case((binary(exp.GT, held, most), scaled), otherwise=summed)
 
     def _place(self, ranking: str) -> Sql:
-        """The place of a group among its person's. If nobody can have too many, none need be sorted."""
+        """The rank of a group among its person's groups. If nobody can have too many, nothing is sorted."""
         if self._bounding.max_groups == self._plan.group_count:
             return integer(1)
         return syntax.over(call(ranking), [PERSON], self._shuffle.order())
@@ -104,7 +104,7 @@ class Statements:
 
 
 def _sampled(max_rows: int) -> Sql:
-    """A systematic sample of a person's n values in a group, in ascending order: each has the chance c/n.
+    """A systematic sample of c = `max_rows` of a person's n sorted values in a group, each with chance c/n.
 
     Value i is kept when i·c + phase passes a multiple of n. As i goes from 1 to n > c, that is c times.
     """

@@ -1,11 +1,11 @@
-"""From the closed language to SQL that no cell can make fail."""
+"""From the query's `expressions` to SQL that cannot fail, whatever a cell holds."""
 
 import datetime
 from collections.abc import Mapping
 
 from sqlglot import exp
 
-from leakspan.statistics.expressions import Column, Constant, Expression, Kind, Operation, Operator, Value
+from leakspan.statistics.expressions import ColumnRef, Constant, Expression, Kind, Operation, Operator, Value
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.syntax import Sql, binary, call, cast
@@ -37,7 +37,7 @@ def literal(value: Value, kind: Kind) -> Sql:
 
 def compiled(expression: Expression, columns: Mapping[str, Sql], engine: Engine) -> Sql:
     """`columns` gives the SQL of each column, already read as its kind."""
-    if isinstance(expression, Column):
+    if isinstance(expression, ColumnRef):
         return columns[expression.name]
     if isinstance(expression, Constant):
         return literal(expression.value, expression.kind)

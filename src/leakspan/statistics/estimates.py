@@ -1,8 +1,8 @@
 """From noisy measures to figures with intervals. The intervals cover the noise, not clamping or bounding.
 
-A count or a sum is a weighted sum of noisy parts. Its noise is within ‖weights‖₂ times the half-width of
-one draw: exactly so for Gaussian noise, and for Laplace noise at these levels because one term alone is
-the worst case (the tests check this against the exact law). A mean is a ratio of two such sums, and its
+A count or a sum is a weighted sum of noisy parts. Its noise is within ‖weights‖₂ times the half-width of one
+draw: exactly so for Gaussian noise, and for Laplace noise at these levels because one term alone is the worst
+case (the tests check this against the exact distribution). A mean is a ratio of two such sums, and its
 interval holds every ratio that the noise could explain (Fieller's method).
 """
 
@@ -24,7 +24,10 @@ _CENTRES_TRIED = 9
 
 @dataclass(frozen=True)
 class Estimate:
-    """A noisy figure, and an interval that holds the figure without noise at least 95 % of the time."""
+    """A noisy `value`, and its confidence interval from `low` to `high`.
+
+    The interval holds the figure without noise at least 95 % of the time.
+    """
 
     value: float
     low: float
@@ -68,7 +71,10 @@ def _quantile(grid: Grid, fine: Grid, value: int, low: int, high: int) -> Estima
 
 
 class _FromMoments:
-    """Works in rows, and in shares u of the way up the grid. Part j of degree d stands for u = j/d."""
+    """Estimates from noisy `Moments`.
+
+    Parts are counted in rows, and values are rescaled to u in [0, 1]. Part j of degree d stands for u = j/d.
+    """
 
     def __init__(self, measure: Moments, noise: Noise, parts: Parts, alpha: float) -> None:
         self._measure, self._noise, self._alpha = measure, noise, alpha
@@ -94,7 +100,7 @@ class _FromMoments:
         return Estimate(*(math.sqrt(share) * extent for share in self._variance(aggregate.sample)))
 
     def _radius(self, alpha: float) -> float:
-        # Whole units stray from the continuous law by less than one each, in at most four parts.
+        # Discrete noise differs from continuous noise by under one unit per part, and there are at most four.
         return (half_width(self._noise, alpha) + 4) / self._measure.weight
 
     def _sum(self, weights: Sequence[float], alpha: float) -> tuple[float, float]:

@@ -51,7 +51,7 @@ class Operator(Enum):
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnRef:
     name: str
     kind: Kind
     size = 1
@@ -87,7 +87,7 @@ class Operation:
         return self.operands
 
 
-Expression: TypeAlias = Column | Constant | Operation
+Expression: TypeAlias = ColumnRef | Constant | Operation
 
 CHOOSING = (Operator.CASE, Operator.COALESCE, Operator.LEAST, Operator.GREATEST)
 
@@ -109,7 +109,7 @@ def only_if(test: Expression, value: Expression) -> Operation:
 
 
 def columns_of(expression: Expression) -> Iterator[str]:
-    if isinstance(expression, Column):
+    if isinstance(expression, ColumnRef):
         yield expression.name
     elif isinstance(expression, Operation):
         for operand in expression.operands:

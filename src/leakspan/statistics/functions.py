@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from leakspan.core.errors import InputError
 from leakspan.core.rounding import exact
-from leakspan.statistics.expressions import Column, Constant, Expression, Kind, number, only_if
+from leakspan.statistics.expressions import ColumnRef, Constant, Expression, Kind, number, only_if
 from leakspan.statistics.plan import Aggregate, Statistic
 from leakspan.statistics.quoting import quoted
 from leakspan.statistics.ranges import grid_of
@@ -14,7 +14,7 @@ from leakspan.statistics.translation import Translator, require_only
 from leakspan.tables.schema import Schema
 
 _FINEST_SHARE = 10_000
-_OF_ONE_VALUE = {
+_ONE_ARGUMENT_STATISTICS = {
     "sum": Statistic.SUM,
     "avg": Statistic.MEAN,
     "mean": Statistic.MEAN,
@@ -25,7 +25,7 @@ _OF_ONE_VALUE = {
     "stddevpop": Statistic.DEVIATION,
     "median": Statistic.QUANTILE,
 }
-_OF_A_SAMPLE = ("variance", "stddev", "stddevsamp")
+_SAMPLE_STATISTICS = ("variance", "stddev", "stddevsamp")
 _QUANTILES = (
     "quantile",
     "percentile",
@@ -55,8 +55,8 @@ def read_aggregate(node: exp.Expr, rows: Translator, schema: Schema) -> Aggregat
     share: Fraction | None
     if name in _QUANTILES and len(arguments) == 2:
         statistic, share = Statistic.QUANTILE, _share(rows.constant(arguments[1]), node)
-    elif name in _OF_ONE_VALUE and len(arguments) == 1:
-        statistic, share = _OF_ONE_VALUE[name], Fraction(1, 2) if name == "median" else None
+    elif name in _ONE_ARGUMENT_STATISTICS and len(arguments) == 1:
+        statistic, share = _ONE_ARGUMENT_STATISTICS[name], Fraction(1, 2) if name == "median" else None
     elif isinstance(node, exp.Min | exp.Max):
         raise InputError(
             f"{quoted(node)} is one person's value. Ask for a quantile, such as QUANTILE(x, 0.95)."
@@ -68,7 +68,9 @@ def read_aggregate(node: exp.Expr, rows: Translator, schema: Schema) -> Aggregat
     if isinstance(arguments[0], exp.Distinct):
         raise InputError(f"{quoted(node)} is not supported: DISTINCT is only for counting people.")
     value = _filtered(rows.expression(arguments[0], Kind.NUMBER), tests)
-    return Aggregate(statistic, value, grid_of(value, schema, quoted(node)), share, name in _OF_A_SAMPLE)
+    return Aggregate(
+        statistic, value, grid_of(value, schema, quoted(node)), share, name in _SAMPLE_STATISTICS
+    )
 
 
 def _call(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
@@ -105,7 +107,7 @@ def _count(value: Expression, tests: list[Expression]) -> Aggregate:
 
 def _people(node: exp.Count, rows: Translator, schema: Schema, tests: list[Expression]) -> Aggregate:
     counted = [rows.expression(argument) for argument in node.this.expressions]
-    if schema.person is None or counted != [Column(schema.person, Kind.TEXT)]:
+    if schema.person is None or counted != [ColumnRef(schema.person, Kind.TEXT)]:
         advice = (
             f"Write COUNT(DISTINCT {schema.person})."
             if schema.person

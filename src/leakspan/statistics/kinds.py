@@ -1,4 +1,4 @@
-"""Which kinds of value go together. The schema and the SQL decide; the cells have no say."""
+"""Type checks and conversions of expressions. They depend on the schema and the SQL, never on a cell."""
 
 import datetime
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from leakspan.core.errors import InputError
 from leakspan.statistics.expressions import (
-    Column,
+    ColumnRef,
     Constant,
     Expression,
     Kind,
@@ -22,16 +22,16 @@ from leakspan.tables.schema import ColumnType, Schema
 _KINDS = {ColumnType.NUMBER: Kind.NUMBER, ColumnType.DATE: Kind.DATE}
 
 
-def schema_column(schema: Schema, name: str) -> Column:
+def schema_column(schema: Schema, name: str) -> ColumnRef:
     """A column by its name, in any case. People's ids are text: as floats, long ones would merge."""
     alike = [known for known in schema.columns if known.casefold() == name.casefold()]
     found = alike[0] if len(alike) == 1 else name
     kind = _KINDS.get(schema.column(found).type, Kind.TEXT)
-    return Column(found, Kind.TEXT if found == schema.person else kind)
+    return ColumnRef(found, Kind.TEXT if found == schema.person else kind)
 
 
 def converted(expression: Expression, kind: Kind, where: exp.Expr) -> Expression:
-    """`expression` as `kind`. A condition counts as 1 or 0, and a constant follows its neighbour."""
+    """`expression` as `kind`. A condition counts as 1 or 0, and a constant is converted if it can be."""
     if expression.kind is kind:
         return expression
     match expression, kind:
@@ -46,17 +46,17 @@ def converted(expression: Expression, kind: Kind, where: exp.Expr) -> Expression
         case _, Kind.NUMBER if expression.kind is Kind.CONDITION:
             branches = (expression, number(1), condition(Operator.NOT, expression), number(0))
             return Operation(Operator.CASE, (*branches, Constant(None, kind)), kind)
-    origin = f"the schema makes {expression.name!r}" if isinstance(expression, Column) else "it is given"
+    origin = f"the schema makes {expression.name!r}" if isinstance(expression, ColumnRef) else "it is given"
     raise InputError(f"{quoted(where)} needs {kind}, but {origin} {expression.kind}.")
 
 
 def unified(expressions: Sequence[Expression], where: exp.Expr) -> tuple[Expression, ...]:
-    """The expressions as one kind: that of the first which is no constant, or else no null."""
+    """The expressions as one kind: that of the first non-constant, or else of the first non-null."""
 
-    def firmness(expression: Expression) -> int:
+    def priority(expression: Expression) -> int:
         return 2 if not isinstance(expression, Constant) else int(expression.value is not None)
 
-    kind = max(expressions, key=firmness).kind
+    kind = max(expressions, key=priority).kind
     return tuple(converted(expression, kind, where) for expression in expressions)
 
 

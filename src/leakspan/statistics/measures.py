@@ -1,8 +1,9 @@
 """What is measured to answer a plan, and how far one person can move it.
 
-A measure is, in each group, a few integers. Bounding leaves a person at most `max_groups` groups, and in
-each the weight of at most `max_rows` rows: n rows beyond that limit each count for max_rows/n. That is what
-sampling the rows gives on average, so means are not distorted, and it adds no variance.
+A measure is, in each group, a few integers. Contribution bounding keeps at most `max_groups` groups per
+person, and in each group the weight of at most `max_rows` rows: if a person has n > max_rows rows, each
+counts for max_rows/n. Sampling the rows would give the same on average, so means are not distorted, but
+scaling adds no variance.
 
 A measure's `tag` is its name in ledgers and request ids, and must not change.
 """
@@ -18,7 +19,7 @@ from leakspan.statistics.plan import Aggregate, Plan, Statistic
 from leakspan.statistics.ranges import Grid, grid_over
 
 # A row weighs at least this many units, so that scaling a person's rows down loses next to nothing.
-_UNITS_A_ROW = 2**32
+_UNITS_PER_ROW = 2**32
 _QUANTILE_STEPS = 10_000
 
 
@@ -77,7 +78,7 @@ class Total:
 class Moments:
     """Count, sum and, at `degree` 2, sum of squares, for the price of one.
 
-    A row whose value lies a share u of the way up its grid splits its `weight` between parts: 1 − u and u,
+    A row whose value, rescaled to [0, 1], is u splits its `weight` between the parts as 1 − u and u,
     or (1 − u)², 2u(1 − u) and u². With `counts_nulls`, a null puts it all in one more part. A row moves
     all the parts together by no more than its weight, so none needs a share of ε of its own. At degree 1
     this halves the variance of a mean, against noise on a count and a sum (Kulesza, Suresh and Wang 2024).
@@ -92,7 +93,7 @@ class Moments:
 
     @property
     def fineness(self) -> int:
-        return -(-_UNITS_A_ROW // self.grid.width)
+        return -(-_UNITS_PER_ROW // self.grid.width)
 
     @property
     def weight(self) -> int:
@@ -164,12 +165,12 @@ def choose_measures(plan: Plan, bounding: Bounding) -> tuple[Measure, ...]:
         if statistic is Statistic.PEOPLE:
             chosen.append(Count(value, 1))
         elif value is None or grid is None:
-            hosts = [
+            sharing = [
                 each
                 for each in moments.values()
                 if (each.counts_nulls if value is None else each.value == value)
             ]
-            chosen.append(hosts[0] if hosts else Count(value, bounding.max_rows))
+            chosen.append(sharing[0] if sharing else Count(value, bounding.max_rows))
         elif aggregate.share is not None:
             chosen.append(Quantile(value, _coarsened(grid), bounding.max_rows, aggregate.share))
         elif statistic is Statistic.SUM and (bounding.clamp_totals or value not in moments):
@@ -181,7 +182,7 @@ def choose_measures(plan: Plan, bounding: Bounding) -> tuple[Measure, ...]:
 
 def total(plan: Plan, value: Expression, grid: Grid, bounding: Bounding) -> Total:
     scaled_down = plan.schema.person is not None and not bounding.clamp_totals
-    fineness = -(-_UNITS_A_ROW // max(-grid.low, grid.high)) if scaled_down else 1
+    fineness = -(-_UNITS_PER_ROW // max(-grid.low, grid.high)) if scaled_down else 1
     return Total(value, grid, bounding.max_rows, fineness, bounding.clamp_totals)
 
 

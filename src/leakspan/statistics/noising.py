@@ -44,7 +44,7 @@ def add_noise(
 
 
 def _selected(mechanism: Mechanism, exact: Aggregates, randomness: Randomness) -> Sequence[int]:
-    """The positions of the groups to publish. The noisy counts are not reused: near τ they run high."""
+    """The positions of the groups to publish. The noisy counts are not reused: selection biases them."""
     selection = mechanism.selection
     if selection is None:
         return range(len(exact.keys))

@@ -1,4 +1,4 @@
-"""From the user's SQL to a closed plan. Whatever the plan cannot hold is refused, with the reason."""
+"""From the user's SQL to a `Plan`. Whatever a plan cannot express is refused, with the reason."""
 
 import unicodedata
 from collections import Counter
@@ -11,7 +11,7 @@ from sqlglot import exp
 from leakspan.core.errors import InputError
 from leakspan.statistics import limits
 from leakspan.statistics.expressions import (
-    Column,
+    ColumnRef,
     Constant,
     Expression,
     Kind,
@@ -132,7 +132,7 @@ class _Parser:
         elif isinstance(node, exp.Column) and node.name.lower() not in columns:
             node = self._aliases.get(node.name.lower(), node)
         key = self._rows.expression(node)
-        if key == Column(self._schema.person or "", Kind.TEXT):
+        if key == ColumnRef(self._schema.person or "", Kind.TEXT):
             raise InputError(f"Grouping by {self._schema.person!r} would give one row a person: raw data.")
         return key
 
@@ -222,8 +222,8 @@ class _Parser:
             )
         return None if slot is None else self._result_column(slot)
 
-    def _result_column(self, slot: int) -> Column:
-        return Column(slot_name(slot), self._keys[slot].kind if slot < len(self._keys) else Kind.NUMBER)
+    def _result_column(self, slot: int) -> ColumnRef:
+        return ColumnRef(slot_name(slot), self._keys[slot].kind if slot < len(self._keys) else Kind.NUMBER)
 
     def _ordering(self, term: exp.Ordered) -> Ordering:
         require_only(term, "this", "desc", "nulls_first")

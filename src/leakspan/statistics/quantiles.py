@@ -1,15 +1,17 @@
-"""Quantiles and their intervals, by the exponential mechanism on a public grid.
+"""Quantiles and their confidence intervals, by the exponential mechanism on a public grid.
 
-For the share p = a/d of n rows, a point scores minus how far it is from being the quantile:
-max(0, d·below − a·n, d·above − (d − a)·n). Some point always scores 0, ties or not.
+For the quantile p = a/d of n rows, a grid point's score is minus its distance in rank from the quantile:
+max(0, d·below − a·n, d·above − (d − a)·n), where `below` and `above` count the rows on each side of it. Some
+point always scores 0, ties or not.
 
-The value is drawn first. Each end of its interval then aims `rank_margin` rows further out, and chooses among
-K stretches of the grid that widen away from the value. A stretch scores as its best point, so its sensitivity
-is a point's, and the stretches depend on the data only through the value, which is already paid for.
+The value is drawn first. Each end of its interval then targets a rank `rank_margin` rows further out, and
+chooses among K stretches of the grid that widen away from the value. A stretch has the score of its best
+point, so it has the sensitivity of one point. The stretches depend on the data only through the value, which
+is already paid for.
 
-The end is the outer edge of its stretch. If that edge misses the true quantile, the whole stretch is `margin`
-rows off its aim, which happens with probability at most K·exp(−d·margin/scale) = α. Only the end on the true
-quantile's side of the value can miss, so the two need not share α.
+The end is the outer edge of the chosen stretch. If that edge misses the true quantile, the whole stretch is
+`margin` rows off its target, which happens with probability at most K·exp(−d·margin/scale) = α. Only the end
+on the true quantile's side of the value can miss, so the two ends need not share α.
 """
 
 import functools
@@ -46,7 +48,7 @@ def rank_margin(measure: Quantile, noise: Noise, alpha: float) -> int:
 
 
 def aims(measure: Quantile, noise: Noise, alpha: float) -> tuple[int, int, int]:
-    """How many rows above the quantile the value, the low end and the high end aim."""
+    """The target ranks of the value, the low end and the high end, in rows above the quantile."""
     margin = rank_margin(measure, noise, alpha)
     return 0, -margin, margin
 

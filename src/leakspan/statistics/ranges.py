@@ -1,8 +1,8 @@
 """What the schema and the SQL say about an expression's values, without a look at the data.
 
 Privacy does not rest on these being right. Values are clamped to their grid and unlisted keys are dropped,
-whatever the expression gives. Only `check_magnitude` and the size of a grid's step guard a promise: that no
-cell makes an engine raise.
+whatever the expression gives. Only `check_magnitude` and the limit on a grid's step matter to privacy: they
+ensure that no cell makes an engine raise an error.
 """
 
 import datetime
@@ -18,7 +18,7 @@ from leakspan.core.errors import InputError
 from leakspan.core.rounding import exact
 from leakspan.statistics.expressions import (
     CHOOSING,
-    Column,
+    ColumnRef,
     Constant,
     Expression,
     Kind,
@@ -34,7 +34,7 @@ from leakspan.tables.schema import Schema
 MOST_ENUMERATED = 10_000
 
 _MOST_STEPS = 10**12
-_STEPS_WITHOUT_A_GRID = 10**6
+_DEFAULT_GRID_STEPS = 10**6
 _SAFE_MAGNITUDE = 1e250
 # The engine multiplies a value by its step's denominator and divides by the numerator, before it clamps.
 _LARGEST_STEP_TERM = 10**50
@@ -74,7 +74,7 @@ def grid_of(value: Expression, schema: Schema, what: str) -> Grid:
     extent = max(ends[1] - ends[0], exact(SMALLEST_NUMBER))
     step = _step(value, schema)
     if not step or max(step.as_integer_ratio()) > _LARGEST_STEP_TERM:
-        step = Fraction(10) ** math.floor(math.log10(extent / _STEPS_WITHOUT_A_GRID))
+        step = Fraction(10) ** math.floor(math.log10(extent / _DEFAULT_GRID_STEPS))
     while max(-ends[0], ends[1], extent) > step * _MOST_STEPS:
         step *= 10
     return grid_over(*ends, step)
@@ -90,9 +90,9 @@ def bounds(value: Expression, schema: Schema) -> tuple[float, float]:
     match value:
         case Constant(float(number)):
             return number, number
-        case Column(name, Kind.NUMBER):
+        case ColumnRef(name, Kind.NUMBER):
             return schema.column(name).numeric_bounds or _UNBOUNDED
-        case Operation(Operator.YEAR, (Column(name),)) if schema.column(name).bounds:
+        case Operation(Operator.YEAR, (ColumnRef(name),)) if schema.column(name).bounds:
             first, last = _date_bounds(name, schema)
             return first.year, last.year
         case Operation(Operator.MONTH):
@@ -155,11 +155,11 @@ def _chosen_bounds(value: Operation, schema: Schema) -> tuple[float, float]:
         return _UNBOUNDED
     lows, highs = zip(*(bounds(choice, schema) for choice in choices), strict=True)
     # LEAST and GREATEST skip nulls, so only a constant is sure to limit the others.
-    firm = [bounds(choice, schema) for choice in choices if isinstance(choice, Constant)]
-    if value.operator is Operator.LEAST and firm:
-        return min(lows), min(high for _, high in firm)
-    if value.operator is Operator.GREATEST and firm:
-        return max(low for low, _ in firm), max(highs)
+    constants = [bounds(choice, schema) for choice in choices if isinstance(choice, Constant)]
+    if value.operator is Operator.LEAST and constants:
+        return min(lows), min(high for _, high in constants)
+    if value.operator is Operator.GREATEST and constants:
+        return max(low for low, _ in constants), max(highs)
     return min(lows), max(highs)
 
 
@@ -177,7 +177,7 @@ def _step(value: Expression, schema: Schema) -> Fraction | None:
     match value:
         case Constant(number):
             return abs(exact(number)) if isinstance(number, float) else Fraction(0)
-        case Column(name):
+        case ColumnRef(name):
             stated = schema.column(name).step
             return None if stated is None else exact(stated)
         case Operation(Operator.FLOOR | Operator.YEAR | Operator.MONTH | Operator.DAY):
@@ -204,9 +204,9 @@ def _values(key: Expression, schema: Schema) -> Sequence[Any] | None:
             return [] if value is None else [value]
         case _ if key.kind is Kind.CONDITION:
             return [False, True]
-        case Column(name, kind):
+        case ColumnRef(name, kind):
             return _column_values(name, kind, schema)
-        case Operation(Operator.PERIOD, (Column(name), Constant(float(months)))):
+        case Operation(Operator.PERIOD, (ColumnRef(name), Constant(float(months)))):
             return _periods(name, int(months), schema)
         case Operation(Operator.PERIOD):
             return None

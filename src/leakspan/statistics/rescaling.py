@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from leakspan.statistics.estimates import Estimate
-from leakspan.statistics.expressions import Column, Constant, Expression, Operation, Operator, columns_of
+from leakspan.statistics.expressions import ColumnRef, Constant, Expression, Operation, Operator, columns_of
 
 _MONOTONE: dict[Operator, Callable[..., Any]] = {
     Operator.ADD: operator.add,
@@ -31,14 +31,14 @@ def is_rescaling(formula: Expression) -> bool:
 
 
 def rescaled(figure: Estimate, formula: Expression) -> Estimate:
-    if isinstance(formula, Column):
+    if isinstance(formula, ColumnRef):
         return figure
     value, *ends = (_evaluated(formula, each) for each in (figure.value, figure.low, figure.high))
     return Estimate(*(int(each) if each.is_integer() else each for each in (value, *sorted(ends))))
 
 
 def stretch(formula: Expression) -> float:
-    """How many times wider `formula` makes an interval, rounding and clamping apart."""
+    """How many times wider `formula` makes an interval, ignoring rounding and clamping."""
     if not isinstance(formula, Operation):
         return 1.0
     first, *others = formula.operands
@@ -54,7 +54,7 @@ def stretch(formula: Expression) -> float:
 def _is_monotone(formula: Expression) -> bool:
     if isinstance(formula, Constant):
         return isinstance(formula.value, float)
-    if isinstance(formula, Column):
+    if isinstance(formula, ColumnRef):
         return True
     last = formula.operands[-1]
     if formula.operator is Operator.DIVIDE and not (isinstance(last, Constant) and last.value):

@@ -30,7 +30,7 @@ class Salt:
 
 
 def draw_salt(randomness: Randomness) -> Salt:
-    """A rehearsal must repeat, wherever it runs."""
+    """A fresh salt. That of a rehearsal is portable, since a rehearsal must repeat on every engine."""
     return Salt(randomness.read(_SALT_BYTES).hex(), portable=randomness.rehearsal)
 
 

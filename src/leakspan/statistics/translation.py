@@ -9,7 +9,7 @@ from sqlglot import exp
 from leakspan.core.errors import InputError, suggestion
 from leakspan.statistics import limits
 from leakspan.statistics.expressions import (
-    Column,
+    ColumnRef,
     Constant,
     Expression,
     Kind,
@@ -205,8 +205,8 @@ class Translator:
         return sides
 
     def _check_listed(self, value: Expression, choices: Iterable[Expression]) -> None:
-        """A misspelt category would spend budget on an empty answer."""
-        column = self._schema.columns.get(value.name) if isinstance(value, Column) else None
+        """Refuse a value that the schema does not list: a misspelling would spend budget on nothing."""
+        column = self._schema.columns.get(value.name) if isinstance(value, ColumnRef) else None
         listed = column.values if column else None
         codes = (column.missing if column else None) or ()
         for choice in choices:
@@ -317,7 +317,7 @@ def _floor(value: Expression) -> Expression:
 
 
 def _rounded(value: Expression, decimals: int) -> Expression:
-    """Halves go up. Engines disagree on their own ROUND."""
+    """Round half up, written out because the engines' own ROUND functions disagree."""
     there, back = (Operator.MULTIPLY, Operator.DIVIDE)[:: 1 if decimals >= 0 else -1]
     power = number(10 ** abs(decimals))
     return arithmetic(

@@ -10,7 +10,7 @@ from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Adjacency, as_adjacency
 from leakspan.core.randomness import Randomness
 from leakspan.statistics.aggregates import aggregating
-from leakspan.statistics.expressions import Column
+from leakspan.statistics.expressions import ColumnRef
 from leakspan.statistics.measures import Bounding, Count, Total, choose_measures
 from leakspan.statistics.parsing import parse
 from leakspan.statistics.plan import GroupKey, Plan
@@ -59,7 +59,7 @@ def grouped_vector(
     plan = parse(sql, facts)
     bounding = bounding_for(plan, max_groups, max_rows, clamp_totals=True)
     measure, *others = choose_measures(plan, bounding)
-    bare = all(isinstance(column.formula, Column) for column in plan.shown)
+    bare = all(isinstance(column.formula, ColumnRef) for column in plan.shown)
     if others or not bare or not isinstance(measure, Count | Total):
         raise InputError("The input of a mechanism must be exactly one COUNT or SUM, with nothing around it.")
     if plan.group_count is None:

@@ -38,8 +38,14 @@ class DateOrder(StrEnum):
 class ReadOptions:
     """What the user states about a file. None means: detect it, or on a private path take the default.
 
-    `header_row` counts from 1, as a spreadsheet does; without a header it is the first row of data.
-    `multiline=False` says that no cell holds a line break, so that every line is a row.
+    - `separator`: the mark between cells, such as ";" or "tab".
+    - `decimal`: the decimal mark, "." or ",".
+    - `encoding`: such as "utf-8" or "cp1252".
+    - `sheet`: a workbook's sheet, by name or by position from 1.
+    - `header`: False if the table has no row of column names.
+    - `header_row`: counted from 1, as a spreadsheet does. Without a header it is the first row of data.
+    - `date_order`: "dmy", "mdy" or "ymd".
+    - `multiline`: False says that no cell holds a line break, so that every line is a row.
     """
 
     separator: str | None = None
@@ -72,7 +78,11 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a table was read. `write_table` writes CSV the same way. The defaults are plain UTF-8 CSV."""
+    """How a table was read. `write_table` writes CSV the same way. The defaults are plain UTF-8 CSV.
+
+    `format` is the kind of file, and `line_end` what ends its lines. `separator`, `decimal`, `encoding`,
+    `sheet`, `header`, `header_row` and `date_order` are as in `ReadOptions`, whether stated or detected.
+    """
 
     format: Format = Format.CSV
     separator: str = ","

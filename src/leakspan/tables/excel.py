@@ -112,7 +112,7 @@ def _safe_content(path: Path) -> bytes:
 
 
 def _rectangle(xml: bytes) -> int:
-    """A sheet is held as a full rectangle, so two far cells in a tiny file could fill the memory."""
+    """The cells that a sheet spans. All are held, so two far cells in a tiny file could fill the memory."""
     rows = max(map(int, _ROW_NUMBER.findall(xml)), default=1)
     return rows * max(map(_column_number, set(_FAR_COLUMN.findall(xml))), default=26)
 

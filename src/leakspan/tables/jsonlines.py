@@ -1,4 +1,4 @@
-"""JSON Lines: one object a line, each read by itself, with its values as text."""
+"""JSON Lines: one object per line, each read by itself, with its values as text."""
 
 import functools
 import json

@@ -38,7 +38,10 @@ class _Chain:
     full: list[bool]
 
     def spans(self) -> list[tuple[int, int]]:
-        """The first and last line of each record. A stray is a full line if it can be, and hides fewest."""
+        """The first and last line of each record.
+
+        If one line must stay alone, it is a full one if possible: the one that leaves the fewest lines inside
+        records."""
         paired = list(self.lines)
         if len(paired) % 2:
             # Leaving the next candidate alone instead joins the gap before it, and frees the one after.

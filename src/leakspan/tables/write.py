@@ -52,7 +52,14 @@ def check_table_output(path: PathLike, *, force: bool) -> Path:
 def write_table(
     frame: TableSource, path: PathLike, *, dialect: Dialect | None = None, force: bool = False
 ) -> None:
-    """Write a frame or a `Table` in the format that the suffix names. CSV follows `dialect`, or its own."""
+    """Write `frame`, which may be a `Table`, in the format that the suffix of `path` names.
+
+    CSV follows `dialect`, or else the table's own. A file that exists is replaced only with `force`.
+
+    Example:
+
+        >>> write_table(read_table("bank.xlsx"), "bank.parquet")
+    """
     dialect = dialect or (frame.dialect if isinstance(frame, Table) else Dialect())
     write_checked(as_frame(frame, keep_numbers=True), path, dialect, force=force)
 
@@ -139,9 +146,9 @@ def _write_delimited(rows: pl.DataFrame, path: Path, dialect: Dialect) -> Dialec
 
 
 def _without_blank_rows(columns: list[pl.Series]) -> pl.DataFrame:
-    """A row that is missing in every cell would be read as no row at all, so its first cell says so.
+    """A row that is missing in every cell would be read as no row at all, so its first cell is written N/A.
 
-    So do the other missing cells of that column: equal cells are written alike.
+    So are the other missing cells of that column: equal cells are written alike.
     """
     frame = pl.DataFrame(columns)
     blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()

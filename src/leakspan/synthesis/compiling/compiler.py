@@ -146,13 +146,13 @@ class _Compiler:
     def explore(self, variant: Metered, wide: bool) -> None:
         function = variant.function
         grid, optional = self._grid_and_assumptions(function)
-        candidates = places(function, self._private)
+        possible = places(function, self._private)
         tiers = {
             place: price
             for statement, price in variant.tiers.items()
-            for place in [each for each in candidates if each.statement is statement][:1]
+            for place in [each for each in possible if each.statement is statement][:1]
         }
-        for level in choices(function, self._private, candidates, list(tiers), self._effort):
+        for level in choices(function, self._private, possible, list(tiers), self._effort):
             for chosen in sorted(level, key=lambda own: sum(map(_least_score, own))):
                 if (
                     self.best is None

@@ -84,7 +84,7 @@ def _furthest_literal_index(program: Program) -> int:
 
 class _Search:
     def __init__(self, goal: Goal, scope: SearchScope, effort: Effort) -> None:
-        self._goal, self._reach, self._effort = goal, scope, effort
+        self._goal, self._scope, self._effort = goal, scope, effort
         self._proposer = Solver(effort)
         self._holes: list[Node] = []
         self._choices = [self._choice(counter) for counter in goal.counters]
@@ -149,7 +149,7 @@ class _Search:
     def _choice(self, counter: int) -> dict[Node, Bound]:
         ceiling = self._goal.ceiling
         affordable = [
-            b for b in self._reach.menu if ceiling is None or self._goal.score(counter, b) < ceiling
+            b for b in self._scope.menu if ceiling is None or self._goal.score(counter, b) < ceiling
         ]
         choice = {self._hole(Sort.BOOL): bound for bound in affordable}
         self._proposer.add(t.some(*choice))
@@ -159,17 +159,17 @@ class _Search:
         cases = tuple(
             Case(
                 when,
-                self._reach.shadow and len(form.cases) > 1 and self._hole(Sort.BOOL),
-                self._hole(Sort.INT, self._reach.largest_constant),
+                self._scope.shadow and len(form.cases) > 1 and self._hole(Sort.BOOL),
+                self._hole(Sort.INT, self._scope.largest_constant),
                 tuple((term, self._hole(Sort.INT, 1)) for term in form.terms),
             )
             for when in form.cases
-            if self._reach.reads_outcomes or not when
+            if self._scope.reads_outcomes or not when
         )
         return Alignment(cases, charge.counter, charge.weight)
 
     def _requirement(self, direction: Direction, alignments: list[Alignment]) -> _Requirement:
-        program, passes = self._goal.program, self._reach.passes
+        program, passes = self._goal.program, self._scope.passes
         literals = {
             each: t.variable(f"literal!{each.number}", Sort.INT) for each in Roles(program).cut_offs()
         }

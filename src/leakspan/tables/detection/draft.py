@@ -41,9 +41,17 @@ def draft_schema(
     no_person: bool = False,
     force: bool = False,
 ) -> Schema:
-    """Guess a schema, and write it with comments to `out`. Private releases refuse it until checked.
+    """Guess a schema from a table. Private releases refuse it until its owner has checked it.
 
-    A key that repeats is drafted as `person`, unless `no_person` states that each row is a different one.
+    - `source`: a path, a frame or an array.
+    - `options`: how to read the file, where detection is not wanted.
+    - `out`, `force`: a file to write the draft to, with comments, and whether to replace one that exists.
+    - `no_person`: state that each row is a different person. Otherwise a key that repeats is drafted as
+      `person`.
+
+    Example:
+
+        >>> draft = draft_schema("bank.csv", out="bank.toml")
     """
     if out is not None:
         check_output_file(out, force=force)

@@ -143,7 +143,7 @@ _TITLES = frozenset(("mr", "mrs", "ms", "miss", "mme", "mlle", "monsieur", "mada
 
 
 def find_identifier(column: pl.Series) -> Finding | None:
-    """What identifies people directly in this column, be it in a few cells of free text."""
+    """The direct identifier that this column holds, even if only in a few cells of free text."""
     present = column.drop_nulls()
     if present.is_empty() or not (column.dtype == pl.String or column.dtype.is_integer()):
         return None

@@ -100,7 +100,7 @@ def body(columns: Sequence[pl.Series], start: Start, source: str, widths: pl.Ser
 
 
 def _lacks_corner(row: Row, width: int) -> bool:
-    """pandas and R leave the heading of the row numbers blank."""
+    """Whether only the first cell is blank, as pandas and R leave the heading of the row numbers."""
     return len(row) == width > 1 and row[0] is None and all(row[1:])
 
 

@@ -46,7 +46,7 @@ class Engine(ABC):
     name: ClassVar[str]
     dialect: ClassVar[str]
     encoding = "utf-8"
-    """That of its text. A literal with a character that the encoding lacks fails the query."""
+    """The encoding of its text. A literal with a character that the encoding lacks fails the query."""
 
     def __init__(self, table: exp.Table, columns: Mapping[str, Storage]) -> None:
         self.table = table

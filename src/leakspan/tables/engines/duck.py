@@ -26,7 +26,7 @@ Batches: TypeAlias = Callable[[], Iterator[pl.DataFrame]]
 
 MEMORY_LIMIT = "2GB"
 
-_ROWS_A_TASK = 250_000
+_ROWS_PER_BATCH = 250_000
 _SETTINGS = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -121,7 +121,7 @@ class _Stream:
 
     def _parts(self) -> Iterator[Any]:
         for frame in self._opened.pop() if self._opened else self._batches():
-            yield from _arrow(frame).to_batches(_ROWS_A_TASK)
+            yield from _arrow(frame).to_batches(_ROWS_PER_BATCH)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ TEXT_FILES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
 
 @dataclass(frozen=True, repr=False)
 class PostgresTable:
-    """A table or view, as `name` or `schema.name`, in the database at a `postgresql://` URL."""
+    """A `table` or view, as "name" or "schema.name", in the database at a postgresql:// `url`."""
 
     url: str
     table: str
