@@ -208,3 +208,17 @@ def test_namesakes_in_the_truth_raise_a_warning(caplog):
     outside = pl.DataFrame({"who": ["p1", "p1"], "q": ["a", "b"]})
     link(outside.head(1), outside, on="q", identity="who")
     assert "2 outside people share their who" in caplog.text
+
+
+def test_one_persons_other_rows_do_not_hide_a_value_that_everyone_holds():
+    rows = [(n, "a", "HIV") for n in range(10)] + [(0, "a", f"other {n}") for n in range(20)]
+    rows += [(n, "b", "flu" if n < 40 else "HIV") for n in range(10, 41)]
+    table = pl.DataFrame(rows, schema=["id", "q", "illness"], orient="row")
+    outside = pl.DataFrame({"id": [1, 10, 2], "q": ["a", "b", None]})
+    request = {"on": "q", "sensitive": "illness", "identity": "id", "person": "id"}
+    found = link(table, outside, **request).sensitive["illness"]
+    assert (found.disclosed, found.uncommon, found.correct) == (1, 1, 1)
+    keyless = link(table.drop("id"), outside, original=table, **request)
+    assert (keyless.before.sensitive["illness"].disclosed, keyless.sensitive["illness"].disclosed) == (1, 0)
+    with pytest.raises(InputError, match="no column 'key'"):
+        link(table, outside, on="q", person="key")

@@ -49,12 +49,15 @@ def link(
     hierarchies: Mapping[str, HierarchySource] | None = None,
     tolerance: Mapping[str, float] | None = None,
     options: ReadOptions | None = None,
+    person: str | None = None,
 ) -> Linkage:
     """Look for each person of `outside` in `release`, by the columns `on` that both have.
 
     Labels are read from the release alone, as an attacker would read them. A blank matches anything.
 
     - `sensitive`: columns of the release whose value the attacker wants to learn.
+    - `person`: the column that says whose row it is, in the release, the original or both. Where it is, a
+      value is disclosed if each candidate person holds it, whatever their other rows hold.
     - `original`: the table before anonymising, to attack as well.
     - `identity` or `pairs`: the truth, as columns that name a person in both tables, or as row numbers.
       It ties `outside` to `original` if there is one, and else to `release`. Since a release is shuffled,
@@ -70,6 +73,9 @@ def link(
     known = _read(outside, "outside table", [*shared, *identifying], options)
     private = released if original is None else _read(original, "original", [*shared, *secrets], options)
 
+    if person is not None and person not in (columns := [*released.columns, *private.columns]):
+        raise InputError(f"The tables attacked have no column {person!r}. {suggestion(person, columns)}")
+
     truth = None
     if pairs is not None:
         truth = listed_pairs(read_table(pairs).frame, private, known)
@@ -83,14 +89,14 @@ def link(
     else:
         plain = Matcher(private, known, shared, {}, slack)
         rows = None if truth is None else answers_by_row(truth, private, plain)
-        before = score(private, known.height, plain, secrets, rows)
+        before = score(private, known.height, plain, secrets, rows, person)
         readable = readable_columns(released if truth else released[list(shared)], private, trees)
         understood = {*readable, *matcher.means} - {*matcher.unread}
         unread = tuple(name for name in shared if name not in understood)
         answers = (
             None if truth is None else answers_by_cover(truth, private, released, matcher, readable, trees)
         )
-    after = score(released, known.height, matcher, secrets, answers)
+    after = score(released, known.height, matcher, secrets, answers, person)
     return Linkage(
         **vars(replace(after, unread=unread)),
         on=shared,

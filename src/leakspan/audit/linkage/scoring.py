@@ -10,12 +10,13 @@ from leakspan.anonymise.tally import Flags, coded, positions, sums
 from leakspan.audit.linkage.matching import Matcher
 from leakspan.audit.linkage.truth import Answers
 from leakspan.core.arrays import Integers
-from leakspan.tables.cells import as_text
+from leakspan.tables.cells import as_text, person_keys
+from leakspan.tables.schema import Column, ColumnType
 
 
 @dataclass(frozen=True)
 class Inference:
-    """`disclosed` people have candidates that all share one value, so the attacker need not pick a row.
+    """`disclosed` people have candidates who all hold one value, so the attacker need not pick a row.
 
     It is not the commonest value for `uncommon` of them. With the truth, it is their own for `correct`.
     Guessing the commonest value, without any linkage, is right for `commonest_share` of the rows.
@@ -48,12 +49,18 @@ class Matches:
 
 
 def score(
-    table: pl.DataFrame, people: int, matcher: Matcher, sensitive: Sequence[str], answers: Answers | None
+    table: pl.DataFrame,
+    people: int,
+    matcher: Matcher,
+    sensitive: Sequence[str],
+    answers: Answers | None,
+    person: str | None,
 ) -> Matches:
     sizes = np.bincount(matcher.classes)
     candidates, crowding = np.zeros(people, np.int64), np.zeros(len(sizes))
     successes = np.zeros(len(sizes))
-    guesses = {name: _Guesses(table[name], matcher.classes, people) for name in sensitive}
+    holders = _holders(table, person)
+    guesses = {name: _Guesses(table[name], matcher.classes, holders) for name in sensitive}
     reached = np.zeros(0 if answers is None else len(answers.classes), np.bool_)
     for persons, classes in matcher.pairs():
         candidates += sums(persons, sizes[classes], people)
@@ -89,36 +96,50 @@ def score(
     )
 
 
-class _Guesses:
-    """The lowest and the highest known value of one column among each person's candidates."""
+def _holders(table: pl.DataFrame, person: str | None) -> Integers:
+    """A number for the person of each row. A row without a key is a person of its own."""
+    rows = np.arange(table.height)
+    if person not in table.columns:
+        return rows
+    keys = person_keys(table[str(person)], Column(type=ColumnType.TEXT))
+    return np.where(keys.is_null().to_numpy(), -1 - rows, coded(keys).codes)
 
-    def __init__(self, cells: pl.Series, classes: Integers, people: int) -> None:
+
+class _Guesses:
+    """The values of one column that all of a person's candidates hold, among those with a known value."""
+
+    def __init__(self, cells: pl.Series, classes: Integers, holders: Integers) -> None:
         column = coded(cells)
         self._values = column.values.drop_nulls()
         known: Flags = column.codes < len(self._values)
         self._frequencies = np.bincount(column.codes[known], minlength=1)
-        self._class_lows, self._class_highs = self._no_extremes(int(classes.max()) + 1)
-        np.minimum.at(self._class_lows, classes[known], column.codes[known])
-        np.maximum.at(self._class_highs, classes[known], column.codes[known])
-        self._lows, self._highs = self._no_extremes(people)
+        self._tells = np.bincount(classes, known) > 0
+        held = (
+            pl.DataFrame({"class": classes, "value": column.codes, "holder": holders}).filter(known).unique()
+        )
+        by_all = pl.len().over("class", "value") == pl.col("holder").n_unique().over("class")
+        self._shared = held.filter(by_all).select("class", "value").unique().cast(pl.Int64)
+        self._learnt = [pl.DataFrame(schema={"person": pl.Int64, "value": pl.Int64})]
 
     def add(self, persons: Integers, classes: Integers) -> None:
-        np.minimum.at(self._lows, persons, self._class_lows[classes])
-        np.maximum.at(self._highs, persons, self._class_highs[classes])
+        """All the classes of a person must come in one call."""
+        pairs = (
+            pl.DataFrame({"person": persons, "class": classes}).filter(self._tells[classes]).cast(pl.Int64)
+        )
+        found = pairs.with_columns(classes=pl.len().over("person")).join(self._shared, on="class")
+        in_all = found.group_by("person", "value", "classes").len().filter(pl.col("len") == pl.col("classes"))
+        self._learnt.append(in_all.select("person", "value"))
 
     def inference(self, answers: Answers | None) -> Inference:
-        disclosed, correct = self._lows == self._highs, None
+        learnt, correct = pl.concat(self._learnt), None
         if answers is not None:
-            people = answers.pairs.people
             true_cells = as_text(answers.private[self._values.name]).gather(answers.pairs.rows)
-            right = disclosed[people] & (positions(true_cells, as_text(self._values)) == self._lows[people])
-            correct = len(np.unique(people[right]))
+            own = positions(true_cells, as_text(self._values))
+            truth = pl.DataFrame({"person": answers.pairs.people, "value": own}).cast(pl.Int64)
+            correct = learnt.join(truth, on=["person", "value"])["person"].n_unique()
         return Inference(
-            disclosed=int(disclosed.sum()),
-            uncommon=int((disclosed & (self._lows != self._frequencies.argmax())).sum()),
+            disclosed=learnt["person"].n_unique(),
+            uncommon=learnt.filter(pl.col("value") != self._frequencies.argmax())["person"].n_unique(),
             correct=correct,
             commonest_share=float(self._frequencies.max() / max(self._frequencies.sum(), 1)),
         )
-
-    def _no_extremes(self, count: int) -> tuple[Integers, Integers]:
-        return np.full(count, len(self._values)), np.full(count, -1)

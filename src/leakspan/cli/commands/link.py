@@ -21,6 +21,7 @@ def command(
     reading: TableFlags,
     common: Common,
     sensitive: Annotated[str | None, column_flag("--sensitive", "What the attacker wants to learn.")] = None,
+    person: Annotated[str | None, column_flag("--person", "Says whose row it is.", "COL")] = None,
     tolerance: Annotated[
         list[str] | None,
         column_flag("--tolerance", "How far off a number, or a date in days, may be.", "COL=N"),
@@ -44,6 +45,7 @@ def command(
         outside,
         on=names(on),
         sensitive=names(sensitive),
+        person=person,
         original=original,
         identity=names(identity),
         pairs=pairs,
