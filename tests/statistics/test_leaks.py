@@ -68,7 +68,7 @@ def test_a_zero_key_does_not_show_the_sign_of_one_row():
 
 def test_nothing_recorded_depends_on_the_size_of_the_table(ledger):
     for table in (LOANS, LOANS.clear()):
-        query(table, "SELECT AVG(age) FROM data", schema=BY_PERSON, ledger=ledger, epsilon=1)
+        query(table, "SELECT AVG(age) FROM data", schema=BY_PERSON, ledger=ledger, epsilon=1, fit_check=False)
     first, second = ledger.statement().entries
     assert first.charge == second.charge
 
@@ -116,7 +116,10 @@ def test_the_text_of_the_query_never_reaches_an_engine(monkeypatch):
 def _draws(location):
     sql = "SELECT region, SUM(amount) FROM data GROUP BY 1"
     return [
-        total for _, total in values(query(LOANS.clear(), sql, schema=BY_ROW, ledger=location, epsilon=1e-6))
+        total
+        for _, total in values(
+            query(LOANS.clear(), sql, schema=BY_ROW, ledger=location, epsilon=1e-6, fit_check=False)
+        )
     ]
 
 

@@ -15,8 +15,9 @@ from leakspan.dossier import price_plan, run
 from leakspan.ledger import create_ledger
 from leakspan.statistics import query
 from leakspan.tables import load_schema
-from leakspan.tables.detection import fit
+from leakspan.tables.detection import sample
 from leakspan.tables.detection.fit import check_fit
+from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.private import read_private
 from leakspan.training import Recipe, train
 
@@ -142,6 +143,9 @@ STOPPED = {
     "rounded keys": (changed("id", lambda cell: f"1,1{cell[-1]}E+12"), "'id'.*scientific notation"),
     "keys rounded to one": (changed("id", lambda cell: "1,2E+12"), "'id'.*scientific notation"),
     "no keys": (changed("id", lambda cell: ""), "'id'.*left out"),
+    "three decimals": (changed("income", lambda cell: f"{int(cell) // 100},250"), "'income'.*step = 0.001"),
+    "three decimal zeros": (changed("income", lambda cell: f"{cell[:2]},000"), "'income'.*step = 0.001"),
+    "a second part with commas": (TEXT + ROWS.write_csv(include_header=False), "another separator"),
     "unquoted separators": (TEXT.replace("manager", "manager; senior"), "more cells than the header"),
 }
 
@@ -236,11 +240,14 @@ def test_a_new_value_or_clamping_only_warns(caplog):
     assert re.search("'income'.*outside the bounds", caplog.text)
 
 
-def test_an_empty_label_stops_training_and_an_empty_feature_warns(caplog):
+def test_a_table_or_a_used_column_with_nothing_in_it_stops(tmp_path):
     with pytest.raises(InputError, match="'late' is all but empty"):
         trained(changed("late", lambda cell: ""))
-    trained(changed("job", lambda cell: ""))
-    assert "'job' has no value" in caplog.text
+    with pytest.raises(InputError, match="'job' has no value"):
+        trained(changed("job", lambda cell: ""))
+    assert trained(changed("job", lambda cell: ""), drop=["job"]).model
+    with pytest.raises(InputError, match="no rows"):
+        query(saved(tmp_path, HEADER + "\n"), "SELECT COUNT(*) FROM data", schema=SCHEMA, **REHEARSAL)
 
 
 def test_percentages_and_centuries_are_judged_by_the_bounds():
@@ -273,13 +280,35 @@ def test_a_stream_is_not_used_up_by_the_check():
     )
 
 
-def test_a_large_table_is_sampled_by_people(monkeypatch, caplog):
-    monkeypatch.setattr(fit, "SAMPLE_PEOPLE", 100)
-    odd = changed("income", lambda cell: "1 or 2")
-    checked(pl.concat([ROWS.head(100), odd.tail(200)]))
-    assert not caplog.messages
+@pytest.mark.parametrize("person", ["id", False])
+def test_a_large_table_is_sampled_to_its_end(person, monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_PEOPLE", 400)
+    schema, rows = {**SCHEMA, "person": person}, people(2000)
+    drawn = sample.draw_sample(rows, load_schema(schema), ["id"], ReadOptions())
+    assert drawn.rows == 2000
+    assert 100 < drawn.cells.height <= 400
     with pytest.raises(InputError, match="'income'"):
-        checked(pl.concat([ROWS.head(1)] * 500 + [odd]))
+        checked(changed("income", lambda cell: "1 or 2", rows, only=800).reverse(), schema)
+
+
+def test_one_persons_many_rows_do_not_crowd_the_others_out_of_the_sample(monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 1000)
+    with pytest.raises(InputError, match="'income'"):
+        checked(pl.concat([ROWS.head(1)] * 1500 + [changed("income", lambda cell: "1 or 2")]))
+
+
+def test_a_key_that_repeats_only_far_down_is_found(monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_PEOPLE", 1500)
+    with pytest.raises(InputError, match='person = "id"'):
+        checked(pl.concat([people(2000)] * 2), {key: SCHEMA[key] for key in ("file", "columns")})
+
+
+def test_people_are_not_taken_for_totals_in_silence(tmp_path):
+    schema = {"person": False, "columns": {"age": {"bounds": [0, 99]}, "pay": {"bounds": [0, 99]}}}
+    text = "place,age,pay\n" + "".join(f"{place},{n},5\n" for n in range(30) for place in ("Oise", "Somme"))
+    assert read_private(saved(tmp_path, text), schema, ["age"]).height == 60
+    with pytest.raises(InputError, match=r"totals or notes.*30 of 60"):
+        checked(saved(tmp_path, text.replace("Somme", "Total")), schema)
 
 
 def test_a_repeating_key_stops_until_a_person_is_stated_or_denied(tmp_path):

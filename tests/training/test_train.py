@@ -101,7 +101,7 @@ def test_the_data_reaches_the_folder_only_through_the_noisy_sums(
     ]
     folders = []
     for number, rows in enumerate(tables):
-        out = train(rows, **request_for(out=tmp_path / str(number), test=held_out)).out
+        out = train(rows, **request_for(out=tmp_path / str(number), test=held_out, fit_check=False)).out
         folders.append({file.name: file.read_bytes() for file in out.iterdir()})
     assert set(folders[0]) == {"model.json", "weights.safetensors"}
     assert all(folder == folders[0] for folder in folders)

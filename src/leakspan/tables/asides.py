@@ -12,7 +12,10 @@ import polars as pl
 from leakspan.tables.names import as_known, column_names
 from leakspan.tables.schema import Column, ColumnType, Role, Schema
 
-_TOTAL = r"(?:grand |sous-|sub-?)?(?:totals?|totaux|sum|somme|ensemble)(?: (?:général|general))? ?:?"
+_TOTAL_OF = r"(?:grand |sous-|sub-?)?(?:{})(?: (?:général|general))? ?:?"
+_TOTAL = _TOTAL_OF.format("totals?|totaux|sum|somme|ensemble")
+# Sum is a surname, and the Somme a département: where any text may stand, they need a colon.
+_PLAIN_TOTAL = _TOTAL_OF.format("totals?|totaux|(?:sum|somme|ensemble) ?:")
 _UNIT = r"[(\[][a-zéµ][a-zé /.-]*[)\]]|[(\[]?(?:k?€|[$£%]|eur(?:os?)?|usd|years?|ans|kg|cm)[)\]]?"
 _NUMERALS = "[-+−0-9 .,'’%€$£()\u00a0\u202f]"
 _NARROWEST_WITH_NOTES = 3
@@ -44,7 +47,8 @@ def _pattern(header: Sequence[str], columns: Sequence[Column | None], separator:
     for at, column in enumerate(columns[:_FIRST_CELLS]):
         # "Total" may be an employer, so it counts only where it could be no value.
         if _holds_no_word(column):
-            forms.append(f"(?:{blank}{mark}){{{at}}}{cell(_TOTAL)}(?:{mark}{number})*")
+            total = _PLAIN_TOTAL if column is None or column.role is Role.IDENTIFIER else _TOTAL
+            forms.append(f"(?:{blank}{mark}){{{at}}}{cell(total)}(?:{mark}{number})*")
     if len(header) >= _NARROWEST_WITH_NOTES:
         dashes, unit = cell("[-–—]*"), cell(_UNIT)
         forms.append(f"(?:{dashes}{mark})*{unit}(?:{mark}(?:{dashes}|{unit}))*")

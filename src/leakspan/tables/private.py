@@ -10,8 +10,10 @@ container is damaged or too large, or its header lacks a column.
 
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum, auto
 from pathlib import Path
+from typing import TypeAlias
 
 import polars as pl
 
@@ -25,6 +27,18 @@ from leakspan.tables.schema import ColumnType, Schema, SchemaSource, load_schema
 from leakspan.tables.table import TableSource
 
 _DTYPES: dict[ColumnType, pl.DataType] = {ColumnType.NUMBER: pl.Float64(), ColumnType.DATE: pl.Date()}
+
+
+class Unread(Enum):
+    """Why a row of a sheet or a text file gives no cells."""
+
+    ASIDE = auto()
+    TOO_LONG = auto()
+    OTHER_SEPARATOR = auto()
+
+
+# Is shown such rows, for the fit check: long ones as lists of cells, and the others as text.
+_Watcher: TypeAlias = Callable[[Unread, pl.Series], None]
 
 
 def read_private(
@@ -125,7 +139,11 @@ def private_spelling(source: TableSource, stated: ReadOptions) -> Spelling:
 
 
 def cell_batches(
-    source: TableSource, schema: Schema, columns: Sequence[str], stated: ReadOptions
+    source: TableSource,
+    schema: Schema,
+    columns: Sequence[str],
+    stated: ReadOptions,
+    watch: _Watcher | None = None,
 ) -> Iterator[pl.DataFrame]:
     """The cells of `columns` before they are typed."""
     if not isinstance(source, str | os.PathLike):
@@ -145,7 +163,7 @@ def cell_batches(
                 f"In a file like {path}, one odd cell can stop the reading. Save it as .xlsx or CSV."
             )
         case Format.EXCEL:
-            return iter([_sheet_cells(path, schema, columns, stated)])
+            return iter([_sheet_cells(path, schema, columns, stated, watch)])
         case Format.JSON_LINES if sources.inner_suffix(path) == ".json":
             raise InputError(
                 f"A private release reads one JSON object a line. If {path} is so, name it .jsonl."
@@ -154,7 +172,7 @@ def cell_batches(
             lines = records.line_batches(_texts(path, stated))
             return (jsonlines.private_cells(batch, columns, schema.columns) for batch in lines)
         case _:
-            return _delimited_cells(path, schema, columns, stated)
+            return _delimited_cells(path, schema, columns, stated, watch)
 
 
 def _texts(path: Path, stated: ReadOptions) -> Iterator[str]:
@@ -195,7 +213,9 @@ def _sheet_grid(path: Path, stated: ReadOptions) -> pl.DataFrame:
     return grid.slice((stated.header_row or 1) - 1)
 
 
-def _sheet_cells(path: Path, schema: Schema, columns: Sequence[str], stated: ReadOptions) -> pl.DataFrame:
+def _sheet_cells(
+    path: Path, schema: Schema, columns: Sequence[str], stated: ReadOptions, watch: _Watcher | None
+) -> pl.DataFrame:
     grid = _sheet_grid(path, stated)
     positions = _positions(grid.row(0) if grid.height else [], schema, columns, stated)
     body = grid if stated.header is False else grid.slice(1)
@@ -207,13 +227,22 @@ def _sheet_cells(path: Path, schema: Schema, columns: Sequence[str], stated: Rea
         header = [heading or "" for heading in grid.row(0)]
         header = header[: max(at for at, heading in enumerate(header) if heading or not at) + 1]
         lines = body.select(pl.concat_str(pl.all().fill_null(""), separator="\x1f")).to_series()
-        body = body.filter(~are_asides(lines.str.strip_chars_end("\x1f"), header, schema, "\x1f"))
+        body = body.filter(_are_people(lines.str.strip_chars_end("\x1f"), header, schema, "\x1f", watch))
     absent = pl.Series([None] * body.height, dtype=pl.String)
     return pl.DataFrame({name: body.get_column(str(at), default=absent) for name, at in positions.items()})
 
 
+def _are_people(
+    rows: pl.Series, header: Sequence[str], schema: Schema, separator: str, watch: _Watcher | None
+) -> pl.Series:
+    asides = are_asides(rows, header, schema, separator)
+    if watch:
+        watch(Unread.ASIDE, rows.filter(asides))
+    return ~asides
+
+
 def _delimited_cells(
-    path: Path, schema: Schema, columns: Sequence[str], stated: ReadOptions
+    path: Path, schema: Schema, columns: Sequence[str], stated: ReadOptions, watch: _Watcher | None
 ) -> Iterator[pl.DataFrame]:
     separator = stated.separator or sources.named_separator(path)
     header, lines = _header_and_lines(path, separator, stated)
@@ -221,8 +250,8 @@ def _delimited_cells(
     width = len(header or schema.columns)
     if stated.multiline is not False:
         lines = records.record_batches(lines, separator, width)
-    rows = (batch.filter(~are_asides(batch, header, schema, separator)) for batch in lines)
-    return (_row_cells(batch, separator, width, positions) for batch in rows)
+    rows = (batch.filter(_are_people(batch, header, schema, separator, watch)) for batch in lines)
+    return (_row_cells(batch, separator, width, positions, watch) for batch in rows)
 
 
 def _header_and_lines(
@@ -251,13 +280,23 @@ def _take_header(lines: Iterator[pl.Series], separator: str) -> tuple[list[str],
     return header, itertools.chain([batch.slice(taken)], lines)
 
 
-def _row_cells(batch: pl.Series, separator: str, width: int, positions: dict[str, int]) -> pl.DataFrame:
+def _row_cells(
+    batch: pl.Series, separator: str, width: int, positions: dict[str, int], watch: _Watcher | None
+) -> pl.DataFrame:
     """A blank row is none. A short row lacks its last cells. A long one is all null: its cells have slid."""
     rows = records.split(batch.filter(~records.is_blank(batch, separator)), separator)
     columns = records.columns_at(rows, positions.values())
     if records.has_quotes(batch):
         columns = [records.unquoted(column) for column in columns]
     overflowing = records.overflows(rows, width)
+    if watch:
+        watch(Unread.TOO_LONG, rows.filter(overflowing))
+        whole = rows.filter(rows.list.len() < width).list.join(separator)
+        counts = (whole.str.count_matches(other, literal=True) for other in ",;\t|" if other != separator)
+        watch(
+            Unread.OTHER_SEPARATOR,
+            whole.filter(pl.select(pl.max_horizontal(counts) >= width - 1).to_series()),
+        )
     return pl.DataFrame(
         {name: nulled(column, overflowing) for name, column in zip(positions, columns, strict=True)}
     )

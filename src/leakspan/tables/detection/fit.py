@@ -8,7 +8,7 @@ Claim: the guarantee of a release holds between any two neighbouring tables that
 returns nothing and changes nothing: on tables that pass, the release is the same mechanism as without it.
 Limit: whether a table passes is not private. Any test has an edge where one person tips it, so it must be
 off wherever the caller may not see the table. It is given columns, never a filter, so it cannot be aimed
-at a person; and the edge lies at ten people or more, each weighing one whatever their number of rows.
+at a person; and misfits stop it only at ten people or more, each weighing one whatever their rows.
 """
 
 import logging
@@ -22,7 +22,7 @@ from typing import Any
 import polars as pl
 
 from leakspan.core.errors import InputError
-from leakspan.tables import cells, frames, records, sources
+from leakspan.tables import cells, frames, sources
 from leakspan.tables.cells import Spelling
 from leakspan.tables.detection.delimited import read_delimited
 from leakspan.tables.detection.encoding import decode
@@ -37,11 +37,12 @@ from leakspan.tables.detection.misfits import (
 )
 from leakspan.tables.detection.people import repeating_key
 from leakspan.tables.detection.read import detect_table
+from leakspan.tables.detection.sample import Sample, draw_sample
 from leakspan.tables.dialect import Dialect, Format, ReadOptions
 from leakspan.tables.engines.opening import EngineSource, private_source
 from leakspan.tables.engines.sources import is_remote
 from leakspan.tables.private import (
-    cell_batches,
+    Unread,
     check_private,
     headings,
     private_spelling,
@@ -50,13 +51,18 @@ from leakspan.tables.private import (
 from leakspan.tables.schema import Column, Schema
 from leakspan.tables.table import TableSource
 
-SAMPLE_PEOPLE = 100_000
-SAMPLE_ROWS = 2_000_000
-
 _HEAD_BYTES = 2**20
 _MOST_FAULTS_NAMED = 5
 _ALL = 0.99
 _SCIENTIFIC = r"^[0-9](?:[.,][0-9]{1,10})?[eE]\+[0-9]{2}$"
+_UNREAD = {
+    Unread.ASIDE: "Rows look like totals or notes, and would be left out: {}. If they are, delete them. If "
+    "they are people, describe the first column in the schema, and check that they use the `separator`.",
+    Unread.TOO_LONG: "Rows have more cells than the header, and would count as all missing: {}. Put cells "
+    "that hold the separator in quotes, or check `separator` under [file].",
+    Unread.OTHER_SEPARATOR: "Rows have another separator than the header, and their cells would count as "
+    "missing: {}. Export the whole table with the `separator` that is under [file].",
+}
 _log = logging.getLogger("leakspan")
 
 
@@ -94,9 +100,9 @@ def check_fit(
         return
     names = list(dict.fromkeys([*([schema.person] if schema.person else []), *columns]))
     with naming_the_dialect(table, schema, stated):
-        sample = _sample(table, schema, names or list(schema.columns)[:1], stated)
+        drawn = draw_sample(table, schema, names or list(schema.columns)[:1], stated)
     require_certain_rows(table, schema, stated)
-    findings = list(_row_findings(table, schema, sample, stated))
+    sample, findings = drawn.cells, list(_row_findings(table, schema, drawn, stated))
     if sample.height and not (schema.person or schema.no_person or no_person):
         findings += _repeats(table, schema, stated)
     weights, spelling = _weights(sample, schema), private_spelling(table, stated)
@@ -181,34 +187,9 @@ def _head(path: Path) -> bytes:
     return start[: end + (start[end] == 0 and end % 2)]
 
 
-def _sample(table: TableSource, schema: Schema, names: Sequence[str], stated: ReadOptions) -> pl.DataFrame:
-    """The untyped cells of the table's first people."""
-    parts, rows, people = [], 0, pl.Series(dtype=pl.UInt64)
-    for batch in cell_batches(table, schema, names, stated):
-        for part in batch.iter_slices(SAMPLE_PEOPLE):
-            parts.append(pl.DataFrame({name: part[name] for name in names}))
-            rows += part.height
-            if schema.person:
-                people = pl.concat([people, cells.as_text(part[schema.person]).hash()]).unique()
-            if rows >= SAMPLE_ROWS or (len(people) if schema.person else rows) >= SAMPLE_PEOPLE:
-                return _joined(parts, names)
-    return _joined(parts, names)
-
-
-def _joined(parts: Sequence[pl.DataFrame], names: Sequence[str]) -> pl.DataFrame:
-    """The parts of a folder may store a column in different types."""
-
-    def column(name: str) -> pl.Series:
-        pieces = [part[name] for part in parts] or [pl.Series(name, dtype=pl.String)]
-        alike = all(piece.dtype == pieces[0].dtype for piece in pieces)
-        return pl.concat(pieces if alike else map(cells.as_text, pieces))
-
-    return pl.DataFrame([column(name) for name in names])
-
-
 def _repeats(table: TableSource, schema: Schema, stated: ReadOptions) -> Iterator[_Finding]:
     """The key may be a column that the release does not use, or that the schema leaves out."""
-    sample = _sample(table, schema, headings(table, schema, stated), stated)
+    sample = draw_sample(table, schema, headings(table, schema, stated), stated).cells
     if key := repeating_key(sample, schema.roles):
         yield _Finding(True, key.message())
 
@@ -253,7 +234,10 @@ def _column_findings(tally: Tally, people: float, required: bool, table: TableSo
     if required and filled <= (1 - _ALL) * people and people >= FEWEST_PEOPLE > filled:
         yield _Finding(True, f"Column {tally.name!r} is all but empty, and rows without it are left out.")
     elif people and not filled:
-        yield _Finding(False, f"Column {tally.name!r} has no value in any row.")
+        yield _Finding(
+            people >= FEWEST_PEOPLE,
+            f"Column {tally.name!r} has no value in any row. Fill it in, or leave it out of the release.",
+        )
     found = list(misfits(tally, lambda: _encoding_line(table)))
     if not found:
         return
@@ -289,15 +273,27 @@ def _encoding_line(table: TableSource) -> str:
 
 
 def _row_findings(
-    table: TableSource, schema: Schema, sample: pl.DataFrame, stated: ReadOptions
+    table: TableSource, schema: Schema, sample: Sample, stated: ReadOptions
 ) -> Iterator[_Finding]:
-    if sample.is_empty():
-        yield _Finding(False, "The table has no rows.")
-        return
-    if _format(table) is Format.CSV and sample.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-        yield from _long_rows(Path(str(table)), schema, stated)
-    if schema.person:
-        yield from _person_findings(sample[schema.person], schema, table)
+    for kind, examples in sample.examples.items():
+        count, total = sample.unread[kind], sample.rows + sample.unread[Unread.ASIDE]
+        if kind is Unread.TOO_LONG and schema.person:
+            header = headings(table, schema, stated)
+            at = header.index(schema.person)
+            # The key has either kept its place, or slid with the cells after it.
+            people = min(examples.list.get(place).n_unique() for place in (at, at and at - len(header)))
+        else:
+            # A header or a line of units that comes back on each page is one row.
+            people = examples.n_unique() if kind is Unread.ASIDE else count
+        if kind is not Unread.ASIDE or people >= FEWEST_PEOPLE:
+            stops = people >= FEWEST_PEOPLE and count >= SIZEABLE * total
+            yield _Finding(stops, _UNREAD[kind].format(f"{count:,} of {total:,}"))
+    if not sample.rows:
+        yield _Finding(
+            True, "The table has no rows. Check the export, and `sheet` and `header_row` under [file]."
+        )
+    elif schema.person:
+        yield from _person_findings(sample.cells[schema.person], schema, table)
 
 
 def _person_findings(raw: pl.Series, schema: Schema, table: TableSource) -> Iterator[_Finding]:
@@ -325,30 +321,3 @@ def _person_findings(raw: pl.Series, schema: Schema, table: TableSource) -> Iter
             f"{where} rows that have none are left out: {keys.null_count():,} of {len(keys):,}. "
             "Fill it in, or name another `person`.",
         )
-
-
-def _long_rows(path: Path, schema: Schema, stated: ReadOptions) -> Iterator[_Finding]:
-    """Rows whose cells have slid, which are read as all missing. The start of the file is enough."""
-    separator = stated.separator or sources.named_separator(path)
-    text = _head(path).decode(stated.encoding or "utf-8", errors="replace").lstrip("\ufeff")
-    lines = pl.Series(text.splitlines()[(stated.header_row or 1) - 1 :], dtype=pl.String)
-    lines = lines.filter(lines.str.count_matches('"', literal=True) % 2 == 0)
-    if lines.is_empty():
-        return
-    header = list(schema.columns) if stated.header is False else records.cells_of(lines[0], separator)
-    rows = records.split(lines, separator)
-    slid = rows.filter(records.overflows(rows, len(header)))
-    if slid.is_empty():
-        return
-    count, total = len(slid), len(rows)
-    if schema.person:
-        folded = [heading.strip().casefold() for heading in header]
-        at = folded.index(schema.person.casefold()) if schema.person.casefold() in folded else 0
-        # The key has either kept its place, or slid with the cells after it.
-        count = min(slid.list.get(place).n_unique() for place in (at, at and at - len(header)))
-        total = rows.list.get(at, null_on_oob=True).n_unique()
-    yield _Finding(
-        count >= max(FEWEST_PEOPLE, SIZEABLE * total),
-        f"Rows have more cells than the header, and would count as all missing: {len(slid):,} of the first "
-        f"{len(rows):,}. Put cells that hold {separator!r} in quotes, or check `separator` under [file].",
-    )

@@ -103,8 +103,12 @@ def _garbled(tally: Tally, encoding_line: Callable[[], str]) -> Misfit:
 
 
 def _numbers(tally: Tally) -> Iterator[Misfit]:
-    if tally.within_bounds(tally.values).all() and not tally.text.str.contains("[.,][0-9]{3}$|%").any():
+    if (
+        tally.within_bounds(tally.values).all()
+        and not tally.text.str.contains("[.,][0-9]{3}(?:[^0-9]|$)|%").any()
+    ):
         return
+    yield from _doubtful_commas(tally)
     mark = "," if tally.spelling.decimal == "." else "."
     values, other = tally.values, tally.reread(replace(tally.spelling, decimal=mark))
     mend = f'Set `decimal = "{mark}"` under [file].'
@@ -135,6 +139,27 @@ def _numbers(tally: Tally) -> Iterator[Misfit]:
             f"Set `bounds = [0, 1]` under {tally.section}, or export them without the sign.",
         )
     yield from _unread(tally, "Export them as bare numbers, without a unit or a word.")
+
+
+def _doubtful_commas(tally: Tally) -> Iterator[Misfit]:
+    """A whole `step` makes 74,460 a thousand despite a decimal comma. The column must bear that out."""
+    if cells.thousands_range(tally.column, tally.spelling.decimal) is None:
+        return
+    decimals = cells.typed(tally.text, tally.column.model_copy(update={"step": None}), tally.spelling)
+    thousands = (tally.values != decimals).fill_null(False)
+    if not thousands.any():
+        return
+    # In 1,234,567 the commas group thousands either way.
+    others = (tally.text.str.count_matches(",", literal=True) == 1) & decimals.is_not_null() & ~thousands
+    all_round = (tally.values.filter(thousands) % 1000 == 0).all()
+    is_doubtful = all_round or tally.holders(others) >= min(FEWEST_PEOPLE, tally.holders(thousands))
+    yield Misfit(
+        Harm.MISREAD,
+        thousands | others if is_doubtful else others,
+        "have a comma that may mark thousands or decimals (12,000)",
+        f'For thousands, set `decimal = "."` under [file]. '
+        f"For decimals, set `step = 0.001` under {tally.section}.",
+    )
 
 
 def _dates(tally: Tally) -> Iterator[Misfit]:
