@@ -47,7 +47,10 @@ class Edition:
         return f"{release}-{hashlib.sha256(dumps([self.name, *facts]).encode()).hexdigest()[:24]}"
 
     def keep(self, *, table: str, ledger: str, head: str | None) -> bool:
-        """Call before the first charge, under the ledger's lock. False if another run named this state."""
+        """Write this edition to the editions file. Call it before the first charge, under the ledger's lock.
+
+        Return False, and write nothing, if another run has given the same table another name.
+        """
         if _known_name(self.file, self.table_hash) not in (None, self.name):
             return False
         editions = {**read_receipts(self.file).editions, self.table_hash: self.name}
@@ -67,7 +70,7 @@ def edition_of(plan: Path, table_hash: str) -> Edition:
 
 
 def read_receipts(file: Path) -> Receipts:
-    """With no editions if there is no such file."""
+    """Read an editions file. A file that does not exist reads as one with no editions."""
     content = read_stored(file, _KIND, _FORMAT) if file.exists() else {"editions": {}}
     last = [content.get(key) for key in ("table", "ledger", "head")]
     if not isinstance(content.get("editions"), dict) or not all(isinstance(it, str | None) for it in last):

@@ -48,6 +48,8 @@ Accuracy: TypeAlias = Annotated[
 
 
 class Part(BaseModel):
+    """A frozen record in a plan or in findings.json. An unknown key is an error."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     def stated(self, *, without: set[str]) -> dict[str, Any]:

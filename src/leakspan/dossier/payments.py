@@ -24,7 +24,10 @@ class Payment:
 
 
 def earlier_payments(folder: Path, table: Path, table_hash: str) -> Iterator[Payment]:
-    """A table is known by its content or its path, and in a ledger by its name."""
+    """Look for earlier payments in the plan's `folder` and beside the `table`.
+
+    An editions file counts if it has the table's hash or path, and a ledger if it has the table's name.
+    """
     for place in {each.resolve(): each for each in (folder, table.parent)}.values():
         for receipts in receipts_in(place):
             same_file = receipts.table is not None and (place / receipts.table).resolve() == table.resolve()

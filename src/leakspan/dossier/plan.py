@@ -71,7 +71,7 @@ class Plan(Part):
         if times > 1:
             raise ValueError(f"two releases are called {name!r}. Give each its own name")
         if self.budget is None and self.adds_noise:
-            *others, last = (kind.key for kind in all_kinds() if kind.envelope is not None)
+            *others, last = (kind.key.value for kind in all_kinds() if kind.envelope is not None)
             raise ValueError(f"{', '.join(others)} and {last} need a [budget]: epsilon, delta and adjacency")
         return self
 

@@ -45,7 +45,7 @@ class RunContext:
         return existing_file(key, self.folder, name)
 
     def require_same_table(self) -> None:
-        """An answer is kept under the table's edition, so it must not come from a later state of it."""
+        """The ledger files each answer under the table as it was priced, so the table must not change."""
         if not self.table.is_file() or file_hash(self.table) != self.edition.table_hash:
             raise InputError(
                 f"{self.table} changed during the run. Run the plan on a copy that stays as it is."

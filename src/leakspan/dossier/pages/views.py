@@ -92,9 +92,7 @@ def _spans(findings: Findings) -> list[Block]:
         spans.append((title, described.gauge.caption))
         raised += [Callout(joined(title, each.words, separator=". "), each.tone) for each in described.alarms]
     if findings.ledger is not None:
-        spans.append(
-            (say("All but the tables", "Tout sauf les tables"), guarantee_words(findings.ledger.cap))
-        )
+        spans.append((say("All with an ε", "Tout ce qui a un ε"), guarantee_words(findings.ledger.cap)))
     return [Facts(spans), *raised, *warnings(findings)]
 
 

@@ -38,7 +38,8 @@ from leakspan.tables.schema import Schema
 PROBE_CONFIDENCE = 0.99
 
 _OUTPUT_FORMAT = 1
-# A proved function always ends, so the calls set the work and a busy machine finds the same floor.
+# A proved function always ends. So the number of calls limits the probe, and this time limit is far away:
+# a busy machine then finds the same floor as an idle one.
 _PROBE_SECONDS = 3600
 
 
@@ -61,7 +62,7 @@ def algorithm_input(wanted: AlgorithmPlan, schema: Schema, adjacency: Adjacency)
 
 
 def algorithm_charge(wanted: AlgorithmPlan, source: AlgorithmInput, certificate: Certificate) -> Charge:
-    """The proof gives ε under the plan's adjacency. The other follows from it.
+    """The charge under both adjacencies. The proof gives ε under the plan's, and the other ε follows.
 
     A substitution is a removal and an addition, so it costs twice an add/remove proof. A substitute proof
     lets every entry move by the whole width of a person's range, which holds 0: that covers an addition.

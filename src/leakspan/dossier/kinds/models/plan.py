@@ -13,7 +13,7 @@ from leakspan.dossier.parts import Budget, Count, Names, Part, Positive, Share
 from leakspan.tables.schema import Schema
 from leakspan.training.networks.recipe import Architecture, Optimiser
 
-# A fixed share, so that adding a model to a plan does not change the others' price.
+# By default a model gets a tenth of the budget's δ, so that adding one does not change the others' price.
 _DEFAULT_SHARES_OF_DELTA = 10
 
 _DRAFT = """

@@ -37,7 +37,7 @@ def check_table(dossier: OpenedDossier, place: Place, wanted: TablePlan, finding
     references = {name: column.reference for name, column in stated.sensitive.items()}
     diluted = finding.several_rows and any(reference.people is None for reference in references.values())
     if diluted:
-        # No more people than these had a known value, so t comes out no lower than it is.
+        # Format 1 did not store how many people had a value. Counting everyone can only raise t.
         references = {name: replace(own, people=finding.before.people) for name, own in references.items()}
     measured = risk(
         table,
@@ -71,8 +71,9 @@ def check_table(dossier: OpenedDossier, place: Place, wanted: TablePlan, finding
 
 
 def _check_rows_are_people(file: str, rows: pl.DataFrame, roles: Roles) -> None:
-    """Only a key that was released can be seen here, and only a clear sign counts: the columns that
-    cleared a doubtful one in the original may be gone.
+    """Fail if the table repeats a person's key, though each row was counted as a different person.
+
+    Only clear cases fail. A doubtful column may have been explained by others that were not released.
     """
     key = repeating_key(rows, column_roles(roles, None))
     if key is not None and (key.stable or key.column in PERSON_KEY):

@@ -44,7 +44,10 @@ class TableFinding(Finding):
 
     @property
     def withheld(self) -> bool:
-        """The attack passed 1/k: it knew more than the quasi-identifiers, or its targets have many rows."""
+        """The attack picked the right row more than once in k times.
+
+        Either it knew more than the quasi-identifiers, or its targets have many rows each.
+        """
         return self.found_after * self.after.k > 1 + _ROUNDING
 
     @property

@@ -32,7 +32,7 @@ def released_table(path: Path, finding: TableFinding, schema: Schema) -> Table:
 def _values(
     text: pl.Series, known: Collection[str | None], options: ReadOptions, schema: Schema
 ) -> pl.Series:
-    """A column that was kept as typed is read as its original was: so that it gives the `known` values.
+    """Read a column that left unchanged, in whichever way gives the `known` values of the original.
 
     Text that was typed into a workbook may have another decimal mark or date order than the file.
     """
