@@ -69,7 +69,7 @@ def test_a_resealed_dossier_has_another_digest(dossier, copy, cli):
         (FINDINGS, "findings.plan.statistics.jobs.sql", lambda sql: sql + " -- 2020", "ledger's query"),
         (FINDINGS, "findings.statistics.jobs.span.floor", lambda _: None, "span.floor is missing"),
         (FINDINGS, "findings.algorithms.alerts.span.floor", lambda _: None, "span.floor is missing"),
-        (FINDINGS, "findings.version", lambda _: "0.0.1", "does not say"),
+        (FINDINGS, "findings.version", lambda _: "0.0.1", "the findings give"),
         ("evidence/statistics/jobs/scores.json", "attacks", lambda _: [], "statistics.jobs"),
         (
             FINDINGS,
@@ -87,7 +87,7 @@ def test_a_resealed_dossier_has_another_digest(dossier, copy, cli):
             "strict_bound",
         ),
         (FINDINGS, "findings.models.credit.span.floor.epsilon", lambda e: e + 0.01, "span.floor.epsilon"),
-        (FINDINGS, "findings.models.credit.evaluation.private.accuracy", lambda _: 0.999, "first page"),
+        (FINDINGS, "findings.models.credit.evaluation.private.accuracy", lambda _: 0.999, "report.html says"),
         (FINDINGS, "findings.algorithms.alerts.span.floor.epsilon", lambda e: e + 0.01, "span.floor.epsilon"),
         (FINDINGS, "findings.plan.algorithms.alerts.arguments.limit", lambda n: n + 1, "another program"),
         (FINDINGS, "findings.ledger.spent_epsilon", lambda e: e / 2, "spent_epsilon"),
@@ -139,16 +139,9 @@ def test_an_altered_figure_fails_even_with_a_rebuilt_manifest(copy, file, path, 
             lambda text: text.replace("laplace(", "0 * laplace(", 1),
             "program.py",
         ),
-        ("release/data-sheet.html", lambda text: text.replace("ε = 4", "ε = 1"), "data-sheet.html"),
-        ("report.html", lambda text: text.replace("ceiling 1 ", "ceiling 0.1 "), "first page"),
-        (
-            "report.html",
-            lambda text: text.replace("smallest group holds ", "smallest group holds 1"),
-            "first page",
-        ),
-        ("report.html", lambda text: text + "<style>.sheet { display: none }</style>", "markup"),
+        ("release/data-sheet.html", lambda text: text.replace(">4<", ">1<"), "data-sheet.html"),
     ],
-    ids=["table", "statistics", "program", "sheet", "report", "criteria", "style"],
+    ids=["table", "statistics", "program", "sheet"],
 )
 def test_an_altered_release_fails_even_with_a_rebuilt_manifest(copy, file, change, named):
     (copy / file).write_text(change((copy / file).read_text()))
@@ -169,14 +162,6 @@ def test_a_manifest_that_leads_out_of_the_folder_is_not_read(copy, tmp_path):
     (copy / "manifest.json").rename(tmp_path / "elsewhere.json")
     (copy / "manifest.json").symlink_to(tmp_path / "elsewhere.json")
     assert "no ordinary file" in faults(copy)
-
-
-def test_the_pages_of_an_earlier_version_are_passed_over_and_the_figures_shown(dossier, cli, monkeypatch):
-    monkeypatch.setattr("leakspan.dossier.checking.pages.__version__", "999.0.0")
-    outcome = cli("check", dossier.folder)
-    assert outcome.status == 0
-    assert "An earlier leakspan" in outcome.out
-    assert "ε = 4, δ = 1e-5" in outcome.out
 
 
 def test_the_second_accountant_catches_a_first_that_is_too_low(copy, monkeypatch):

@@ -8,9 +8,10 @@ from pathlib import Path
 from leakspan import __version__
 from leakspan.core import checks
 from leakspan.core.errors import InputError, PrivacyError
-from leakspan.core.files import PathLike, check_output_folder, output_folder, write_text
+from leakspan.core.files import PathLike, check_output_folder, output_folder
 from leakspan.core.progress import announce
 from leakspan.dossier.account import account_of, stated_ledger
+from leakspan.dossier.figures import write_pages
 from leakspan.dossier.findings import Findings, findings_from, ledger_finding, write_findings
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Release, Workspace
@@ -27,7 +28,6 @@ from leakspan.ledger.accidents import saying_what_is_kept
 from leakspan.ledger.book import Ledger, is_connection_string, resuming
 from leakspan.ledger.extract import write_extract
 from leakspan.ledger.statement import Statement
-from leakspan.report.html import page
 from leakspan.report.words import Language
 from leakspan.training.storage import schema_facts
 
@@ -108,8 +108,7 @@ def run(
         report = report_section(
             findings, {place.name: each.details for place, each in outcomes.items()}, statement
         )
-        for name, section in {REPORT: report, **public_pages(findings, folder)}.items():
-            write_text(folder / name, page(section, language), force=False)
+        write_pages(folder, {REPORT: report, **public_pages(findings, folder)}, language)
         digest = seal(folder)
     if account is None:
         return Dossier(Path(out), digest, findings)

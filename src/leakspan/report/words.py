@@ -1,7 +1,9 @@
 """Sentences and numbers in English and French. A plain `str` is the user's text: it is shown as it is."""
 
 import math
-from dataclasses import dataclass
+import string
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from typing import TypeAlias
@@ -20,8 +22,16 @@ class Language(StrEnum):
 
 @dataclass(frozen=True)
 class Text:
+    """The same words in both languages.
+
+    A figure is a number or a verdict. A sentence keeps the `parts` that it was made from, so that a page
+    can tag the figures in it.
+    """
+
     en: str
     fr: str
+    is_figure: bool = field(default=False, compare=False, repr=False)
+    parts: "Mapping[Language, Sequence[Words]] | None" = field(default=None, compare=False, repr=False)
 
 
 Words: TypeAlias = Text | str
@@ -33,21 +43,45 @@ def spoken(words: Words, language: Language) -> str:
     return words.fr if language is Language.FR else words.en
 
 
+def pieces(words: Words, language: Language) -> Iterator[tuple[str, bool]]:
+    """The text piece by piece, each with whether it is a figure."""
+    if isinstance(words, Text) and words.parts is not None:
+        for part in words.parts[language]:
+            yield from pieces(part, language)
+    else:
+        yield spoken(words, language), isinstance(words, Text) and words.is_figure
+
+
 def say(en: str, fr: str, /, **values: Words) -> Text:
     """A sentence from two templates. Pass numbers and the user's text as `values`, never in a template."""
     for mark in ":;?!%»":
         fr = fr.replace(f" {mark}", f"{_NO_BREAK}{mark}")
+    return _sentence(_filled(en, values), _filled(fr.replace("« ", f"«{_NO_BREAK}"), values))
+
+
+def _filled(template: str, values: Mapping[str, Words]) -> list[Words]:
+    parts: list[Words] = []
+    for literal, name, _, _ in string.Formatter().parse(template):
+        parts += [literal] if name is None else [literal, values[name]]
+    return parts
+
+
+def _sentence(en: Sequence[Words], fr: Sequence[Words]) -> Text:
     return Text(
-        en.format_map({name: spoken(value, Language.EN) for name, value in values.items()}),
-        fr.replace("« ", f"«{_NO_BREAK}").format_map(
-            {name: spoken(value, Language.FR) for name, value in values.items()}
-        ),
+        "".join(spoken(part, Language.EN) for part in en),
+        "".join(spoken(part, Language.FR) for part in fr),
+        parts={Language.EN: en, Language.FR: fr},
     )
 
 
 def joined(*parts: Words, separator: str = " ") -> Text:
-    en, fr = (separator.join(spoken(part, language) for part in parts) for language in Language)
-    return Text(en, fr)
+    separated = [each for part in parts for each in (separator, part)][1:]
+    return _sentence(separated, separated)
+
+
+def verdict(words: Text) -> Text:
+    """A conclusion in words, such as "beaten". `check` compares it as it does a number."""
+    return Text(words.en, words.fr, is_figure=True)
 
 
 def _number(value: float, suffix: str = "") -> Text:
@@ -57,11 +91,11 @@ def _number(value: float, suffix: str = "") -> Text:
         digits = f"{Decimal(str(value)).normalize():e}"
     else:
         digits = f"{Decimal(str(value + 0)).normalize():,f}"
-    return Text(digits + suffix, digits.translate(_FRENCH_NUMBER) + suffix)
+    return Text(digits + suffix, digits.translate(_FRENCH_NUMBER) + suffix, is_figure=True)
 
 
 def count(value: int) -> Text:
-    return Text(f"{value:,}", f"{value:,}".translate(_FRENCH_NUMBER))
+    return Text(f"{value:,}", f"{value:,}".translate(_FRENCH_NUMBER), is_figure=True)
 
 
 def given(value: float) -> Text:
@@ -70,17 +104,17 @@ def given(value: float) -> Text:
 
 
 def about(value: float, digits: int = 3) -> Text:
-    """A number that is no bound, to the nearest `digits` significant digits; whole digits all stay."""
+    """An estimate, rounded to the nearest `digits` significant digits. Digits before the point are kept."""
     return _number(float(round(value)) if 10**digits <= abs(value) < 1e15 else float(f"{value:.{digits}g}"))
 
 
 def up(value: float, digits: int = 3) -> Text:
-    """A ceiling."""
+    """An upper bound, rounded up so that the printed number is still an upper bound."""
     return _number(round_up(value, digits))
 
 
 def down(value: float, digits: int = 3) -> Text:
-    """A floor."""
+    """A lower bound, rounded down so that the printed number is still a lower bound."""
     return _number(round_down(value, digits))
 
 

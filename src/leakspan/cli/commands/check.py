@@ -17,7 +17,10 @@ def command(
         str | None, typer.Option(help="The digest that `run` printed.", metavar="DIGEST")
     ] = None,
 ) -> View:
-    """Check a dossier's files, ledger, proofs and figures, without the data."""
+    """Check a dossier's files, ledger, proofs and figures, without the data.
+
+    With --report, the officer's page is drawn again from the findings that were checked.
+    """
     from leakspan.dossier import check
     from leakspan.dossier.pages.views import checked_view
 

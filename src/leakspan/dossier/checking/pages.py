@@ -1,52 +1,117 @@
-"""Whether a dossier's pages say what its findings do."""
+"""Whether a dossier's pages say what its findings do, whichever version wrote them.
 
+1. No page holds markup that could run, fetch, or hide a figure.
+2. A page's tagged figures are those recorded when it was written, from these same findings.
+3. A sentence that this version would write too, in the same place, has the figures that follow from the
+   findings. This holds even if the record was rewritten.
+
+Wording and style are free, and a sentence that only one of the two versions writes is no fault. So a later
+version may show more, fewer or other figures, as long as it rewords a sentence whose figure changes meaning.
+"""
+
+import itertools
 import re
-import secrets
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from pathlib import Path
 
-from leakspan import __version__
 from leakspan.core.files import read_text
+from leakspan.core.stored import read_stored
 from leakspan.dossier import limits
-from leakspan.dossier.checking.faults import require
+from leakspan.dossier.checking.faults import Fault, require
+from leakspan.dossier.checking.untagged import NUMBER, UNTAGGED_VERSION, check_untagged
+from leakspan.dossier.figures import FIGURES, FIGURES_FORMAT, FIGURES_KIND
 from leakspan.dossier.findings import Findings
-from leakspan.dossier.layout import REPORT
+from leakspan.dossier.layout import DATA_SHEET, FINDINGS, REPORT
+from leakspan.dossier.manifest import dossier_files, file_hash
 from leakspan.dossier.pages.cards import public_pages
 from leakspan.dossier.pages.report import report_section
-from leakspan.ledger.statement import Statement
-from leakspan.report.document import Paragraph, Section
+from leakspan.report.document import Section
 from leakspan.report.html import page
+from leakspan.report.reading import ForeignMarkup, Reading, read_page
+from leakspan.report.words import Language
 
-_FIRST_VERSION = (0, 1, 0)
-_PLAIN_TAG = re.compile(
-    r"""</?(?:section|h[2-6]|p|ul|li|dl|dt|dd|div|table|thead|tbody|tr|th|td|pre|span|figure|img|figcaption"""
-    r"""|main|footer|body|html)(?: (?:class|id|scope|alt)="[^"<>]*"| src="data:[^"<>]*")*>"""
-)
+_FEWEST_DIGITS = 2
 
 
-def worded_earlier(findings: Findings) -> bool:
-    """An earlier release wrote the pages, in its own words. A version that never existed is no excuse."""
-    return _FIRST_VERSION <= _numbers(findings.version) < _numbers(__version__)
+def is_untagged(folder: Path) -> bool:
+    return not (folder / FIGURES).exists()
 
 
-def check_pages(folder: Path, findings: Findings, statement: Statement | None) -> None:
-    for name, section in public_pages(findings, folder).items():
-        same = read_text(folder / name, limits.PAGE_BYTES) == page(section, findings.language)
-        require(same, f"{name} does not say what the findings do.")
-    report, opening = read_text(folder / REPORT, limits.PAGE_BYTES), _opening(findings, statement)
-    require(report.startswith(opening), f"The first pages of {REPORT} do not say what the findings do.")
-    # The details cannot be written again without the data, but they must not restyle or cover the rest.
-    require(
-        "<" not in _PLAIN_TAG.sub("", report.removeprefix(opening)),
-        f"{REPORT} holds markup that leakspan does not write.",
-    )
+def check_pages(folder: Path, findings: Findings) -> None:
+    names = [name for name in dossier_files(folder) if name.lower().endswith((".html", ".htm"))]
+    for name in (REPORT, DATA_SHEET):
+        require(name in names, f"{name} is missing.")
+    pages = {name: _read(folder, name) for name in names}
+    # The details of a release cannot be drawn again without the data.
+    details = {place.name: [Section("", [])] for place, _ in findings.releases()}
+    drawn = {REPORT: report_section(findings, details, None), **public_pages(findings, folder)}
+    for name, section in drawn.items():
+        if name in pages:
+            _check_sentences(
+                name, pages[name], read_page(page(section, findings.language)), findings.language
+            )
+    if is_untagged(folder):
+        tagged = findings.version != UNTAGGED_VERSION or any(each.figures for each in pages.values())
+        require(not tagged, f"{FIGURES} is missing.")
+        check_untagged(pages, findings)
+    else:
+        _check_record(folder, pages)
 
 
-def _opening(findings: Findings, statement: Statement | None) -> str:
-    """The report up to the first release's details."""
-    marker = secrets.token_hex()
-    details = {place.name: [Section("", [Paragraph(marker)])] for place, _ in findings.releases()}
-    return page(report_section(findings, details, statement), findings.language).partition(f"<p>{marker}")[0]
+def _read(folder: Path, name: str) -> Reading:
+    try:
+        return read_page(read_text(folder / name, limits.PAGE_BYTES))
+    except ForeignMarkup as markup:
+        raise Fault(f"{name} holds markup that leakspan does not write: {markup}") from None
 
 
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"[0-9]{1,9}", version)[:3])
+def _check_record(folder: Path, pages: Mapping[str, Reading]) -> None:
+    record = read_stored(folder / FIGURES, FIGURES_KIND, FIGURES_FORMAT)
+    require(record["findings"] == file_hash(folder / FINDINGS), "The pages were drawn from other findings.")
+    for name in sorted(pages.keys() ^ record["pages"].keys()):
+        raise Fault(f"{name} {'was added' if name in pages else 'is missing'}.")
+    for name, reading in pages.items():
+        for shown, recorded in itertools.zip_longest(reading.figures, record["pages"][name], fillvalue=""):
+            require(shown == recorded, f"{name} shows “{shown}” where “{recorded}” was recorded.")
+
+
+def _check_sentences(name: str, stored: Reading, drawn: Reading, language: Language) -> None:
+    expected = defaultdict(list)
+    for wording, sentence in _sentences(drawn):
+        expected[wording].append(sentence)
+    for wording, sentence in _sentences(stored):
+        others = expected.get(wording)
+        if others and not any(_same_figures(sentence, other, language) for other in others):
+            raise Fault(f"{name} says “{sentence}”, but the findings give “{others[0]}”")
+
+
+def _sentences(reading: Reading) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each sentence, after its place and its words without the numbers. A bare number is no sentence."""
+    for passage in reading.passages:
+        for sentence in re.split(r"(?<=\.) ", passage.text):
+            words = NUMBER.split(sentence)
+            if len(words) > 1 and re.search(r"[^\W\d]{2}", "".join(words)):
+                yield (*passage.place, "", *words), sentence
+
+
+def _same_figures(first: str, second: str, language: Language) -> bool:
+    """Two versions may round one value to different numbers of digits."""
+    marks = str.maketrans({" ": "", ",": "." if language is Language.FR else ""})
+    for pair in zip(NUMBER.findall(first), NUMBER.findall(second), strict=True):
+        if pair[0] == pair[1]:
+            continue
+        try:
+            one, other = (Decimal(number.translate(marks)) for number in pair)
+            if not (one and other) or abs(one - other) >= max(_last_digit(one), _last_digit(other)):
+                return False
+        except ArithmeticError:
+            return False
+    return True
+
+
+def _last_digit(number: Decimal) -> Decimal:
+    """The value of one unit in the last digit. Trailing zeros are not printed, so 4 stands for 4.0."""
+    digits = max(len(number.as_tuple().digits), _FEWEST_DIGITS)
+    return Decimal(1).scaleb(number.adjusted() - digits + 1)

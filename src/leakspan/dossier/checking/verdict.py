@@ -11,7 +11,7 @@ from leakspan.core.errors import InputError, LeakspanError
 from leakspan.core.files import PathLike
 from leakspan.core.progress import announce
 from leakspan.dossier.checking.faults import Fault, paid_answer, require, require_same
-from leakspan.dossier.checking.pages import check_pages, worded_earlier
+from leakspan.dossier.checking.pages import check_pages, is_untagged
 from leakspan.dossier.findings import Findings, ledger_finding, read_findings
 from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.kinds.registry import all_kinds, kind_of
@@ -50,6 +50,7 @@ class Checked:
     `checks` lists each check with its fault, if any. `rehearsal` says that the dossier was made with a seed.
     `by_rows_only` names the tables whose people cannot be told apart in the release, so that k counted rows.
     `findings` are what was checked, if they could be read. `ignored` are a file browser's own files.
+    `untagged_pages` says that leakspan 0.1.0 wrote the pages, so that only some figures could be compared.
     """
 
     digest: str
@@ -58,6 +59,7 @@ class Checked:
     by_rows_only: tuple[str, ...] = ()
     findings: Findings | None = field(default=None, repr=False)
     ignored: tuple[str, ...] = ()
+    untagged_pages: bool = False
 
     @property
     def faults(self) -> tuple[Check, ...]:
@@ -103,7 +105,9 @@ def check(dossier: PathLike, *, expect: str | None = None) -> Checked:
         return Checked(digest, (*checks, Check(Topic.FINDINGS, FINDINGS, _described(error))))
     by_rows = tuple(place.name for place, finding in findings.releases() if not finding.counts_people)
     checks += _contents(folder, findings)
-    return Checked(digest, tuple(checks), findings.rehearsal, by_rows, findings, litter(folder))
+    return Checked(
+        digest, tuple(checks), findings.rehearsal, by_rows, findings, litter(folder), is_untagged(folder)
+    )
 
 
 def _parsed_digest(written: str) -> str:
@@ -128,8 +132,7 @@ def _contents(folder: Path, findings: Findings) -> Iterator[Check]:
     for place, finding in findings.releases():
         announce(f"Checking {place.key}")
         yield _tried(place.kind, place.key, partial(_check_release, opened, findings.plan, place, finding))
-    if not worded_earlier(findings):
-        yield _tried(Topic.PAGES, REPORT, partial(check_pages, folder, findings, statement))
+    yield _tried(Topic.PAGES, REPORT, partial(check_pages, folder, findings))
 
 
 def _check_release(dossier: OpenedDossier, plan: Plan, place: Place, finding: Finding) -> None:

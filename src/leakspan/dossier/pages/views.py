@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from leakspan.dossier.checking.verdict import Checked, Topic
@@ -12,6 +13,7 @@ from leakspan.dossier.kinds.words import listed
 from leakspan.dossier.layout import RELEASE, REPORT
 from leakspan.dossier.pages.phrases import release_title, warnings
 from leakspan.dossier.pages.report import report_title
+from leakspan.dossier.pages.summary import summary_section
 from leakspan.dossier.preparing import PricedPlan
 from leakspan.dossier.running import Dossier
 from leakspan.ledger.extract import figures
@@ -34,7 +36,7 @@ _TOPICS: dict[str, Words] = {
     Topic.FILES: say("every file has its hash", "chaque fichier a son empreinte"),
     Topic.FINDINGS: say("the releases are those of the plan", "les diffusions sont celles du plan"),
     Topic.LEDGER: say("chain, charges and totals", "chaîne, imputations et totaux"),
-    Topic.PAGES: say("first pages, data sheet and model cards", "premières pages et fiches"),
+    Topic.PAGES: say("figures and markup of the pages", "chiffres et code HTML des pages"),
 }
 
 
@@ -143,7 +145,10 @@ def checked_view(checked: Checked) -> View:
     else:
         blocks.append(Bullets([f"{each.subject}: {each.fault}" for each in checked.faults]))
     blocks += [Bullets(_unchecked(checked)), Facts([(say("Digest", "Empreinte"), checked.digest)])]
-    keys = ("passed", "digest", "checks", "rehearsal", "by_rows_only", "ignored")
+    # A faulty page does not spoil the findings, and is the best reason to draw the page again.
+    if checked.findings is not None and all(each.topic is Topic.PAGES for each in checked.faults):
+        blocks.append(replace(summary_section(checked.findings), detail=True))
+    keys = ("passed", "digest", "checks", "rehearsal", "by_rows_only", "ignored", "untagged_pages")
     json = {key: getattr(checked, key) for key in keys}
     return View(
         Section(say("Check of the dossier", "Contrôle du dossier"), blocks), json, failed=not checked.passed
@@ -179,12 +184,25 @@ def _unchecked(checked: Checked) -> list[Words]:
                 "Seul --expect, avec l'empreinte conservée, atteste qu'il s'agit du dossier d'origine.",
             )
         )
-    if checked.passed and Topic.PAGES not in topics:
+    if checked.untagged_pages:
         notes.append(
             say(
-                "An earlier leakspan wrote the pages, so they were not checked. Rely on the figures above.",
-                "Les pages viennent d'une version antérieure de leakspan et n'ont pas été contrôlées. "
-                "Fiez-vous aux chiffres ci-dessus.",
+                "These pages come from leakspan 0.1.0, which tagged no figure. Their markup, spans, "
+                "guarantees and number of alarms were checked, and the sentences that this version writes "
+                "too. Other figures, the bars, the pictures and the text of the alarms were not.",
+                "Ces pages viennent de leakspan 0.1.0, qui ne balisait aucun chiffre. Ont été contrôlés leur "
+                "code HTML, les fourchettes, les garanties, le nombre d'alertes et les phrases que cette "
+                "version écrit aussi, mais pas les autres chiffres, les barres, les images ni le texte des "
+                "alertes.",
+            )
+        )
+    if Topic.PAGES in topics:
+        notes.append(
+            say(
+                "The wording of the pages is not checked. --report draws the officer's page again, from the "
+                "findings.",
+                "La rédaction des pages n'est pas contrôlée. --report redessine la page de synthèse à partir "
+                "des résultats.",
             )
         )
     if checked.ignored:

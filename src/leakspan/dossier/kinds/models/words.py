@@ -14,7 +14,7 @@ from leakspan.dossier.layout import MODEL_CARD, Place
 from leakspan.dossier.parts import Budget
 from leakspan.report.document import Block, Code, Facts, Paragraph, Section
 from leakspan.report.views.models.training import model_view
-from leakspan.report.words import Text, about, joined, percent, say
+from leakspan.report.words import Text, about, joined, percent, say, verdict
 from leakspan.training.storage import load_model
 
 UNTRIED = say(
@@ -138,5 +138,6 @@ def _guessed(column: str, attack: AttributeFinding) -> Text:
         others=percent(attack.non_members),
     )
     if attack.leaks:
-        return joined(figures, say("the model leaks it.", "le modèle la laisse fuir."))
-    return joined(figures, say("this attack found no leakage.", "cette attaque n'a pas trouvé de fuite."))
+        return joined(figures, verdict(say("the model leaks it.", "le modèle la laisse fuir.")))
+    nothing = say("this attack found no leakage.", "cette attaque n'a pas trouvé de fuite.")
+    return joined(figures, verdict(nothing))

@@ -21,6 +21,7 @@ from leakspan.report.words import (
     percent_up,
     say,
     up,
+    verdict,
 )
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def epsilon_blocks(accounting: Accounting) -> list[Block]:
         [
             adjacency_name(adjacency),
             adjacency_question(adjacency),
-            strength(accounting.epsilon.under(adjacency)),
+            verdict(strength(accounting.epsilon.under(adjacency))),
             up(accounting.epsilon.under(adjacency), 4),
             percent_up(trade_off(accounting.schedule, adjacency).best_accuracy),
         ]

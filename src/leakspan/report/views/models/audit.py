@@ -30,6 +30,7 @@ from leakspan.report.words import (
     percent_down,
     say,
     up,
+    verdict,
 )
 
 
@@ -211,15 +212,15 @@ def _attack_blocks(result: AuditResult) -> list[Block]:
 
 
 def _row(audit: CanaryAudit) -> list[Words]:
-    verdict = audit.verdict
-    beaten, standing = say("beaten", "battue"), say("not beaten", "non battue")
+    found = audit.verdict
+    beaten, standing = verdict(say("beaten", "battue")), verdict(say("not beaten", "non battue"))
     return [
         canary_name(audit.canary),
-        *(beaten if verdict.exceeds.under(adjacency) else standing for adjacency in Adjacency),
+        *(beaten if found.exceeds.under(adjacency) else standing for adjacency in Adjacency),
         count(len(audit.side0) + len(audit.side1)),
-        down(verdict.strict_bound),
-        down(verdict.curve_bound),
-        *(() if verdict.paper_estimate is None else (about(verdict.paper_estimate),)),
+        down(found.strict_bound),
+        down(found.curve_bound),
+        *(() if found.paper_estimate is None else (about(found.paper_estimate),)),
     ]
 
 

@@ -63,7 +63,7 @@ def area_words(estimate: Measurement) -> Text:
 def _fixed(number: float, places: int) -> Text:
     """With its trailing zeros, so that a column lines up."""
     digits = f"{number:z.{places}f}".replace("-", "\N{MINUS SIGN}")
-    return Text(digits, digits.replace(".", ","))
+    return Text(digits, digits.replace(".", ","), is_figure=True)
 
 
 def warnings_of(setting: Setting, *, above_ceiling: bool) -> list[Block]:
