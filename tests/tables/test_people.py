@@ -162,3 +162,9 @@ def test_person_false_changes_no_request():
     )
     with pytest.raises(InputError, match="person names a column, or is false"):
         load_schema({"person": True, "columns": {}})
+
+
+def test_a_missing_word_does_not_turn_amounts_into_a_key():
+    rows = [(str(1000 + area**3), f"a{area % 7}", f"b{area % 11}") for area in range(100) for _ in range(5)]
+    frame = pl.DataFrame([*rows, ("NA", "a0", "b0")], schema=["POP", "x", "y"], orient="row")
+    assert repeating_key(frame) is None

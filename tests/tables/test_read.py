@@ -116,13 +116,30 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(saved, form):
         ),
         ("a;b\n1.234;x\n", r"1234.0 \(--decimal ,\)", {"decimal": ","}, 1234),
         ("a;b\n1,234;x\n", "--decimal", {"decimal": ","}, 1.234),
-        ("a,b\nПривет,1\n".encode("cp1251"), "line 2.*--encoding", {"encoding": "cp1251"}, "Привет"),
     ],
 )
 def test_an_ambiguous_file_names_the_flag_that_settles_it(saved, content, message, options, value):
     with pytest.raises(InputError, match=message):
         read_table(saved(content))
     assert read_table(saved(content), ReadOptions(**options)).frame[0, "a"] == value
+
+
+def test_the_chosen_encoding_is_said_and_can_be_overridden(saved, caplog):
+    content = "a,b\nПривет,1\n".encode("cp1251")
+    assert f"was read as {read_table(saved(content)).dialect.encoding}." in caplog.text
+    assert read_table(saved(content), ReadOptions(encoding="cp1251")).frame[0, "a"] == "Привет"
+    with pytest.raises(InputError, match="line 2: it is not utf-8"):
+        read_table(saved(content), ReadOptions(encoding="utf-8"))
+
+
+def test_plain_ascii_is_utf8(saved, caplog):
+    assert read_table(saved("a,b\nx,1\n")).dialect.encoding == "utf-8"
+    assert not caplog.text
+
+
+def test_one_column_with_decimal_commas_is_read_with_a_stated_separator(saved):
+    table = read_table(saved("amount\n1,5\n2,25\n"), ReadOptions(separator=";"))
+    assert table.frame["amount"].to_list() == [1.5, 2.25]
 
 
 @pytest.mark.parametrize("bad", ["31/02/1990", "12/25/1990"])
@@ -140,7 +157,6 @@ def test_a_date_that_does_not_exist_is_rejected_and_not_rolled_over(saved, bad):
         ("a,b\n1,2,5\n3,4,5\n6,7,5\n", "line 2: 3 cells, where line 1 has 2"),
         (b"%PDF-1.7\n\xe2\xe3", "not a table"),
         ("<html><table></table></html>", "web page"),
-        ("a,b\né,é\n".encode() + b"\xe9,1\n", "line 3: it mixes UTF-8"),
         (gzip.compress(CLEAN.encode())[:-12], "not a whole gzip file"),
         (b"PK\x03\x04 broken", "not a workbook"),
         (b"PAR1 broken", "not a whole Parquet file"),
@@ -187,7 +203,6 @@ def test_a_workbook_that_would_fill_the_memory_is_refused(tmp_path, monkeypatch)
         (",a\n0,5\n1,7\n", ["column_1", "a"], 2),
         ("*,^a$\n1,2\n", ["*_", "^a$_"], 1),
         ("a;b;c\n", ["a", "b", "c"], 0),
-        ("amount\n1,5\n2,25\n", ["amount"], 2),
         ('"two\nlines",b\n1,2\n', ["two lines", "b"], 1),
         ("Exported,2024-01-05\n\na,b\nx,1\ny,2\n", ["a", "b"], 2),
         ("employer,pay\nAxa,10\nEDF,20\nTotal,25\n", ["employer", "pay"], 3),

@@ -46,8 +46,6 @@ def test_cells_are_encoded_from_the_schema_alone(schema):
         {"income": 1, "opened": -1, "postcode#75": 1},
         {},
     ]
-    low, high = encoding.feature_bounds()
-    assert np.all((low <= inputs) & (inputs <= high))
 
 
 def test_categories_with_no_public_list_are_hashed_to_fixed_buckets():

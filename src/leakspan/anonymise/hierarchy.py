@@ -15,13 +15,14 @@ import polars as pl
 from leakspan.anonymise import limits
 from leakspan.anonymise.tally import Coded, coded, examples, positions
 from leakspan.core.arrays import Integers
+from leakspan.core.decoding import decode
 from leakspan.core.errors import InputError
-from leakspan.core.files import PathLike, read_text
+from leakspan.core.files import PathLike, read_bytes
 from leakspan.tables import cells
+from leakspan.tables.detection.delimited import SEPARATORS, detect_separator
 from leakspan.tables.dialect import DateOrder, Dialect
 from leakspan.tables.write import write_table
 
-_SEPARATORS = ";\t,|"
 _MOST_VALUES_LISTED = 50
 
 
@@ -78,7 +79,7 @@ def load_hierarchy(source: HierarchySource, values: pl.Series, *, complete: bool
     where = f"The hierarchy of {values.name!r}"
     if isinstance(source, str | os.PathLike):
         where = f"{where} ({source})"
-        source = _file_lines(read_text(source, limits.HIERARCHY_BYTES), where)
+        source = _file_lines(source, where)
     hierarchy = source if isinstance(source, Hierarchy) else Hierarchy(tuple(_levels(source, values, where)))
     if (leaves := _spelt_like(hierarchy.levels[0], values)) is not hierarchy.levels[0]:
         hierarchy = Hierarchy((leaves, *hierarchy.levels[1:]))
@@ -101,21 +102,14 @@ def with_missing_leaf(hierarchy: Hierarchy) -> Hierarchy:
     return Hierarchy(tuple(levels))
 
 
-def _file_lines(text: str, where: str) -> list[list[str]]:
-    """The cells, under the first separator that splits every line alike; else under the commonest."""
+def _file_lines(path: PathLike, where: str) -> list[list[str]]:
+    content = read_bytes(path, limits.HIERARCHY_BYTES)
+    text = io.StringIO(decode(content, None, where, remedy="Save it as UTF-8.")[0], newline=None)
     try:
-        for separator in _SEPARATORS:
-            lines = _split(text, separator)
-            if len({len(line) for line in lines}) == 1 and len(lines[0]) > 1:
-                return lines
-        return _split(text, max(_SEPARATORS, key=text.count))
+        lines = csv.reader(text, delimiter=detect_separator(text.getvalue(), ";"), skipinitialspace=True)
+        return [line for line in lines if any(cell.strip(cells.BLANKS + SEPARATORS) for cell in line)]
     except csv.Error as error:
         raise InputError(f"{where} is not valid CSV: {error}.") from error
-
-
-def _split(text: str, separator: str) -> list[list[str]]:
-    lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    return [line for line in lines if any(cell.strip(cells.BLANKS + _SEPARATORS) for cell in line)]
 
 
 def _levels(lines: Sequence[Sequence[object]], values: pl.Series, where: str) -> list[pl.Series]:

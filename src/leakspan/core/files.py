@@ -30,7 +30,11 @@ def read_bytes(path: PathLike, limit: Limit) -> bytes:
 
 
 def read_text(path: PathLike, limit: Limit) -> str:
-    """A text file as editors save it: UTF-8, UTF-16 with its mark, or Windows-1252, with any line ends."""
+    """TOML, Python source or a file that leakspan wrote, with any line ends. Data goes through `decoding`.
+
+    Format 1 allows UTF-16 with its mark, UTF-8 and Windows-1252, in that order. Nothing is guessed from the
+    letters, so the same file has the same meaning and hash in every release.
+    """
     content = read_bytes(path, limit)
     marked = content.startswith((b"\xff\xfe", b"\xfe\xff"))
     for encoding in ("utf-16",) if marked else ("utf-8-sig", "cp1252"):

@@ -16,11 +16,6 @@ def float_above(number: Fraction) -> float:
     return nearest if Fraction(nearest) >= number else math.nextafter(nearest, math.inf)
 
 
-def float_below(number: Fraction) -> float:
-    """The largest float that is not above `number`."""
-    return -float_above(-number) + 0.0
-
-
 def round_up(number: float, digits: int = 3) -> float:
     """`number` rounded towards +∞, to `digits` significant digits."""
     return float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(str(number)))

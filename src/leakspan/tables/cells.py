@@ -63,7 +63,6 @@ POSTCODE: tuple[Rewrite, ...] = (
 # A whole number with decimal zeros. Three of them may be a group of thousands.
 WHOLE_KEY: Rewrite = (r"^(-?[0-9]+)[.,](?:00?|0{4,})$", r"\1")
 GROUP_MARKS = {".": ", '’\u00a0\u202f\u2009", ",": ". '’\u00a0\u202f\u2009"}
-PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 TIME = (
     r"(?:[T :] ?(?:[01]?[0-9]|2[0-4])[:h][0-5][0-9](?::[0-6][0-9](?:[.,][0-9]+)?)?"
     r" ?(?:[AaPp][Mm])? ?(?:Z|UTC|[+-][0-9:]{2,5})?)"

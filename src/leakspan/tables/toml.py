@@ -14,10 +14,6 @@ Model = TypeVar("Model", bound=BaseModel)
 _MOST_FAULTS_LISTED = 5
 
 
-def load_toml(path: PathLike, model: type[Model]) -> Model:
-    return validated(read_toml(path), model, source=path)
-
-
 def read_toml(path: PathLike) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, limits.TOML_BYTES))

@@ -119,15 +119,6 @@ class Encoding:
             name: slice(*ends) for name, ends in zip(self.columns, itertools.pairwise(edges), strict=True)
         }
 
-    def feature_bounds(self) -> tuple[Floats, Floats]:
-        """The least and the greatest value of each input."""
-        width, spans = len(self.feature_names), self.spans()
-        low, high = np.zeros(width), np.ones(width)
-        for number in self.scaled:
-            low[spans[number.column]] = (number.low - number.mean) / number.scale
-            high[spans[number.column]] = (number.high - number.mean) / number.scale
-        return low, high
-
     def with_scales(self, scaled: Collection[Scaled]) -> "Encoding":
         replacements: dict[str, Feature] = {number.column: number for number in scaled}
         return Encoding(tuple(replacements.get(feature.column, feature) for feature in self.features))

@@ -53,9 +53,15 @@ def scores(weights: Weights, test: Examples) -> Scores:
 
 def area_under_curve(values: Floats, positive: np.typing.NDArray[np.bool_]) -> float:
     """The chance that a positive has a higher value than a negative; a tie counts as half."""
-    negatives = np.sort(values[~positive])
-    beaten = sum(np.searchsorted(negatives, values[positive], side=side).sum() for side in ("left", "right"))
-    return float(beaten / (2 * len(negatives) * positive.sum()))
+    return float(share_below(values[positive], values[~positive]).mean())
+
+
+def share_below(scores: Floats, rivals: Floats) -> Floats:
+    """For each score, the share of the rivals that it beats, a tie counting half."""
+    ranked = np.sort(rivals)
+    return (np.searchsorted(ranked, scores, "left") + np.searchsorted(ranked, scores, "right")) / (
+        2 * len(ranked)
+    )
 
 
 def ordinary_weights(examples: Examples, recipe: Recipe) -> Weights:

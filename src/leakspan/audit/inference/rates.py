@@ -13,6 +13,7 @@ from leakspan.audit.bounds import lower_limit, upper_limit
 from leakspan.audit.inference.population import Mask
 from leakspan.audit.inference.results import Measurement
 from leakspan.core.arrays import Floats
+from leakspan.training.evaluation import share_below
 
 ALPHA = 0.05
 FALSE_POSITIVE_RATES = (0.01, 0.001)
@@ -45,7 +46,7 @@ def auc(members: Floats, others: Floats, alpha: float = ALPHA) -> Measurement:
 
     The interval is that of a proportion with DeLong's variance, so it stays honest near 1.
     """
-    beaten, beating = _share_below(members, others), 1 - _share_below(others, members)
+    beaten, beating = share_below(members, others), 1 - share_below(others, members)
     area = float(beaten.mean())
     variance = beaten.var(ddof=1) / len(members) + beating.var(ddof=1) / len(others)
     trials = area * (1 - area) / variance if variance > 1e-18 else min(len(members), len(others))
@@ -101,11 +102,3 @@ def accuracy(members: Floats, others: Floats, generator: np.random.Generator) ->
 
 def _share_above(scores: Floats, thresholds: Floats) -> Floats:
     return 1 - np.searchsorted(np.sort(scores), thresholds, side="right") / len(scores)
-
-
-def _share_below(scores: Floats, rivals: Floats) -> Floats:
-    """For each score, the share of the rivals that it beats, a tie counting half."""
-    ranked = np.sort(rivals)
-    return (np.searchsorted(ranked, scores, "left") + np.searchsorted(ranked, scores, "right")) / (
-        2 * len(ranked)
-    )

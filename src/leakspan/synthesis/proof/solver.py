@@ -48,10 +48,6 @@ class Effort:
             raise Exhausted(limits.SOLVER_STEPS)
         self.seconds_left()
 
-    def renew(self) -> None:
-        """Allow the next stage of the job its own steps. The clock runs on."""
-        self.steps = 0
-
     def seconds_left(self) -> float:
         left = self._deadline - time.monotonic()
         if left <= 0:

@@ -2,8 +2,8 @@
 
 import itertools
 import re
-from collections import Counter
 
+import clevercsv
 import polars as pl
 
 from leakspan.core.errors import InputError
@@ -11,10 +11,9 @@ from leakspan.tables import cells, limits, records
 from leakspan.tables.detection import layout
 from leakspan.tables.dialect import Dialect, ReadOptions
 
-# In a tie the comma loses: it also occurs inside numbers and sentences.
-_SEPARATORS = "\t;|,"
+SEPARATORS = "\t;|,"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*', re.IGNORECASE)
-_COMMA_NUMBER = r"^-?[0-9]+(?:,[0-9]+)?$"
+_SAMPLE_CHARACTERS = 2**18
 
 
 def read_delimited(text: str, stated: ReadOptions, usual: str, source: str) -> tuple[layout.Body, Dialect]:
@@ -29,7 +28,9 @@ def read_delimited(text: str, stated: ReadOptions, usual: str, source: str) -> t
     declared = _SEPARATOR_LINE.fullmatch(top[0])
     if declared:
         top = top.scatter(0, "")
-    separator = stated.separator or (declared[1] if declared else _separator(top.slice(skipped), usual))
+    separator = stated.separator or (
+        declared[1] if declared else detect_separator("\n".join(top[skipped:]), usual)
+    )
 
     sample = _sample(_records(top, separator, stated), separator)
     start = layout.find_start(sample, stated)
@@ -102,29 +103,7 @@ def _sample(top: pl.Series, separator: str) -> list[layout.Row]:
     return [list(itertools.islice(flat, width)) for width in widths]
 
 
-def _separator(lines: pl.Series, usual: str) -> str:
-    """The mark that gives the most lines the same number of cells."""
-    lines = lines.filter(lines.str.strip_chars(cells.BLANKS) != "")
-    if lines.is_empty():
-        return usual
-    scores = {separator: _regularity(lines, separator) for separator in _SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    is_one_column_of_numbers = (
-        len(lines) > 1 and "," not in lines[0] and lines.slice(1).str.contains(_COMMA_NUMBER).all()
-    )
-    if scores[best] and not is_one_column_of_numbers:
-        return best
-    # One column: any mark will do that no cell holds outside quotes.
-    bare = lines.str.replace_all('"[^"]*"', "")
-    return next((mark for mark in usual + ";\t|" if not bare.str.contains(mark, literal=True).any()), usual)
-
-
-def _regularity(lines: pl.Series, separator: str) -> int:
-    joined = pl.concat(records.record_batches([lines], separator, None)).drop_nulls()
-    widths = records.split(joined, separator).list.len().to_list()
-    several = Counter(width for width in widths if width > 1)
-    if not several:
-        return 0
-    width, count = several.most_common(1)[0]
-    only_titles_differ = width > 2 and count > 1 and set(widths[widths.index(width) :]) == {width}
-    return count if several.total() > len(widths) / 2 or only_titles_differ else 0
+def detect_separator(text: str, usual: str) -> str:
+    """`usual` is the answer for a single column."""
+    found = clevercsv.Sniffer().sniff(text[:_SAMPLE_CHARACTERS], SEPARATORS)
+    return (found and found.delimiter) or usual

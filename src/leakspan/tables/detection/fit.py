@@ -21,11 +21,11 @@ from typing import Any
 
 import polars as pl
 
+from leakspan.core.decoding import decode, detect_encoding
 from leakspan.core.errors import InputError
 from leakspan.tables import cells, frames, sources
 from leakspan.tables.cells import Spelling
 from leakspan.tables.detection.delimited import read_delimited
-from leakspan.tables.detection.encoding import decode
 from leakspan.tables.detection.misfits import (
     FEWEST_PEOPLE,
     NEARLY_ALL,
@@ -165,7 +165,8 @@ def _detected(table: TableSource) -> Dialect | None:
         if _format(table) is not Format.CSV:
             return None
         path = Path(str(table))
-        text, encoding = decode(_head(path), None, str(path))
+        head = _head(path)
+        text, encoding = decode(head, detect_encoding(head, str(path)), str(path))
         dialect = read_delimited(text, ReadOptions(), sources.named_separator(path), str(path))[1]
     except InputError:
         return None

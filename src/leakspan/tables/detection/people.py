@@ -18,7 +18,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leakspan.core.errors import InputError
-from leakspan.tables.cells import as_text, person_keys, trimmed
+from leakspan.tables.cells import as_text, is_missing_word, person_keys, trimmed
 from leakspan.tables.detection import vocabulary
 from leakspan.tables.detection.identifiers import IdentifierKind, find_identifier
 from leakspan.tables.schema import Column, ColumnType, Role
@@ -152,11 +152,16 @@ def _spread(column: pl.Series) -> pl.Series:
 
 
 def _cells(column: pl.Series) -> pl.Series:
-    return trimmed(as_text(column))
+    return _without_missing_words(trimmed(as_text(column)))
 
 
 def _key(column: pl.Series) -> pl.Series:
-    return person_keys(column, Column(type=ColumnType.TEXT))
+    return _without_missing_words(person_keys(column, Column(type=ColumnType.TEXT)))
+
+
+def _without_missing_words(text: pl.Series) -> pl.Series:
+    """As in a typed table. Otherwise one "NA" would make a column of amounts look like a column of codes."""
+    return text.set(is_missing_word(text).fill_null(False), None)
 
 
 def _repeats(key: pl.Series) -> int:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
+from leakspan.core.decoding import decode
 from leakspan.core.errors import InputError
 from leakspan.tables import cells, frames, limits, sources
 from leakspan.tables.detection import layout, vocabulary
 from leakspan.tables.detection.delimited import read_delimited
-from leakspan.tables.detection.encoding import decode
 from leakspan.tables.detection.infer import narrowed, one_key_each, typed_table
 from leakspan.tables.dialect import Dialect, Format, ReadOptions
 from leakspan.tables.jsonlines import read_json_lines
@@ -71,6 +71,7 @@ def detect_table(source: TableSource, stated: ReadOptions, known: Mapping[str, C
 
 def _read_text(path: Path, named: Format, stated: ReadOptions) -> tuple[layout.Body, Dialect]:
     text, encoding = decode(sources.whole_content(path), stated.encoding, str(path))
+    text = text.rstrip("\x1a")  # DOS ends a file with this character.
     start = text[:1000].lstrip()
     if named is Format.JSON_LINES or start.startswith('{"'):
         frame = read_json_lines(text, str(path))

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,8 +13,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from leakspan.core.decoding import decode
 from leakspan.core.errors import InputError, import_extra, suggestion
-from leakspan.core.files import read_bytes, read_text
+from leakspan.core.files import read_bytes
 from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.names import require_columns
@@ -58,7 +60,8 @@ def read_inputs(
             )
         return _image_folder(path) if path.is_dir() else _image_arrays(path)
     if path is not None and path.suffix.lower() == ".txt" and not names_columns:
-        lines = read_text(path, limits.SENTENCE_FILE_BYTES).split("\n")
+        content = read_bytes(path, limits.SENTENCE_FILE_BYTES)
+        lines = re.split(r"\r\n?|\n", decode(content, options.encoding if options else None, str(path))[0])
         return _sentences([line for line in lines if line.strip()], {})
     return _sentence_table(source, text, label, person, options)
 
