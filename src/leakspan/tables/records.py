@@ -41,7 +41,8 @@ class _Chain:
         """The first and last line of each record.
 
         If one line must stay alone, it is a full one if possible: the one that leaves the fewest lines inside
-        records."""
+        records.
+        """
         paired = list(self.lines)
         if len(paired) % 2:
             # Leaving the next candidate alone instead joins the gap before it, and frees the one after.
