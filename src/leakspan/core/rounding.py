@@ -1,4 +1,4 @@
-"""Rounding against ourselves: ceilings go up and floors go down."""
+"""Conservative rounding: upper bounds are rounded up, and lower bounds down."""
 
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal

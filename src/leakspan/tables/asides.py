@@ -1,4 +1,4 @@
-"""Rows of a sheet or a text file that are nobody's: totals, notes, units and repeated headers.
+"""Rows of a sheet or a text file that are not data: totals, notes, units and repeated headers.
 
 Each row is judged by itself, the header and the schema. So leaving these out keeps neighbouring tables
 neighbours: a person whose row looks like one of them is merely not counted.

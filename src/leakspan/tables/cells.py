@@ -156,7 +156,7 @@ def whole_keys(text: pl.Series) -> pl.Series:
 
 
 def person_column(column: Column) -> Column:
-    """What counts of the person column's entry in the schema."""
+    """The person column's entry in the schema as it is used: text, with only its `missing` codes."""
     return Column(type=ColumnType.TEXT, missing=column.missing)
 
 
@@ -232,7 +232,7 @@ def missing_values(column: Column, kind: ColumnType, spelling: Spelling) -> pl.S
 
 
 def thousands_range(column: Column, decimal: str) -> tuple[float, float] | None:
-    """The bounds within which 74,460 is read as 74460 despite a decimal comma: the step says it is whole."""
+    """For a column of whole numbers, the bounds within which 74,460 is 74460 despite a decimal comma."""
     is_whole = column.step is not None and column.step.is_integer()
     return column.numeric_bounds if is_whole and decimal == "," else None
 

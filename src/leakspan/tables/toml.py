@@ -10,7 +10,7 @@ from leakspan.core.errors import InputError, suggestion
 from leakspan.core.files import PathLike, read_text
 from leakspan.tables import limits
 
-Model = TypeVar("Model", bound=BaseModel)
+ParsedModel = TypeVar("Model", bound=BaseModel)
 _MOST_FAULTS_LISTED = 5
 
 
@@ -25,7 +25,7 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
 
 
-def validated(content: Mapping[str, Any], model: type[Model], *, source: PathLike) -> Model:
+def validated(content: Mapping[str, Any], model: type[ParsedModel], *, source: PathLike) -> ParsedModel:
     try:
         return model.model_validate(content)
     except ValidationError as error:

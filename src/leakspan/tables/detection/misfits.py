@@ -1,6 +1,6 @@
 """The ways in which a column's cells can misfit its schema, each with the line that mends it.
 
-The judges take a column's distinct cells, and say which ones are affected. `fit` weighs them.
+Each check takes a column's distinct cells and says which are affected. `fit` decides whether they matter.
 """
 
 import difflib

@@ -28,8 +28,8 @@ _Codes: TypeAlias = NDArray[np.uint32]
 _ROWS_SAMPLED = 2000
 _MOST_PAIRS = 4000
 # So that a placeholder such as "unknown" does not outvote the real keys.
-_PAIRS_OF_A_VALUE = 4
-_MOST_PLAIN_WITNESSES = 60
+_PAIRS_PER_VALUE = 4
+_MOST_PLAIN_COLUMNS = 60
 # A column with fewer values is a category, unless birth dates or its heading say otherwise.
 _MANY_VALUES = 20
 # Agreement is Cohen's kappa: 0 by chance, 1 if no pair differs.
@@ -78,14 +78,14 @@ class _Trait(Enum):
 class _Agreement:
     """How one column behaves within the pairs.
 
-    `surprise` is about minus the logarithm of the chance of so much agreement. A column is `smooth` if rows
-    with neighbouring keys agree too, as an age band does with age: that is no sign of a person.
+    `significance` is about minus the logarithm of the chance of so much agreement. A column is `smooth` if
+    rows with neighbouring keys agree too, as an age band does with age: that is no sign of a person.
     """
 
     name: str
     trait: _Trait
     kappa: float
-    surprise: float
+    significance: float
     smooth: bool
 
 
@@ -107,7 +107,7 @@ def repeating_key(
     if not keys:
         return None
     sample = frame.sample(min(frame.height, _ROWS_SAMPLED), seed=0)
-    compared = _agreements(frame, keys, sample, _witnesses(sample, roles))
+    compared = _agreements(frame, keys, sample, _compared_columns(sample, roles))
     each_row_is_named = any(name not in repeating and name in vocabulary.PERSON_KEY for name in names)
     found = []
     for name, key in keys.items():
@@ -115,7 +115,7 @@ def repeating_key(
         if name not in vocabulary.PERSON_KEY and _is_denied(agreements):
             continue
         kind = _kind(frame[name])
-        stable = _signs_of_a_person(key, kind, agreements, sample)
+        stable = _stable_personal_columns(key, kind, agreements, sample)
         if stable or (not each_row_is_named and _identifies(key, kind, agreements, roles)):
             rank = (name not in vocabulary.PERSON_KEY, not stable, kind is not None, -_repeats(key))
             found.append((rank, RepeatingKey(name, _repeats(key), stable)))
@@ -169,7 +169,7 @@ def _repeats(key: pl.Series) -> int:
 
 
 def _kind(column: pl.Series) -> IdentifierKind | None:
-    """What identifies directly in it. Words with no digit may be names, and are treated as such."""
+    """The kind of direct identifier in the column. Words with no digit are treated as names."""
     cells = _cells(_spread(column.drop_nulls()))
     found = find_identifier(cells)
     if found is not None and found.kind is not IdentifierKind.KEY:
@@ -178,11 +178,11 @@ def _kind(column: pl.Series) -> IdentifierKind | None:
     return IdentifierKind.NAME if is_words and column.name not in vocabulary.PERSON_KEY else None
 
 
-def _witnesses(sample: pl.DataFrame, roles: Mapping[str, Role | None]) -> dict[str, _Trait]:
+def _compared_columns(sample: pl.DataFrame, roles: Mapping[str, Role | None]) -> dict[str, _Trait]:
     """The columns to compare: in a very wide table, the personal ones and the first of the rest."""
     traits = {column.name: _trait(column) for column in sample if _is_plain(column)}
     plain = [name for name, trait in traits.items() if trait in (_Trait.SETTING, _Trait.UNKNOWN)]
-    left_out = {name for name in plain[_MOST_PLAIN_WITNESSES:] if roles.get(name) is not Role.QUASI}
+    left_out = {name for name in plain[_MOST_PLAIN_COLUMNS:] if roles.get(name) is not Role.QUASI}
     return {name: trait for name, trait in traits.items() if name not in left_out}
 
 
@@ -213,13 +213,13 @@ def _coded(rows: pl.DataFrame, traits: Mapping[str, _Trait]) -> _Codes:
 
 
 def _chance(codes: _Codes) -> float:
-    """That two rows drawn at random agree."""
+    """The probability that two rows drawn at random agree."""
     counts = np.bincount(codes)[1:]
     return float((counts**2).sum() / counts.sum() ** 2) if len(counts) else 1.0
 
 
 def _pairs(key: pl.Series) -> list[_Codes]:
-    """Row numbers: some rows, for each one with the same key, and one with the next key in order.
+    """Three arrays of row numbers: some rows, a row with the same key as each, and one with the next key.
 
     They are drawn at random, since in a sorted table any row resembles the following one.
     """
@@ -232,7 +232,7 @@ def _pairs(key: pl.Series) -> list[_Codes]:
         same=pl.when(~first).then(row.shift(1)),
         next=pl.when(first).then(row).shift(-1).backward_fill().fill_null(row.first()),
         rank=place - pl.when(first).then(place).forward_fill(),
-    ).filter(pl.col("rank").is_between(1, _PAIRS_OF_A_VALUE))
+    ).filter(pl.col("rank").is_between(1, _PAIRS_PER_VALUE))
     drawn = paired.sample(min(paired.height, _MOST_PAIRS), seed=0)
     return [drawn[side].to_numpy() for side in ("row", "same", "next")]
 
@@ -255,9 +255,9 @@ def _agreements(
                 continue
             share = float(agreed.mean())
             kappa = (share - chance) / (1 - chance)
-            surprise = len(agreed) * _divergence(share, chance) if kappa > 0 else 0
+            significance = len(agreed) * _divergence(share, chance) if kappa > 0 else 0
             smooth = len(near) >= _MANY_VALUES and near.mean() > (1 + chance) / 2
-            found[key].append(_Agreement(name, traits[name], kappa, surprise, bool(smooth)))
+            found[key].append(_Agreement(name, traits[name], kappa, significance, bool(smooth)))
     return found
 
 
@@ -272,7 +272,7 @@ def _divergence(share: float, chance: float) -> float:
 
 
 def _differ_on(trait: _Trait, agreements: Sequence[_Agreement]) -> bool:
-    """The table has such a column, and rows that share the key do not keep to any."""
+    """Whether the table has columns of this trait, and rows that share the key agree on none of them."""
     return max((found.kappa for found in agreements if found.trait is trait), default=1) < _RELATED
 
 
@@ -280,7 +280,7 @@ def _is_denied(agreements: Sequence[_Agreement]) -> bool:
     return _differ_on(_Trait.BIRTH, agreements) or _differ_on(_Trait.SEX, agreements)
 
 
-def _signs_of_a_person(
+def _stable_personal_columns(
     key: pl.Series, kind: IdentifierKind | None, agreements: Sequence[_Agreement], sample: pl.DataFrame
 ) -> tuple[str, ...]:
     """The columns that the key fixes, if they describe a person and chance cannot explain it."""
@@ -292,7 +292,7 @@ def _signs_of_a_person(
     )
     if kind is IdentifierKind.NAME and _differ_on(_Trait.AGE, agreements):
         return ()
-    if sum(found.surprise for found in stable) < _BEYOND_CHANCE:
+    if sum(found.significance for found in stable) < _BEYOND_CHANCE:
         return ()
     traits = {found.trait for found in stable}
     # A given name fixes the sex too.
@@ -307,7 +307,7 @@ def _signs_of_a_person(
 
 
 def _is_serial(key: pl.Series) -> bool:
-    """Whether its values look handed out, not measured: codes, or numbers of one length or with few gaps."""
+    """Whether its values look assigned, not measured: codes, or numbers of one length or with few gaps."""
     values = key.drop_nulls().unique()
     numbers, lengths = values.cast(pl.Int64, strict=False), values.str.len_bytes()
     if numbers.has_nulls():
@@ -319,9 +319,9 @@ def _is_serial(key: pl.Series) -> bool:
 
 
 def _cut_across(stable: Sequence[_Agreement], sample: pl.DataFrame) -> bool:
-    """Whether neither of two columns fixes the other, as with a person's traits under unknown headings.
+    """Whether two of the columns vary independently, as a person's traits do under unknown headings.
 
-    What a code of a place or a thing fixes is usually nested: its label, its town, its region.
+    The columns that a code of a place or a thing determines are usually nested: its label, town and region.
     """
     for one, other in itertools.combinations(stable, 2):
         if one.trait is other.trait is _Trait.SETTING:
@@ -338,7 +338,7 @@ def _identifies(
     agreements: Sequence[_Agreement],
     roles: Mapping[str, Role | None],
 ) -> bool:
-    """Whether it is known for an identifier, by heading, form or role, and the rows do not deny it."""
+    """Whether its heading, form or role marks it as an identifier, and the rows do not contradict that."""
     has_many_values = key.n_unique() >= _MANY_VALUES
     repeats_often = _repeats(key) >= max(2, _SIZEABLE_SHARE * key.count())
     if key.name in vocabulary.PERSON_KEY or kind is IdentifierKind.SOCIAL_SECURITY:

@@ -25,11 +25,17 @@ _log = logging.getLogger("leakspan")
 def read_table(
     source: TableSource, options: ReadOptions | None = None, *, schema: SchemaSource | None = None
 ) -> Table:
-    """Read and type a file, frame or array. It guesses from the cells, so private releases never use it.
+    """Read and type a table. It guesses from the cells, so private releases never use it.
 
-    `options` override the schema's `[file]`, which overrides detection. The schema's types are enforced,
-    and a cell that does not fit is an error. Its `missing` codes are null, and its listed values are spelt
-    its way. The table's notes are also logged, as warnings.
+    `source` is a path, a frame or an array. `options` override the `schema`'s `[file]`, which overrides
+    detection. The schema's types are enforced, and a cell that does not fit is an error. Its `missing` codes
+    become null, and its listed values are spelt as it spells them. The table's notes are also logged, as
+    warnings.
+
+    Example:
+
+        >>> table = read_table("bank.csv", ReadOptions(decimal=","))
+        >>> print(table.frame.head())
     """
     if isinstance(source, Table) and schema is None:
         return source
