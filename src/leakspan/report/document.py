@@ -50,7 +50,7 @@ class Facts:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table. Its first `labels` columns hold text; the others hold figures, set to the right."""
+    """A table. Its first `labels` columns hold text; the others hold numbers, aligned right."""
 
     header: Sequence[Words]
     rows: Sequence[Sequence[Words]]
@@ -74,7 +74,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Gauge:
-    """A span as a bar: `floor` and `ceiling` are shares of its length. The caption gives the figures."""
+    """A bar with a lower and an upper bound, each a fraction of its length. The caption gives the figures."""
 
     floor: float
     ceiling: float
@@ -88,7 +88,7 @@ class Contents:
 
 @dataclass(frozen=True)
 class Section:
-    """A titled part. One that is `detail` stays off the terminal; a `sheet` is set to print on one page."""
+    """A titled part. With `detail` it is shown in HTML only; with `sheet` it fits one printed page."""
 
     title: Words
     blocks: Sequence["Block"]
@@ -101,7 +101,7 @@ Block: TypeAlias = Paragraph | Callout | Bullets | Facts | Grid | Code | Plot | 
 
 @dataclass(frozen=True)
 class View:
-    """One result as people and as scripts read it. `failed` means that a privacy claim did not hold."""
+    """A result as a `section` for people and `json` for scripts. `failed` makes its command exit with 1."""
 
     section: Section
     json: Mapping[str, Any]

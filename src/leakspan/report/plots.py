@@ -1,4 +1,4 @@
-"""One look for every picture. A colour means the same thing in every report."""
+"""The style that all plots share. A colour means the same thing in every report."""
 
 import io
 import re
@@ -52,7 +52,7 @@ def svg(plot: Plot, language: Language) -> bytes:
 
 
 def _plain_ticks(figure: "Figure", language: Language) -> None:
-    """Write default tick labels as the text writes numbers. Logarithmic ones would need formulas."""
+    """Format tick labels like numbers in the text. Matplotlib's logarithmic labels need math rendering."""
     from matplotlib import ticker
 
     from leakspan.report.words import about

@@ -29,7 +29,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a cell cannot steer the terminal."""
+    """`text` with control characters spelled out, so that data cannot send terminal commands."""
     return "".join(
         ascii(char)[1:-1] if char != "\n" and unicodedata.category(char) in {"Cc", "Cs"} else char
         for char in text

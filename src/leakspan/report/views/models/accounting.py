@@ -45,7 +45,7 @@ def strength(epsilon: float) -> Text:
 
 
 def epsilon_blocks(accounting: Accounting) -> list[Block]:
-    """The three figures, each with the question it answers and what it means."""
+    """ε under each adjacency and by group privacy, with what each protects."""
     rows = [
         [
             adjacency_name(adjacency),

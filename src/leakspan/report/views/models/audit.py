@@ -1,4 +1,4 @@
-"""An audit: the verdict in plain words, then the figures, the pictures and the small print."""
+"""An audit: the verdict in plain words, then the figures, the plots and the method."""
 
 from typing import Any
 

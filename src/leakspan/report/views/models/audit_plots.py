@@ -27,7 +27,7 @@ _CEILINGS = (
 _MARKERS = "osD^vPX"
 _THRESHOLDS = 400
 _BINS = 40
-_HISTOGRAMS_A_ROW = 3
+_HISTOGRAMS_PER_ROW = 3
 
 
 def audit_plots(result: AuditResult) -> list[Plot]:
@@ -66,7 +66,7 @@ def audit_plots(result: AuditResult) -> list[Plot]:
         "The attacker's scores on each side of the game. The less they overlap, the more the model reveals.",
         "Les scores de l'attaquant de chaque côté du jeu. Moins ils se recouvrent, plus le modèle en révèle.",
     )
-    rows = -(-len(result.audits) // _HISTOGRAMS_A_ROW)
+    rows = -(-len(result.audits) // _HISTOGRAMS_PER_ROW)
     return [
         Plot(partial(_draw_epsilons, result), epsilons, height=3.9),
         Plot(partial(_draw_curves, result), joined(curves, chance), height=3.9),
@@ -118,7 +118,7 @@ def _draw_curves(result: AuditResult, figure: "Figure", speak: Speak) -> None:
 
 
 def _marks(audit: CanaryAudit, one_run: bool) -> tuple[Floats, Floats]:
-    """The upper limits that the verdict rests on. Canaries of one model are not independent, so have none."""
+    """Upper confidence limits on the error rates. A one-run audit has none: its trials are dependent."""
     if one_run:
         return np.empty(0), np.empty(0)
     limits = error_limits(audit.side0, audit.side1, alpha=audit.alpha)
@@ -140,7 +140,7 @@ def _draw_histograms(result: AuditResult, figure: "Figure", speak: Speak) -> Non
         sides = (say("one version of the record", "une version du dossier"), say("the other", "l'autre"))
     else:
         sides = (say("without the record", "sans le dossier"), say("with it", "avec lui"))
-    columns = min(len(result.audits), _HISTOGRAMS_A_ROW)
+    columns = min(len(result.audits), _HISTOGRAMS_PER_ROW)
     rows = -(-len(result.audits) // columns)
     for position, audit in enumerate(result.audits):
         axes = figure.add_subplot(rows, columns, position + 1)

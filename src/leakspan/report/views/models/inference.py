@@ -1,4 +1,4 @@
-"""What the reports of membership and attribute inference share: figures, warnings and the small print."""
+"""What the reports of membership and attribute inference share: figures, warnings and the method."""
 
 from dataclasses import astuple
 from typing import Any
@@ -67,7 +67,7 @@ def _fixed(number: float, places: int) -> Text:
 
 
 def warnings_of(setting: Setting, *, above_ceiling: bool) -> list[Block]:
-    """Whatever changes the meaning of the figures."""
+    """Warnings about anything that changes how the figures should be read."""
     blocks: list[Block] = []
     if setting.tables_differ:
         words = say(

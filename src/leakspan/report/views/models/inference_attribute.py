@@ -1,4 +1,4 @@
-"""An attribute attack: four accuracies, of which only one gap is leakage."""
+"""An attribute attack. Leakage is what it gains on members beyond what it gains on non-members."""
 
 from typing import Any
 

@@ -144,7 +144,7 @@ def _ceiling(result: MembershipResult) -> dict[str, Any] | None:
 
 
 def _figures(result: MembershipResult) -> Grid:
-    """A rate that the non-members cannot support gets no column."""
+    """A false-positive rate gets no column if there are too few non-members to measure it."""
     shown = [rate for rate, found in result.best.true_positive_rates.items() if found is not None]
     header: list[Words] = [
         say("Attack", "Attaque"),

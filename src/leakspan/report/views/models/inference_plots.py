@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _POINTS = 400
 # Under this many false positives, a curve is mostly luck.
-_FIRM = 10
+_RELIABLE_ERRORS = 10
 
 
 def draw_rocs(
@@ -42,9 +42,10 @@ def draw_rocs(
     for label, colour, attack in curves:
         false, true = roc(attack.member_scores, attack.non_member_scores)
         one = 1 / len(attack.non_member_scores)
-        shaky, firm = np.geomspace(one, _FIRM * one, _POINTS), np.geomspace(_FIRM * one, 1, _POINTS)
-        axes.plot(shaky, np.interp(shaky, false, true), color=colour, linewidth=1, alpha=0.3)
-        axes.plot(firm, np.interp(firm, false, true), color=colour, linewidth=1.5, label=speak(label))
+        uncertain = np.geomspace(one, _RELIABLE_ERRORS * one, _POINTS)
+        reliable = np.geomspace(_RELIABLE_ERRORS * one, 1, _POINTS)
+        axes.plot(uncertain, np.interp(uncertain, false, true), color=colour, linewidth=1, alpha=0.3)
+        axes.plot(reliable, np.interp(reliable, false, true), color=colour, linewidth=1.5, label=speak(label))
     axes.set(
         xscale="log",
         yscale="log",

@@ -82,7 +82,7 @@ def preview_view(preview: QueryPreview, floor: "QueryFloor | None" = None) -> Vi
 
 
 def span_blocks(span: Span) -> list[Block]:
-    """What the attack reached, beside the charge."""
+    """The attack's lower bound on ε, beside the proved upper bound."""
     floor = span.floor
     if floor is None:
         untried = say(

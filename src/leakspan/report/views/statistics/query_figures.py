@@ -63,7 +63,7 @@ def _key_words(key: Cell) -> Words:
 
 
 def _figure_words(figure: Estimate) -> tuple[Words, Words]:
-    """To two digits of the interval's width, and at least to units. The ends round outwards."""
+    """Round to two significant digits of the interval's width, keeping units. Its ends round outwards."""
     width = figure.high - figure.low
     places = max(0, 1 - math.floor(math.log10(width))) if width else None
 

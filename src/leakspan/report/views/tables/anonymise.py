@@ -303,7 +303,7 @@ def _trade_off(result: Anonymisation) -> Iterator[Block]:
 
 
 def _crowded_together(places: list[tuple[float, float]]) -> list[list[int]]:
-    """The points in runs that are too close for a label each."""
+    """Group consecutive points that lie too close together to have a label each."""
     room = [_LABEL_SHARE_OF_AN_AXIS * max(values) for values in zip(*places, strict=True)]
     groups = [[0]]
     for position, (previous, place) in enumerate(itertools.pairwise(places), 1):

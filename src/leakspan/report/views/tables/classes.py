@@ -57,7 +57,7 @@ NOT_PROTECTED = Section(
 )
 
 _BAND_STARTS = (1, 2, 3, 5, 10, 20, 50, 100, 1000)
-# Sums of floats miss a round figure by far less, and would then be printed one digit off.
+# Floating-point error lies beyond this many decimals. Left in, it would round 0.3 up to 0.301.
 _DECIMALS_TRUSTED = 11
 
 
@@ -74,7 +74,7 @@ def floor(value: float) -> Text:
 
 
 def disclosure_rows(column: Disclosure) -> list[tuple[Words, Words]]:
-    """The measures that a request can name."""
+    """The measures that a user can set a requirement on: l, c and t."""
     return [
         (say("Distinct l", "l distinct"), count(column.distinct_l)),
         (say("Entropy l", "l entropique"), floor(column.entropy_l)),
@@ -106,7 +106,7 @@ def people_by_size(measures: Measures) -> dict[int, int]:
 
 
 def size_plot(series: Sequence[tuple[Words, str, Mapping[int, int]]], axis: Words, caption: Words) -> Plot:
-    """Bars of people by band of size, for each series: its name, its colour and its people at each size."""
+    """A histogram of people by class size. Each series is a name, a colour, and the people at each size."""
     largest = max((size for _, _, people in series for size in people), default=1)
     starts = [start for start in _BAND_STARTS if start <= max(largest, 5)]
     bands = list(zip(starts, [*starts[1:], None], strict=True))

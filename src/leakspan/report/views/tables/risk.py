@@ -32,7 +32,7 @@ from leakspan.report.words import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SETS_SHOWN_OF_A_SIZE = 3
+_SETS_SHOWN_PER_SIZE = 3
 
 
 def risk_view(result: Risk) -> View:
@@ -220,7 +220,7 @@ def _singling(result: Risk) -> Iterator[Block]:
     shown = [
         found
         for size in sizes
-        for found in [each for each in result.singling if len(each.columns) == size][:_SETS_SHOWN_OF_A_SIZE]
+        for found in [each for each in result.singling if len(each.columns) == size][:_SETS_SHOWN_PER_SIZE]
         if found.people
     ]
     if not shown:
