@@ -65,7 +65,7 @@ def test_no_choice_of_one_value_a_person_is_less_diverse_than_measured(holdings)
 def test_parts_can_pass_where_the_whole_fails():
     table = table_of([(1, "Ayr", "flu"), (2, "Ayr", "gout"), (1, "Ely", "gout"), (2, "Ely", "flu")])
     assert anonymise(table, k=2, l=2, suppress=0, **ROLES).levels == {"town": 0}
-    with pytest.raises(Infeasible, match="try --method optimal"):
+    with pytest.raises(Infeasible, match='try `method="optimal"`'):
         anonymise(table, k=2, l=2, method="local", **ROLES)
 
 

@@ -236,7 +236,7 @@ def test_a_worker_without_the_file_runs_the_text_that_was_sent(tmp_path):
     [
         ({"recipe": {"steps": 9}}, "never guessed"),
         ({"recipe": Recipe()}, "fills in defaults"),
-        ({"recipe": {"sampling_rate": 1, "steps": 9}, "canaries": "gradient"}, "State it with --clip"),
+        ({"recipe": {"sampling_rate": 1, "steps": 9}, "canaries": "gradient"}, "State it with `clip`"),
         ({"canaries": "worst-case"}, "says nothing of your code"),
         ({"trainer": lambda data, seed: {}["missing"]}, "failed with KeyError"),
         ({"trainer": lambda data: None}, "failed with TypeError"),
@@ -244,7 +244,7 @@ def test_a_worker_without_the_file_runs_the_text_that_was_sent(tmp_path):
         ({"trainer": lambda data, seed: lambda rows: np.full(len(rows), np.nan)}, "NaN"),
         ({"trainer": "absent.py:train"}, "no such file"),
         ({"divisor": 0}, "divisor must be"),
-        ({"trainer": None, "divisor": 64}, "describes a --trainer"),
+        ({"trainer": None, "divisor": 64}, "describes a `trainer`"),
         ({"table": None}, "Give the table"),
     ],
 )

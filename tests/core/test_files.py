@@ -8,7 +8,7 @@ from leakspan.core.stored import read_stored, write_stored
 
 def test_nothing_is_overwritten_unasked(tmp_path):
     write_text(tmp_path / "a.txt", "first", force=False)
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="force=True"):
         write_text(tmp_path / "a.txt", "second", force=False)
     write_text(tmp_path / "a.txt", "third", force=True)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.txt", "third")]

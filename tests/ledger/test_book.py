@@ -127,7 +127,7 @@ def test_any_text_is_stored_as_it_is(location):
 
 def test_force_replaces_only_a_ledger_that_has_charged_nothing(location):
     new_ledger(location)
-    with pytest.raises(InputError, match="pass --force"):
+    with pytest.raises(InputError, match="pass `force=True`"):
         new_ledger(location, 2)
     new_ledger(location, 2, force=True).release(charge(2), lambda: b"a")
     with pytest.raises(InputError, match="holds charges"):

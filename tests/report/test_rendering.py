@@ -1,5 +1,4 @@
 import base64
-import importlib
 import re
 from xml.etree import ElementTree
 
@@ -7,7 +6,7 @@ import pytest
 
 from leakspan import Guarantee, InputError
 from leakspan.accounting import Steps, account
-from leakspan.report import rendering, show, to_json, write_report
+from leakspan.report import show, to_json, write_report
 from leakspan.report.document import Bullets, Callout, Code, Facts, Grid, Paragraph, Plot, Section
 from leakspan.report.html import page
 from leakspan.report.terminal import print_section
@@ -79,10 +78,3 @@ def test_python_shows_what_the_command_does(cli, capsys, tmp_path):
     assert to_json(result) == cli(*line, "--json").json
     with pytest.raises(InputError, match="no report for a Steps"):
         show(Steps(1, 5, 10))
-
-
-@pytest.mark.parametrize("kind", rendering._VIEWS)
-def test_each_kind_of_result_has_its_own_view(kind):
-    module, function = rendering._VIEWS[kind]
-    view = getattr(importlib.import_module(f"leakspan.report.{module}"), function)
-    assert next(iter(view.__annotations__.values())).__name__ == kind

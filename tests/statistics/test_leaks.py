@@ -170,7 +170,7 @@ def test_a_sum_does_not_assume_a_public_size():
 
 
 def test_the_unit_and_the_adjacency_are_never_assumed(tmp_path, ledger):
-    with pytest.raises(InputError, match="--adjacency"):
+    with pytest.raises(InputError, match="`adjacency`"):
         query(LOANS, COUNT, schema=BY_ROW, epsilon=1, seed=0)
     with pytest.raises(InputError, match="kept under add-remove"):
         query(LOANS, COUNT, schema=BY_ROW, epsilon=1, ledger=ledger, adjacency="substitute")

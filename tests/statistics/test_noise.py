@@ -150,7 +150,7 @@ def test_gaussian_noise_is_chosen_only_when_a_delta_is_given_and_it_helps():
     assert law(max_groups=50, delta=1e-6) is Law.GAUSSIAN
     assert law(max_groups=50) is law(max_groups=1, delta=1e-6) is Law.LAPLACE
     assert priced(BY_REGION, delta=1e-6).guarantee.delta == 0
-    with pytest.raises(InputError, match="needs a --delta"):
+    with pytest.raises(InputError, match="needs a `delta`"):
         law(noise="gaussian")
 
 
@@ -181,7 +181,7 @@ def test_an_accuracy_gets_the_least_epsilon_that_meets_it(accuracy):
     ("options", "error", "reason"),
     [
         ({"accuracy": {"m": 1}}, InputError, "no figure called 'm'"),
-        ({"accuracy": 1}, InputError, "--group-size"),
+        ({"accuracy": 1}, InputError, "`group_size`"),
         ({"accuracy": 1e-9, "group_size": 10}, PrivacyError, "No ε up to"),
         ({"accuracy": 1, "epsilon": 1}, InputError, "either"),
         ({"epsilon": math.nan}, InputError, "epsilon"),

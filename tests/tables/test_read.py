@@ -110,12 +110,12 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(saved, form):
     [
         (
             "a,b\n01/02/2024,x\n",
-            r"Line 2.*--date-order dmy",
+            'Line 2.*date_order="dmy"',
             {"date_order": "mdy"},
             datetime.date(2024, 1, 2),
         ),
-        ("a;b\n1.234;x\n", r"1234.0 \(--decimal ,\)", {"decimal": ","}, 1234),
-        ("a;b\n1,234;x\n", "--decimal", {"decimal": ","}, 1.234),
+        ("a;b\n1.234;x\n", r'1234.0 \(`ReadOptions.decimal=","`\)', {"decimal": ","}, 1234),
+        ("a;b\n1,234;x\n", "ReadOptions.decimal", {"decimal": ","}, 1.234),
     ],
 )
 def test_an_ambiguous_file_names_the_flag_that_settles_it(saved, content, message, options, value):

@@ -127,7 +127,7 @@ def test_unusable_inputs_are_named(encoders, tmp_path):
         (tmp_path / "floats.npz", {}, "must be uint8"),
         (tmp_path / "images.npz", {}, "Choose an image encoder"),
         (tmp_path / "empty", {}, "no images"),
-        (reviews, {}, "--text"),
+        (reviews, {}, "`text`"),
         (reviews, {"text": "reveiw"}, "Did you mean 'review'"),
         (reviews, {"text": "review", "out": tmp_path / "f.csv"}, r"end in \.npz"),
         (reviews, {"text": "review", "device": "abacus"}, "abacus"),

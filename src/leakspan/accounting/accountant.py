@@ -14,6 +14,7 @@ from leakspan.accounting.gaussian import gaussian_epsilon, gaussian_log_delta
 from leakspan.accounting.step_loss import Relation
 from leakspan.core import checks
 from leakspan.core.guarantee import Adjacency, as_adjacency
+from leakspan.core.results import Result
 
 DEFAULT_DELTA = 1e-5
 RELATIONS = {
@@ -45,7 +46,7 @@ class Epsilons:
 
 
 @dataclass(frozen=True)
-class Accounting:
+class Accounting(Result):
     """A `schedule` of steps, and its `epsilon` under each adjacency at `delta`."""
 
     schedule: tuple[Steps, ...]

@@ -12,13 +12,14 @@ from leakspan.accounting.events import Steps
 from leakspan.core import checks
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.guarantee import Adjacency, as_adjacency
+from leakspan.core.results import Result
 
 LEAST_NOISE, MOST_NOISE = 1e-3, 1e8
 _LOG_NOISE_TOLERANCE = 2e-5
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(Result):
     """The `noise_multiplier` that meets a target ε under `adjacency`.
 
     `accounting` is the cost of the whole schedule: the steps already spent, then the calibrated ones.

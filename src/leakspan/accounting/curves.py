@@ -14,6 +14,7 @@ from leakspan.accounting.events import Steps, gaussian_shift, phases_of
 from leakspan.accounting.gaussian import gaussian_log_delta
 from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency, as_adjacency
+from leakspan.core.results import Result
 
 _LARGEST_EPSILON = 700.0
 _TABULATED_FALSE_ALARMS = (0.0001, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5)
@@ -23,7 +24,7 @@ _TANGENTS = np.unique(np.concatenate([np.linspace(0, 1, 1000), np.geomspace(1e-5
 
 
 @dataclass(frozen=True, eq=False)
-class TradeOff:
+class TradeOff(Result):
     """The trade-off curve of a mechanism that is (ε, δ)-private at each pair of `epsilons` and `deltas`.
 
     Call it on false-alarm rates to get the least miss rates. At a false-alarm rate a, each pair rules out

@@ -24,6 +24,8 @@ from leakspan.anonymise.roles import Names, Roles, stated_roles
 from leakspan.anonymise.tally import Tally
 from leakspan.core import checks
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
+from leakspan.core.results import Result
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.names import require_columns
 from leakspan.tables.schema import ColumnType, Role, Schema, SchemaSource, load_schema
@@ -47,7 +49,7 @@ class Singling:
 
 
 @dataclass(frozen=True)
-class Risk(Measures):
+class Risk(Measures, Result):
     """The `Measures` of a table, with its risks of re-identification.
 
     - `qi`: the quasi-identifiers that were measured.
@@ -180,7 +182,7 @@ def _set_size(columns: int, asked: int | None) -> int:
     if asked is None:
         return max(size for size in range(1, _USUAL_SET_SIZE + 1) if sets_up_to(size) <= _USUAL_SETS)
     largest = min(checks.whole("largest_set", asked), columns)
-    limits.COLUMN_SETS.check(sets_up_to(largest), "Lower --largest-set.")
+    limits.COLUMN_SETS.check(sets_up_to(largest), f"Lower {option('largest_set')}.")
     return largest
 
 

@@ -12,6 +12,7 @@ from leakspan.anonymise.models import Distance
 from leakspan.anonymise.tally import Tally, positions
 from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables.cells import as_text
 
 _log = logging.getLogger("leakspan")
@@ -102,7 +103,8 @@ def _distribution(
         if hierarchy is None:
             raise InputError(
                 f"The ordered distance needs an order, and {name!r} holds text. Give a hierarchy that lists "
-                "its values in order, or use the equal distance. If they are numbers, check --decimal."
+                "its values in order, or use the equal distance. If they are numbers, check "
+                f"{option('decimal')}."
             )
         order = np.argsort(hierarchy.leaves_of(values))
         values, counts = values.gather(order), counts[order]

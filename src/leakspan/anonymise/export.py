@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from leakspan.anonymise.hierarchy import Hierarchy
@@ -40,8 +40,10 @@ def write_hierarchies(hierarchies: Mapping[str, Hierarchy], folder: PathLike, *,
         write_stored(scratch / _INDEX, _KIND, _FORMAT, {"files": files}, force=False)
 
 
-def hierarchy_files(folder: PathLike) -> dict[str, Path]:
+def hierarchy_files(folder: PathLike, *, columns: Collection[str] = ()) -> dict[str, Path]:
     """The hierarchy file of each column, in a `folder` that `anonymise` exported.
+
+    If `columns` names any, only their files are given, so that one folder serves several choices of columns.
 
     Example:
 
@@ -52,4 +54,6 @@ def hierarchy_files(folder: PathLike) -> dict[str, Path]:
     files = read_stored(index, _KIND, _FORMAT).get("files")
     if not isinstance(files, dict) or not all(isinstance(file, str) for file in files.values()):
         raise InputError(f"{index} does not list the hierarchy files. Export them again.")
-    return {name: Path(folder) / Path(file).name for name, file in files.items()}
+    return {
+        name: Path(folder) / Path(file).name for name, file in files.items() if not columns or name in columns
+    }

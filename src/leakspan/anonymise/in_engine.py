@@ -132,7 +132,7 @@ class InEngine:
         try:
             typed = typed_frame(self._stored.values(spellings), self._origin, self._options, self._known)
         except InputError as error:
-            raise InputError(f"Among the table's distinct rows: {error}") from None
+            raise InputError(f"Among the table's distinct rows: {error.template}") from None
         for note in typed.notes:
             _log.warning("Among the table's distinct rows: %s", note)
         return typed

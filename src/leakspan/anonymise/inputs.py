@@ -11,6 +11,7 @@ from leakspan.anonymise.roles import Roles
 from leakspan.anonymise.tally import Tally, sums, tally
 from leakspan.core.arrays import Integers
 from leakspan.core.errors import InputError, suggestion
+from leakspan.core.options import option
 from leakspan.tables.detection.guess import guess_columns
 from leakspan.tables.detection.infer import one_key_each
 from leakspan.tables.names import require_columns
@@ -43,7 +44,7 @@ def refuse_broken_dates(table: Table, names: Iterable[str]) -> None:
         if note.remark is Remark.MOSTLY_DATES and note.subject in names:
             raise InputError(
                 f"{note.subject!r} holds dates, but not in {note.count:,} of its cells, the first on line "
-                f"{note.line:,}. Correct or empty them, or state the order with --date-order."
+                f"{note.line:,}. Correct or empty them, or state the order with {option('date_order')}."
             )
 
 

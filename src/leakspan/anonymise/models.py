@@ -6,11 +6,14 @@ from enum import StrEnum
 
 from leakspan.core import checks
 from leakspan.core.errors import InputError, PrivacyError
+from leakspan.core.options import option
 
 # Entropies and distances are sums of floats: a class of l equally frequent values must still pass l.
 TOLERANCE = 1e-12
 # In millions of distinct rows read: about half a minute.
 DEFAULT_WORK = 1_500
+# The values of k that a report compares, unless others are asked for.
+USUAL_K = (2, 5, 10, 20, 50, 100)
 
 
 class Diversity(StrEnum):
@@ -67,13 +70,18 @@ class Requirements:
         if self.l is not None:
             self._check_l(checks.positive("l", self.l))
         elif self.l_kind is not Diversity.DISTINCT:
-            raise InputError(f"{self.l_kind} diversity needs a value of l. Give --l.")
+            raise InputError(f"{self.l_kind} diversity needs a value of l. Give {option('l')}.")
         if self.l_kind is Diversity.RECURSIVE:
             if self.c is None:
-                raise InputError("Recursive diversity needs its constant. Give --c, such as --c 3.")
+                raise InputError(
+                    f"Recursive diversity needs its constant. Give {option('c')}, such as {option('c', 3)}."
+                )
             checks.positive("c", self.c)
         elif self.c is not None:
-            raise InputError("c belongs to recursive diversity. Add --l-kind recursive, or leave --c out.")
+            raise InputError(
+                f"c belongs to recursive diversity. Add {option('l_kind', 'recursive')}, or leave "
+                f"{option('c')} out."
+            )
 
     def _check_l(self, least: float) -> None:
         if least < 1:

@@ -23,7 +23,9 @@ from leakspan.anonymise.tally import Tally, sums
 from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
+from leakspan.core.options import option
 from leakspan.core.randomness import randomness
+from leakspan.core.results import Result
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource, load_schema
 
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Anonymisation(Damage):
+class Anonymisation(Damage, Result):
     """The result of `anonymise`. Only `table` may be released: the rest describes the input too.
 
     - `loss`, `column_losses`, `discernibility`, `suppressed_rows`: what the recoding cost.
@@ -226,15 +228,15 @@ def _style(labels: Labels | str | None, method: Method) -> Labels:
         return Labels.RANGES if method is Method.LOCAL else Labels.HIERARCHY
     style = checks.choice("labels", labels, Labels)
     if method is Method.OPTIMAL and style is not Labels.HIERARCHY:
-        raise InputError(f"Only local recoding writes {style}. Add --method local.")
+        raise InputError(f"Only local recoding writes {style}. Add {option('method', 'local')}.")
     return style
 
 
 def _check_request(required: Requirements, roles: Roles, key: object) -> None:
     if required.about_values and not roles.sensitive:
-        raise InputError("l and t protect sensitive columns, and none is named. Give --sensitive.")
+        raise InputError(f"l and t protect sensitive columns, and none is named. Give {option('sensitive')}.")
     if key is not None and not roles.pseudonymise:
-        raise InputError("A key is given, but no column to use it on. Give --pseudonymise.")
+        raise InputError(f"A key is given, but no column to use it on. Give {option('pseudonymise')}.")
 
 
 def _commonest(table: Tally, name: str) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 
 from leakspan.anonymise import limits
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables.detection.identifiers import find_identifier
 from leakspan.tables.detection.people import check_no_person
 from leakspan.tables.names import require_columns
@@ -59,7 +60,7 @@ def stated_roles(
     for flag, names in columns.items():
         for name in names:
             if flags.setdefault(name, flag) != flag:
-                raise InputError(f"{name!r} is given to both --{flags[name]} and --{flag}. Choose one role.")
+                raise InputError(f"{name!r} is given to both {option(flags[name])} and {option(flag)}. Choose one role.")
     if schema is not None:
         for role, flag in _FLAG_OF_ROLE.items():
             if flag in columns and not (columns[flag] and role in (Role.QUASI, Role.SENSITIVE)):
@@ -67,8 +68,9 @@ def stated_roles(
     roles = Roles(**columns, person=person, no_person=no_person)
     if not roles.qi:
         raise InputError(
-            "No quasi-identifier is named. Give --qi the columns that an outsider could know, "
-            'such as --qi birth_date,sex,postcode, or a schema that gives them the role "quasi".'
+            f"No quasi-identifier is named. Give {option('qi')} the columns that an outsider could know, "
+            f"such as {option('qi', ['birth_date', 'sex', 'postcode'])}, or a schema that gives them the "
+            'role "quasi".'
         )
     limits.QUASI_IDENTIFIERS.check(len(roles.qi))
     if person in (*roles.qi, *roles.sensitive):
@@ -95,6 +97,7 @@ def settled_roles(roles: Roles, frame: pl.DataFrame) -> Roles:
     if unknown:
         raise InputError(
             f"No role was stated for {', '.join(map(repr, unknown))}, so nothing was released. Give each to "
-            "--qi (an outsider could know it), --sensitive, --keep (released as it is) or --drop."
+            f"{option('qi')} (an outsider could know it), {option('sensitive')}, {option('keep')} (released "
+            f"as it is) or {option('drop')}."
         )
     return replace(roles, drop=(*roles.drop, *unstated), detected=tuple(detected))

@@ -24,6 +24,7 @@ from leakspan.anonymise.models import DEFAULT_WORK, Infeasible, Metric, Requirem
 from leakspan.anonymise.partitions import Partition
 from leakspan.anonymise.tally import Tally
 from leakspan.core.arrays import Integers
+from leakspan.core.options import option
 from leakspan.core.progress import Advance, progress
 
 _ENTRIES_PER_WORK_UNIT = 1_000_000
@@ -211,9 +212,9 @@ def _nothing_found(allowed: int, finished: bool) -> Infeasible:
     if not finished:
         return Infeasible(
             "The search ran out of work before it found a table that meets the requirements, so nothing "
-            "was written. Raise --work, or ask for less."
+            f"was written. Raise {option('work')}, or ask for less."
         )
     return Infeasible(
-        f"No generalisation meets the requirements with at most {allowed:,} rows suppressed, so nothing "
-        "was written. Raise --suppress, ask for less, or end every hierarchy in a single root."
+        f"No generalisation meets the requirements with at most {allowed:,} rows suppressed, so nothing was "
+        f"written. Raise {option('suppress')}, ask for less, or end every hierarchy in a single root."
     )

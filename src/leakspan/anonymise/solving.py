@@ -16,6 +16,7 @@ from leakspan.anonymise.recoding import Recoding, damage, recoding_at
 from leakspan.anonymise.search import Optimum, search
 from leakspan.anonymise.tally import Tally
 from leakspan.core.errors import PrivacyError
+from leakspan.core.options import option
 from leakspan.core.progress import progress
 from leakspan.core.rounding import exact
 
@@ -129,7 +130,11 @@ def _refuse_impossible(problem: Problem) -> None:
     if not (required.about_values and whole_must_pass):
         return
     if missed := shortfalls(problem.measure(dataclasses.replace(table, qi=())), required):
-        advice = "Ask for less." if table.person is None else "Ask for less, or try --method optimal."
+        advice = (
+            "Ask for less."
+            if table.person is None
+            else f"Ask for less, or try {option('method', 'optimal')}."
+        )
         raise Infeasible(
             f"The requirements cannot be met, even with all rows in one class: {'; '.join(missed)}. "
             f"Nothing was written. {advice}"

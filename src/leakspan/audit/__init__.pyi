@@ -16,3 +16,5 @@ from .probing.attack import Probe as Probe
 from .probing.attack import probe as probe
 from .queries.floor import QueryFloor as QueryFloor
 from .queries.floor import attack_query as attack_query
+from .queries.guarded import AttackedQuery as AttackedQuery
+from .queries.guarded import attack_then_release as attack_then_release

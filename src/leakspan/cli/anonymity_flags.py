@@ -37,14 +37,14 @@ class HierarchyFlags:
         Path | None, column_flag("--hierarchies", "A folder from --export-hierarchies.", "DIR")
     ] = None
 
-    def files(self, columns: tuple[str, ...] | None = None) -> dict[str, Path]:
+    def files(self, columns: tuple[str, ...] = ()) -> dict[str, Path]:
         """The file of each column. Of the folder's, only those for `columns` are taken, if any are named."""
         from leakspan.anonymise.export import hierarchy_files
 
-        exported = {} if self.hierarchies is None else hierarchy_files(self.hierarchies)
+        exported = {} if self.hierarchies is None else hierarchy_files(self.hierarchies, columns=columns)
         stated = assignments("--hierarchy", "COL=FILE", self.hierarchy)
         return {
-            **{name: file for name, file in exported.items() if not columns or name in columns},
+            **exported,
             **{name: Path(file).expanduser() for name, file in stated.items()},
         }
 
@@ -67,5 +67,5 @@ class MeasureFlags:
 
     def arguments(self, hierarchies: HierarchyFlags) -> dict[str, Any]:
         qi, sensitive = names(self.qi), names(self.sensitive)
-        files = hierarchies.files(None if self.schema else (*qi, *sensitive))
+        files = hierarchies.files(() if self.schema else (*qi, *sensitive))
         return {**vars(self), "qi": qi, "sensitive": sensitive, "hierarchies": files}

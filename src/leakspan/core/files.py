@@ -11,6 +11,7 @@ from typing import TypeAlias
 from leakspan.core.errors import InputError
 from leakspan.core.leftovers import claimed, is_desktop_litter, partial_name, remove_abandoned
 from leakspan.core.limits import Limit
+from leakspan.core.options import option
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -122,7 +123,9 @@ def write_text(path: PathLike, text: str, *, force: bool) -> None:
 
 
 def _exists(target: Path) -> InputError:
-    return InputError(f"{target} already exists. Give another name, or pass --force to replace it.")
+    return InputError(
+        f"{target} already exists. Give another name, or pass {option('force', True)} to replace it."
+    )
 
 
 def _check_parent(target: Path) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file, write_text
+from leakspan.core.results import Result
 from leakspan.dossier.kinds.drafts import toml_string
 from leakspan.dossier.kinds.registry import all_kinds
 from leakspan.dossier.payments import LEDGER_SUFFIX, ledger_for
@@ -38,7 +39,7 @@ ledger = {ledger}
 
 
 @dataclass(frozen=True)
-class Draft:
+class Draft(Result):
     """The files that `init` wrote: the `plan` and its `schema`."""
 
     plan: Path

@@ -1,53 +1,37 @@
 """Errors in the words of a plan: its file, its keys, and the nearest valid spelling."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from leakspan.core.errors import InputError, LeakspanError, PrivacyError, suggestion
-from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
-from leakspan.dossier.kinds.models.plan import ModelPlan
-from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
-from leakspan.dossier.kinds.tables.plan import TablePlan
+from leakspan.core.options import READING_OPTIONS
 from leakspan.ledger.book import is_connection_string
 from leakspan.tables.names import require_columns
-
-_FLAG = re.compile(r"(?<![\w'\"-])--([a-z][a-z-]*)")
-_CHOICE = re.compile(r"--(method|l-kind) ([a-z]+)")
-_KEY_OF_FLAG = {
-    **{
-        key.replace("_", "-"): f"`{key}`"
-        for part in (TablePlan, StatisticsPlan, ModelPlan, AlgorithmPlan)
-        for key in part.model_fields
-    },
-    **{
-        key.replace("_", "-"): f"`{key}` (under [file] in the schema)"
-        for key in ("separator", "decimal", "encoding", "sheet", "header_row", "date_order")
-    },
-    "arg": "`arguments`",
-    "canary": "`canaries`",
-    "hierarchy": "`hierarchies`",
-    "rows": "`audit_rows`",
-    "runs": "`audit_runs`",
-}
 
 
 @contextmanager
 def named(*where: object) -> Iterator[None]:
-    """Say where in the plan an error arose. Advice about a command's flag becomes advice about the key."""
+    """Say where in the plan an error arose, and spell its options as the plan's keys. It keeps its type."""
     try:
         yield
     except LeakspanError as error:
-        kind = PrivacyError if isinstance(error, PrivacyError) else InputError
-        raise kind(": ".join([*map(str, where), _with_keys(str(error))])) from error
+        error.locate(tuple(map(str, where)), _key_of_option())
+        if isinstance(error, InputError | PrivacyError):
+            raise
+        # Callers of a plan catch only the two public families, so an engine's failure joins one.
+        raise InputError(str(error)) from error
 
 
-def _with_keys(message: str) -> str:
-    """A command that ends the message is to be typed as it stands."""
-    message, *command = message.partition(": leakspan ")
-    message = _CHOICE.sub(lambda flag: f'`{flag[1].replace("-", "_")} = "{flag[2]}"`', message)
-    return _FLAG.sub(lambda flag: _KEY_OF_FLAG.get(flag[1], flag[0]), message) + "".join(command)
+def _key_of_option() -> dict[str, str]:
+    from leakspan.dossier.kinds.registry import KINDS  # The kinds import this module.
+
+    return {
+        **{key: f"`{key}`" for kind in KINDS for key in kind.wanted.model_fields},
+        **{key: f"`{key}` (under [file] in the schema)" for key in READING_OPTIONS},
+        "rows": "`audit_rows`",
+        "runs": "`audit_runs`",
+    }
 
 
 def existing_file(key: str, folder: Path, name: str) -> Path:

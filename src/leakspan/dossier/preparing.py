@@ -10,6 +10,7 @@ from leakspan.core.errors import PrivacyError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Guarantee
 from leakspan.core.progress import announce
+from leakspan.core.results import Result
 from leakspan.dossier.account import Account, account_of
 from leakspan.dossier.editions import edition_of
 from leakspan.dossier.kinds.context import RunContext
@@ -42,7 +43,7 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class PricedPlan:
+class PricedPlan(Result):
     """A plan that is valid and fits its budget.
 
     `quotes` has the price of each release. `cap` is the ledger's guarantee, and `spent` what the ledger would

@@ -10,6 +10,7 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.files import PathLike, check_output_folder, output_folder
 from leakspan.core.progress import announce
+from leakspan.core.results import Result
 from leakspan.dossier.account import account_of, stated_ledger
 from leakspan.dossier.figures import write_pages
 from leakspan.dossier.findings import Findings, findings_from, ledger_finding, write_findings
@@ -35,7 +36,7 @@ _KEPT = "The ledger {ledger} keeps every charge and answer so far, for the next 
 
 
 @dataclass(frozen=True)
-class Dossier:
+class Dossier(Result):
     """A dossier that `run` wrote in `folder`.
 
     `digest` stands for every file in it: keep it apart, and give it to `check`. `findings` holds the plan

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from leakspan.core.errors import PrivacyError
+from leakspan.core.options import option
 from leakspan.core.rounding import round_down, round_up
 from leakspan.ledger.amounts import Allowance, printed_above, printed_below
 from leakspan.ledger.costs import Charge, Cost, Envelope
@@ -69,8 +70,9 @@ class Accounts:
     def _cost(self, charge: Charge) -> Cost:
         if charge.rehearsal:
             raise PrivacyError(
-                "A seeded run is a rehearsal: it has no guarantee for a ledger to charge. To release, leave "
-                "out --seed. To rehearse, leave out --ledger and state the --adjacency."
+                "A seeded run is a rehearsal: it has no guarantee for a ledger to charge. To release, "
+                f"leave out {option('seed')}. To rehearse, leave out {option('ledger')} and state the "
+                f"{option('adjacency')}."
             )
         if charge.unit != self.terms.unit:
             raise PrivacyError(

@@ -12,7 +12,9 @@ from typing import TypeAlias
 from leakspan.core.errors import InputError, LeakspanError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
+from leakspan.core.options import option
 from leakspan.core.progress import announce
+from leakspan.core.results import Result
 from leakspan.ledger import limits
 from leakspan.ledger.accidents import is_accident, saying_what_is_kept
 from leakspan.ledger.amounts import Number
@@ -92,7 +94,7 @@ class _Transaction:
         return answer
 
 
-class Ledger:
+class Ledger(Result):
     """A stored budget. Get one from `create_ledger` or `open_ledger`, not from this constructor.
 
     It holds no connection between calls, so threads and processes may share it and nothing needs closing.
@@ -234,7 +236,8 @@ class Ledger:
                     transaction.append(Event.FAILED, {"entry": own})
         except InputError as error:
             raise InputError(
-                f"{error} Entry {entry} is paid for, but its answer could not be stored and is withheld."
+                f"{error.template} Entry {entry} is paid for, but its answer could not be stored "
+                "and is withheld."
                 + (f" {_TAKEN_OVER}" if self._resumes else "")
             ) from None
         if isinstance(own, LeakspanError):
@@ -299,12 +302,13 @@ def create_ledger(
     with store.transaction(Access.CREATE) as tables:
         if tables.exist and replay(store.name, tables.links()).paid:
             raise InputError(
-                f"{store.name} already exists and holds charges. Replacing it would forget what was "
-                "spent, so not even --force does. Give another name."
+                f"{store.name} already exists and holds charges. Replacing it would forget what was spent, "
+                f"so not even {option('force', True)} does. Give another name."
             )
         if tables.exist and not force:
             raise InputError(
-                f"{store.name} already exists. Give another name, or pass --force to replace it."
+                f"{store.name} already exists. Give another name, or pass {option('force', True)} to "
+                "replace it."
             )
         tables.create()
         tables.append(0, opening)

@@ -9,6 +9,7 @@ from enum import StrEnum
 
 from leakspan.core.errors import InputError, LeakspanError
 from leakspan.core.guarantee import Adjacency, Guarantee
+from leakspan.core.results import Result
 from leakspan.ledger.accounts import Accounts, Forecast, open_accounts
 from leakspan.ledger.amounts import Allowance
 from leakspan.ledger.chain import Event, Link, Record, link_after, parse_charge, parse_terms
@@ -29,7 +30,7 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(Result):
     """One request. `charge` is None if it was refused before it had a price."""
 
     number: int
@@ -44,7 +45,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Statement:
+class Statement(Result):
     """A ledger after checking: every hash is right, and every charge fitted when it was made.
 
     `accounts` holds its terms and the totals of each envelope, `entries` its requests in order, and

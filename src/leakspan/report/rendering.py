@@ -1,5 +1,6 @@
 """From Python, what each command shows: terminal text, JSON and the HTML page."""
 
+import html
 import importlib
 from typing import Any
 
@@ -8,32 +9,47 @@ from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.stored import jsonable
 from leakspan.report.document import JSON_FORMAT, View
-from leakspan.report.html import write_page
+from leakspan.report.html import page, write_page
 from leakspan.report.terminal import print_section
 from leakspan.report.words import Language
 
+_FRAME_STYLE = "width: 100%; height: 32rem; border: 0; resize: vertical"
+
 # By name, so that showing one kind of result does not import what makes the others.
 _VIEWS = {
-    "Accounting": ("views.models.accounting", "accounting_view"),
-    "Anonymisation": ("views.tables.anonymise", "anonymise_view"),
-    "AttributeResult": ("views.models.inference_attribute", "attribute_view"),
-    "AuditResult": ("views.models.audit", "audit_view"),
-    "Calibration": ("views.models.accounting", "calibration_view"),
-    "Embedding": ("views.models.embedding", "embedding_view"),
-    "EngineReport": ("views.models.pytorch", "engine_view"),
-    "Linkage": ("views.tables.linkage", "linkage_view"),
-    "MembershipResult": ("views.models.inference_membership", "membership_view"),
-    "Model": ("views.models.training", "model_view"),
-    "Prediction": ("views.models.training", "prediction_view"),
-    "Probe": ("views.algorithms.probe", "probe_view"),
-    "QueryPreview": ("views.statistics.query", "preview_view"),
-    "QueryResult": ("views.statistics.query", "query_view"),
-    "Risk": ("views.tables.risk", "risk_view"),
-    "Scan": ("views.tables.scan", "scan_view"),
-    "Statement": ("views.ledger", "ledger_view"),
-    "Synthesis": ("views.algorithms.synthesis", "synthesis_view"),
-    "Training": ("views.models.training", "training_view"),
-    "Verification": ("views.algorithms.synthesis", "verification_view"),
+    "Accounting": ("report.views.models.accounting", "accounting_view"),
+    "Anonymisation": ("report.views.tables.anonymise", "anonymise_view"),
+    "AttackedQuery": ("report.views.statistics.query", "attacked_view"),
+    "AttributeResult": ("report.views.models.inference_attribute", "attribute_view"),
+    "AuditResult": ("report.views.models.audit", "audit_view"),
+    "AuditVerdict": ("report.views.values", "verdict_view"),
+    "Calibration": ("report.views.models.accounting", "calibration_view"),
+    "Certificate": ("report.views.values", "certificate_view"),
+    "Checked": ("dossier.pages.views", "checked_view"),
+    "Dossier": ("dossier.pages.views", "dossier_view"),
+    "Draft": ("dossier.pages.views", "draft_view"),
+    "Embedding": ("report.views.models.embedding", "embedding_view"),
+    "EngineReport": ("report.views.models.pytorch", "engine_view"),
+    "Entry": ("report.views.ledger", "entry_view"),
+    "Ledger": ("report.views.ledger", "open_ledger_view"),
+    "Linkage": ("report.views.tables.linkage", "linkage_view"),
+    "MembershipResult": ("report.views.models.inference_membership", "membership_view"),
+    "Model": ("report.views.models.training", "model_view"),
+    "Prediction": ("report.views.models.training", "prediction_view"),
+    "PricedPlan": ("dossier.pages.views", "priced_view"),
+    "Probe": ("report.views.algorithms.probe", "probe_view"),
+    "QueryFloor": ("report.views.statistics.query", "floor_view"),
+    "QueryPreview": ("report.views.statistics.query", "preview_view"),
+    "QueryResult": ("report.views.statistics.query", "query_view"),
+    "Risk": ("report.views.tables.risk", "risk_view"),
+    "Scan": ("report.views.tables.scan", "scan_view"),
+    "Schema": ("report.views.values", "schema_view"),
+    "Statement": ("report.views.ledger", "ledger_view"),
+    "Synthesis": ("report.views.algorithms.synthesis", "synthesis_view"),
+    "Table": ("report.views.values", "table_view"),
+    "TradeOff": ("report.views.values", "trade_off_view"),
+    "Training": ("report.views.models.training", "training_view"),
+    "Verification": ("report.views.algorithms.synthesis", "verification_view"),
 }
 
 
@@ -54,10 +70,16 @@ def write_report(
     write_page(_view(result).section, out, checks.choice("language", language, Language), force=force)
 
 
+def notebook_html(result: object) -> str:
+    """The result's page, in a frame that keeps its style apart from the notebook's."""
+    source, title = html.escape(page(_view(result).section)), type(result).__name__
+    return f'<iframe sandbox title="{title}" style="{_FRAME_STYLE}" srcdoc="{source}"></iframe>'
+
+
 def _view(result: object) -> View:
     kind = type(result)
     if not kind.__module__.startswith("leakspan.") or kind.__name__ not in _VIEWS:
         raise InputError(f"There is no report for a {kind.__name__}. Give what a leakspan function returned.")
     module, function = _VIEWS[kind.__name__]
-    view: View = getattr(importlib.import_module(f"leakspan.report.{module}"), function)(result)
+    view: View = getattr(importlib.import_module(f"leakspan.{module}"), function)(result)
     return view

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from leakspan.core import checks
 from leakspan.core.errors import InputError, PrivacyError, suggestion
+from leakspan.core.options import option
 from leakspan.core.rounding import exact, round_up
 from leakspan.statistics.aggregates import Parts
 from leakspan.statistics.estimates import estimate
@@ -67,8 +68,8 @@ def least_epsilon(
         errors = errors_at(exact(epsilon))
         if unknown := [name for name in targets if errors[name] is None]:
             raise InputError(
-                f"The error of {unknown[0]!r} depends on how many rows a group has. Give --group-size, "
-                "or `people` in the schema."
+                f"The error of {unknown[0]!r} depends on how many rows a group has. Give "
+                f"{option('group_size')}, or `people` in the schema."
             )
         return [name for name, target in targets.items() if (errors[name] or 0) > target]
 

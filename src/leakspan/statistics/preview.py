@@ -9,6 +9,8 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency, Guarantee, as_adjacency
+from leakspan.core.options import option
+from leakspan.core.results import Result
 from leakspan.core.rounding import exact
 from leakspan.ledger.accounts import Forecast
 from leakspan.ledger.book import Ledger, open_ledger
@@ -32,7 +34,7 @@ _COLUMN_KEYS = ("type", "bounds", "step", "values", "missing", "aliases")
 
 
 @dataclass(frozen=True)
-class QueryPreview:
+class QueryPreview(Result):
     """What a query would cost and how accurate it would be. All of it is public.
 
     `expected_errors` holds the half-width of each figure's interval. Those of means, spreads and quantiles
@@ -85,7 +87,9 @@ def preview_query(
         )
 
     if (epsilon is None) == (accuracy is None):
-        raise InputError("Give either --epsilon, the cost of the whole query, or --accuracy.")
+        raise InputError(
+            f"Give either {option('epsilon')}, the cost of the whole query, or {option('accuracy')}."
+        )
     if accuracy is None:
         mechanism = priced(_checked_epsilon(epsilon))
     else:
@@ -123,7 +127,10 @@ def bounding_for(plan: Plan, max_groups: int, max_rows: int, clamp_totals: bool)
 def _adjacency(ledger: Ledger | None, stated: Adjacency | str | None) -> Adjacency:
     if ledger is None:
         if stated is None:
-            raise InputError("Give a --ledger. A preview or a seeded rehearsal may give --adjacency instead.")
+            raise InputError(
+                f"Give a {option('ledger')}. A preview or a seeded rehearsal may give {option('adjacency')} "
+                "instead."
+            )
         return as_adjacency(stated)
     if stated is not None and as_adjacency(stated) is not ledger.adjacency:
         raise InputError(f"The ledger is kept under {ledger.adjacency} adjacency, not {stated}.")

@@ -18,6 +18,7 @@ from fractions import Fraction
 
 from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Adjacency, Guarantee
+from leakspan.core.options import option
 from leakspan.core.rounding import exact
 from leakspan.ledger.amounts import printed_above
 from leakspan.ledger.costs import Cost
@@ -112,7 +113,9 @@ def price(
     """Split (`epsilon`, `delta`) evenly between the measures and, if keys are unknown, their selection."""
     selecting, gaussian = plan.group_count is None, law is Law.GAUSSIAN
     if not delta and (selecting or gaussian):
-        raise InputError(_NO_DELTA_FOR_KEYS if selecting else "Gaussian noise needs a --delta above 0.")
+        raise InputError(
+            _NO_DELTA_FOR_KEYS if selecting else f"Gaussian noise needs a {option('delta')} above 0."
+        )
     conversion_delta = delta / (1 + selecting) if gaussian else Fraction(0)
     sources = choose_measures(plan, bounding)
     measures = list(dict.fromkeys(sources))
@@ -155,7 +158,7 @@ def half_width(noise: Noise, alpha: float) -> int:
 
 _NO_DELTA_FOR_KEYS = (
     "The keys of this query are not public, and selecting them privately needs a δ above 0. List the "
-    "column's `values` in the schema or in WHERE … IN (…), or use a ledger and a --delta above 0."
+    f"column's `values` in the schema or in WHERE … IN (…), or use a ledger and a {option('delta')} above 0."
 )
 
 

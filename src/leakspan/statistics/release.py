@@ -9,6 +9,7 @@ from pathlib import Path
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
+from leakspan.core.options import option
 from leakspan.core.randomness import randomness
 from leakspan.ledger.accidents import answer_kept, before_noise, saying_what_is_kept
 from leakspan.ledger.book import Ledger, open_ledger, resuming
@@ -116,7 +117,8 @@ def release_query(
     """Release exactly what `preview_query` priced. The options are those of `query`."""
     if ledger is None and seed is None:
         raise InputError(
-            "A release must be charged: give a --ledger. To rehearse without one, give a --seed."
+            f"A release must be charged: give a {option('ledger')}. To rehearse without one, give a "
+            f"{option('seed')}."
         )
     if out is not None:
         _check_output(out, table, force)

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from leakspan.core.guarantee import Guarantee
+from leakspan.core.results import Result
 from leakspan.core.stored import check_format, jsonable
 from leakspan.statistics.estimates import Estimate
 from leakspan.statistics.expressions import Kind
@@ -22,7 +23,7 @@ _LARGEST_WHOLE = 2**53
 
 
 @dataclass(frozen=True)
-class QueryResult:
+class QueryResult(Result):
     """A noisy answer. All of it may be published, unless its guarantee says that it is a rehearsal.
 
     Each row maps a key's column to its value, and an aggregate's column to an `Estimate`. `entry` is the

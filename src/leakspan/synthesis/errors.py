@@ -4,6 +4,7 @@ import ast
 
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.limits import Limit
+from leakspan.core.options import spelt
 
 
 class Unsupported(InputError):
@@ -21,6 +22,9 @@ class Unsupported(InputError):
 
 class Undecided(Exception):
     """This attempt cannot be carried through. The message is the reason for a verdict of "unknown"."""
+
+    def __str__(self) -> str:
+        return spelt(super().__str__())
 
 
 class Exhausted(Undecided):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from leakspan.core.errors import PrivacyError
+from leakspan.core.results import Result
 from leakspan.synthesis.compiling.swarm import Tuning
 from leakspan.synthesis.frontend.source import compiled
 from leakspan.synthesis.inputs import Differ, Takes
@@ -40,7 +41,7 @@ class Noise:
 
 
 @dataclass(frozen=True)
-class Synthesis:
+class Synthesis(Result):
     """A private function and its proof; or, if the `verdict` is unknown, the `reason` for having none.
 
     - `name`: the function's name.
@@ -92,7 +93,7 @@ class Synthesis:
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Result):
     """A `verdict`, with a `certificate` if proved, a `witness` if refuted, and a `reason` if unknown.
 
     - `name`: the function's name.

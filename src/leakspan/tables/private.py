@@ -198,8 +198,10 @@ def _positions(
                 f"The table's header has no column {name!r}. "
                 + (
                     hint
-                    or "A private release detects nothing: state the separator, encoding and header_row "
-                    "under [file] in the schema, as `scan --draft` does."
+                    or (
+                        "A private release detects nothing: state the separator, encoding and header_row "
+                        "under [file] in the schema, as `leakspan scan TABLE --draft SCHEMA` does."
+                    )
                 )
             )
     return {name: places[name] for name in columns}

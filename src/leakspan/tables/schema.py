@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator, 
 
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.files import PathLike
+from leakspan.core.results import Result
 from leakspan.core.stored import check_format
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.toml import read_toml, validated
@@ -180,7 +181,7 @@ class FileFacts(_Facts):
         return self
 
 
-class Schema(_Facts):
+class Schema(_Facts, Result):
     """What may be known about a table without looking at it.
 
     `person = false` is held as `no_person`: the owner states that each row is a different person. It changes

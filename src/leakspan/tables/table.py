@@ -8,16 +8,23 @@ from typing import Any, Protocol, TypeAlias
 import polars as pl
 
 from leakspan.core.files import PathLike
+from leakspan.core.options import option, spelt
+from leakspan.core.results import Result
 from leakspan.tables.dialect import Dialect
 
 
 class Remark(StrEnum):
     """Something that the reader decided, and that the table's owner may want to overrule."""
 
-    OTHER_SHEETS = "The workbook has {count} sheets, and {subject} was read. Choose another with --sheet."
-    TITLES = "The table was taken to start on line {line}. If it starts higher, pass --header-row."
+    OTHER_SHEETS = (
+        f"The workbook has {{count}} sheets, and {{subject}} was read. Choose another with {option('sheet')}."
+    )
+    TITLES = (
+        f"The table was taken to start on line {{line}}. If it starts higher, pass {option('header_row')}."
+    )
     NO_HEADER = (
-        "The first row looks like data, so the columns were numbered. If it is not, pass --header-row."
+        "The first row looks like data, so the columns were numbered. If it is not, pass "
+        f"{option('header_row')}."
     )
     ROWS_LEFT_OUT = "Rows left out as totals, notes, units or repeated headers: {count}, from line {line}."
     SHORT_ROWS = "Rows that lack their last cells, which count as missing: {count}, from line {line}."
@@ -43,11 +50,11 @@ class Note:
     line: int = 0
 
     def __str__(self) -> str:
-        return self.remark.value.format(subject=repr(self.subject), count=self.count, line=self.line)
+        return spelt(self.remark.value).format(subject=repr(self.subject), count=self.count, line=self.line)
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Result):
     """Columns of Int64, Float64, Date, Datetime or String, with null for a missing cell.
 
     `spellings` pairs each column that was read from text with that text.

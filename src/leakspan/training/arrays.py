@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.core.stored import check_format
 from leakspan.tables.cells import trimmed
 from leakspan.tables.frames import cell_text
@@ -50,7 +51,9 @@ class FeatureArrays:
 
     def require_labels(self) -> NDArray[Any]:
         if self.labels is None:
-            raise InputError("There is no array 'labels' beside the features. `embed` adds it with --label.")
+            raise InputError(
+                f"There is no array 'labels' beside the features. `embed` adds it with {option('label')}."
+            )
         return self.labels
 
 

@@ -16,6 +16,7 @@ import polars as pl
 
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables.schema import Column, ColumnType, Role, Schema
 from leakspan.training import limits
 
@@ -176,8 +177,8 @@ def _feature(name: str, column: Column) -> Feature:
         return Bucketed(name, postcode=False) if column.values is None else OneHot(name, column.values)
     if column.type is ColumnType.NUMBER and column.bounds is None:
         raise InputError(
-            f"The column {name!r} has no bounds in the schema, and they are never read from the data. "
-            "Add some, such as bounds = [0, 1000000] (loose ones will do), or pass it to --drop."
+            f"The column {name!r} has no bounds in the schema, and they are never read from the data. Add "
+            f"some, such as bounds = [0, 1000000] (loose ones will do), or pass it to {option('drop')}."
         )
     low, high = column.numeric_bounds or _DAYS_FROM_1900_TO_2100
     return Scaled(name, low, high, (low + high) / 2, (high - low) / 2)

@@ -7,6 +7,7 @@ from leakspan.accounting.accountant import Accounting
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Guarantee
+from leakspan.core.results import Result
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import Schema
 from leakspan.tables.table import Table
@@ -24,7 +25,7 @@ _HARMFUL_DRIFT, _HARMLESS_DRIFT = 0.5, 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Result):
     """A private classifier. Every field is a public fact, or a noisy result that `accounting` has priced.
 
     - `weights`: one matrix per layer, with the bias in the last column.

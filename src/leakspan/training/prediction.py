@@ -9,6 +9,7 @@ import polars as pl
 
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
+from leakspan.core.results import Result
 from leakspan.tables.dialect import Dialect, Format, ReadOptions
 from leakspan.tables.names import require_columns
 from leakspan.tables.table import Table
@@ -21,7 +22,7 @@ from leakspan.training.storage import load_model
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class Prediction(Result):
     """The result of `predict`. It describes the people in the rows, whom the guarantee does not cover.
 
     - `frame`: one row per input row, with the kept columns, `prediction`, and `probability_CLASS` for each

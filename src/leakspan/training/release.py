@@ -11,8 +11,10 @@ from leakspan.accounting.accountant import DEFAULT_DELTA
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_folder
 from leakspan.core.guarantee import Adjacency, Guarantee, as_adjacency
+from leakspan.core.options import option
 from leakspan.core.progress import announce, progress
 from leakspan.core.randomness import Randomness, randomness
+from leakspan.core.results import Result
 from leakspan.core.stored import dumps
 from leakspan.ledger.accidents import answer_kept, saying_what_is_kept
 from leakspan.ledger.book import Ledger, open_ledger, resuming
@@ -40,7 +42,7 @@ from leakspan.training.storage import (
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class Training(Result):
     """The result of `train`. Only `model` may be published.
 
     - `evaluation`: scores on the test rows, if any were given. They have no noise, so they are internal
@@ -118,15 +120,20 @@ def train(
     if out is not None:
         check_output_folder(out, force=force, marker=DESCRIPTION_FILE)
     if request_id is not None and ledger is None:
-        raise InputError("A request id names an entry in a ledger. Give --ledger too.")
+        raise InputError(f"A request id names an entry in a ledger. Give {option('ledger')} too.")
     data: ArrayData | TableData
     if holds_arrays(source):
         if schema is not None or label is not None or drop:
-            raise InputError("Arrays are used as they are: --schema, --label and --drop are for tables.")
+            raise InputError(
+                f"Arrays are used as they are: {option('schema')}, {option('label')} and {option('drop')} "
+                "are for tables."
+            )
         data = array_data(source, classes, people)
     else:
         if classes is not None:
-            raise InputError("A table's classes are the label's `values` in the schema. Leave out --classes.")
+            raise InputError(
+                f"A table's classes are the label's `values` in the schema. Leave out {option('classes')}."
+            )
         stored = ledger is not None and request_id and open_ledger(ledger).statement().answered(request_id)
         checked = fit_check and not stored
         data = table_data(

@@ -13,6 +13,7 @@ import polars as pl
 
 from leakspan.core import checks
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.core.randomness import Randomness
 from leakspan.tables.detection.fit import check_fit, readable_twice
 from leakspan.tables.dialect import ReadOptions
@@ -120,11 +121,11 @@ def table_data(
 ) -> TableData:
     if schema is None:
         raise InputError(
-            "Training on a table needs --schema: bounds and categories are never read from the data. "
-            "Draft one with `leakspan scan TABLE --draft SCHEMA`, and check it."
+            f"Training on a table needs {option('schema')}: bounds and categories are never read from the "
+            "data. Draft one with `leakspan scan TABLE --draft SCHEMA`, and check it."
         )
     if label is None:
-        raise InputError("Say which column the model predicts, with --label.")
+        raise InputError(f"Say which column the model predicts, with {option('label')}.")
     facts = load_schema(schema)
     facts.require_checked()
     classes, unscaled = schema_classes(facts, label), layout(facts, label, drop)
@@ -142,10 +143,10 @@ def array_data(
 ) -> ArrayData:
     if classes is None:
         raise InputError(
-            "The classes are never read from the data. Give --classes: their number K, if the labels "
-            "are 0 to K − 1, or else their names."
+            f"The classes are never read from the data. Give {option('classes')}: their number K, if the "
+            "labels are 0 to K − 1, or else their names."
         )
-    names, nominal = stated_classes(classes), _nominal_people(people, "give --people")
+    names, nominal = stated_classes(classes), _nominal_people(people, f"give {option('people')}")
     arrays = feature_arrays(source)
     arrays.require_labels()
     return ArrayData(arrays, names, nominal)

@@ -157,7 +157,7 @@ def test_rows_without_a_known_label_are_left_out_and_counted(model, sides):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"label": None}, "--label"),
+        ({"label": None}, "`label`"),
         ({"label": "il"}, "Did you mean 'ill'"),
         ({"drop": ["color"]}, "Did you mean 'colour'"),
         ({"person": "idd"}, "Did you mean 'id'"),

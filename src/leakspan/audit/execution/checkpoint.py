@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 import safetensors.numpy
 from numpy.typing import NDArray
 
@@ -121,6 +122,8 @@ def _parts(value: object) -> Iterator[bytes]:
     elif dataclasses.is_dataclass(value):
         fields = [field.name for field in dataclasses.fields(value) if field.compare]
         yield from _parts((type(value).__name__, *(getattr(value, name) for name in fields)))
+    elif isinstance(value, BaseModel):
+        yield from _parts(vars(value))
     else:
         yield repr(value).encode()
 

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from leakspan.audit.execution.checkpoint import Block, Checkpoint
 from leakspan.core.errors import InputError, LeakspanError
+from leakspan.core.options import option
 from leakspan.core.progress import progress
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
@@ -75,7 +76,7 @@ class Runner:
 
     def _advice(self) -> str:
         if self.checkpoint is None:
-            return "Start them again; --checkpoint FILE keeps finished runs."
+            return f"Start them again; {option('checkpoint', 'FILE')} keeps finished runs."
         return f"Finished runs are in {self.checkpoint.path}: start the workers and repeat the command."
 
 

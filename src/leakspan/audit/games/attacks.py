@@ -22,6 +22,7 @@ from leakspan.audit.subjects.trainer import Trainer
 from leakspan.core import checks
 from leakspan.core.errors import InputError, import_extra
 from leakspan.core.guarantee import Adjacency
+from leakspan.core.options import option
 from leakspan.core.randomness import simulator
 
 _ONE_RUN_CANARIES = (Canary.WORST_CASE, Canary.GRADIENT, Canary.MISLABELLED)
@@ -46,7 +47,9 @@ def named_canaries(
     canaries = tuple(dict.fromkeys(checks.choice("canary", name, Canary) for name in listed))
     for canary in canaries:
         if not has_data and canary is not Canary.WORST_CASE:
-            raise InputError(f"The {canary} canary needs a table. Give one, or use --canary worst-case.")
+            raise InputError(
+                f"The {canary} canary needs a table. Give one, or use {option('canaries', ['worst-case'])}."
+            )
         if rules.one_run and canary not in _ONE_RUN_CANARIES:
             raise InputError(
                 f"A one-run audit cannot use the {canary} canary. Choose from {', '.join(_ONE_RUN_CANARIES)}."
@@ -57,7 +60,9 @@ def named_canaries(
         )
     if own_trainer and Canary.GRADIENT in canaries:
         if "clip" not in rules.claim.stated:
-            raise InputError("A gradient canary is as long as your trainer's clip. State it with --clip.")
+            raise InputError(
+                f"A gradient canary is as long as your trainer's clip. State it with {option('clip')}."
+            )
         import_extra("torch", "torch")
     return canaries
 

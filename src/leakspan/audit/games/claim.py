@@ -11,6 +11,7 @@ from leakspan.accounting.events import Steps
 from leakspan.core import checks
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Adjacency
+from leakspan.core.options import option
 from leakspan.training.model import Model
 from leakspan.training.networks.recipe import Recipe
 
@@ -50,11 +51,13 @@ def claim_of(
 
     if epsilon is not None:
         if noise_multiplier is not None:
-            raise InputError("Give --epsilon or --noise-multiplier, not both: each fixes the other.")
+            raise InputError(
+                f"Give {option('epsilon')} or {option('noise_multiplier')}, not both: each fixes the other."
+            )
         if adjacency is None:
             raise InputError(
-                "Say what --epsilon means, with --adjacency add-remove or --adjacency substitute. "
-                "Most libraries report add-remove."
+                f"Say what {option('epsilon')} means, with {option('adjacency', 'add-remove')} or "
+                f"{option('adjacency', 'substitute')}. Most libraries report add-remove."
             )
         noise_multiplier = calibrate(
             epsilon=epsilon,
@@ -66,8 +69,8 @@ def claim_of(
     elif noise_multiplier is None:
         if trained is None:
             raise InputError(
-                "Say which training to audit: give --epsilon with --adjacency, or --noise-multiplier, "
-                "or --from with a trained model."
+                f"Say which training to audit: give {option('epsilon')} with {option('adjacency')}, or "
+                f"{option('noise_multiplier')}, or {option('trained')} with a trained model."
             )
         noise_multiplier = trained.noise_multiplier
     return Claim(recipe, tuple(stated), checks.non_negative("noise multiplier", noise_multiplier), delta)

@@ -24,6 +24,7 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
+from leakspan.core.options import option
 from leakspan.core.progress import announce
 from leakspan.core.randomness import simulation_seed
 from leakspan.tables.dialect import ReadOptions
@@ -141,7 +142,10 @@ def audit(
     rows = None if rows is None else checks.whole("rows", rows, least=FEWEST_ROWS)
     seed = None if seed is None else checks.whole("seed", seed)
     if one_run and not (executor is None and scheduler is None and checkpoint is None):
-        raise InputError("--one-run trains once, in this process. Leave out --scheduler and --checkpoint.")
+        raise InputError(
+            f"{option('one_run', True)} trains once, in this process. Leave out {option('scheduler')} and "
+            f"{option('checkpoint')}."
+        )
     if table is None:
         if training.code is not None or label is not None or rows is not None:
             raise InputError("Give the table, or the .npz file, that the audit should train on.")
@@ -168,12 +172,18 @@ def audit(
 def _trials(training: TrainingChoice, *, one_run: bool, runs: int | None, slots: int | None) -> int:
     if one_run:
         if runs is not None:
-            raise InputError("--one-run trains once. Set its number of canaries with --slots, not --runs.")
+            raise InputError(
+                f"{option('one_run', True)} trains once. Set its number of canaries with {option('slots')}, "
+                f"not {option('runs')}."
+            )
         slots = checks.whole("slots", _SLOTS if slots is None else slots, least=2)
         limits.SLOTS.check(slots)
         return slots
     if slots is not None:
-        raise InputError("--slots is the number of canaries in a single training. Add --one-run.")
+        raise InputError(
+            f"{option('slots')} is the number of canaries in a single training. Add "
+            f"{option('one_run', True)}."
+        )
     runs = checks.whole("runs", _RUNS[training.audited] if runs is None else runs, least=2)
     limits.RUNS.check(runs)
     return runs

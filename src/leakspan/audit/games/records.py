@@ -8,6 +8,7 @@ import numpy as np
 
 from leakspan.audit.canaries.design import Dataset
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.core.randomness import simulator
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
@@ -94,8 +95,8 @@ def read_records(
         used = () if trained.encoding is None else trained.encoding.columns
         if schema is not None or set(drop) & set(used) or label not in (None, trained.label):
             raise InputError(
-                "A trained model brings its own label and columns. With --from, leave out --label, "
-                "--schema and --drop."
+                f"A trained model brings its own label and columns. With {option('trained')}, leave out "
+                f"{option('label')}, {option('schema')} and {option('drop')}."
             )
         examples, encoding, encoded = (
             trained.examples(source, options),
@@ -103,7 +104,7 @@ def read_records(
             Encoded.BY_THE_MODEL,
         )
     if encoding is None and drop:
-        raise InputError("Arrays are used as they are and have no columns. Leave out --drop.")
+        raise InputError(f"Arrays are used as they are and have no columns. Leave out {option('drop')}.")
 
     first = examples.starts[:-1]
     if len(first) < FEWEST_ROWS:

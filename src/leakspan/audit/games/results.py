@@ -11,6 +11,7 @@ from leakspan.audit.games.verdicts import AuditVerdict
 from leakspan.audit.subjects.noise_check import NoiseCheck
 from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency, Evidence, Guarantee, Span
+from leakspan.core.results import Result
 from leakspan.training.networks.recipe import Recipe
 
 CURVE_CONDITION = "the training's trade-off curve is that of DP-SGD at the stated sampling rate and steps"
@@ -48,7 +49,7 @@ class CanaryAudit:
 
 
 @dataclass(frozen=True, eq=False)
-class AuditResult:
+class AuditResult(Result):
     """The attacks on one training. All their verdicts and bounds hold together with `confidence`.
 
     - `audits`: one result for each canary.

@@ -10,6 +10,7 @@ from leakspan.accounting.events import Steps
 from leakspan.audit.bounds import curve_bound, error_limits, paper_estimate, refuted_epsilon
 from leakspan.audit.games.one_run_bounds import guesses_from
 from leakspan.core.guarantee import Adjacency
+from leakspan.core.results import Result
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Exceeds:
 
 
 @dataclass(frozen=True)
-class AuditVerdict:
+class AuditVerdict(Result):
     """What one attack shows. Both bounds are lower bounds on ε, under the game's adjacency.
 
     - `exceeds`: whether the attack refutes the claim's trade-off curve, under each adjacency. It assumes

@@ -12,6 +12,7 @@ from leakspan.audit.bounds import lower_limit, upper_limit
 from leakspan.audit.inference.inputs import Inputs, take
 from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables.cells import as_text
 from leakspan.tables.detection.draft import draft_schema
 from leakspan.tables.names import require_columns
@@ -214,7 +215,7 @@ def _check_sides(grouping: Grouping, classes: Sequence[str], member_rows: int) -
             listed = ", ".join(map(repr, classes[:5])) + (", …" if len(classes) > 5 else "")
             raise InputError(
                 f"An attack needs {FEWEST_PEOPLE} {name} or more, and {side.sum()} have a label among the "
-                f"model's classes ({listed}). Give more rows, or check the label and --classes."
+                f"model's classes ({listed}). Give more rows, or check the label and {option('classes')}."
             )
 
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 from leakspan.accounting.accountant import Accounting
 from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Guarantee
+from leakspan.core.results import Result
 from leakspan.training.networks.recipe import Recipe
 
 
@@ -126,7 +127,7 @@ class ExposedKind:
 
 
 @dataclass(frozen=True, eq=False)
-class MembershipResult:
+class MembershipResult(Result):
     """The result of a membership attack.
 
     - `attacks`: each attack's scores and success rates.
@@ -168,7 +169,7 @@ class AttributeAttack:
 
 
 @dataclass(frozen=True)
-class AttributeResult:
+class AttributeResult(Result):
     """The result of an attack on the column `secret`, whose possible `values` are listed.
 
     - `attacks`: each attack's accuracy.

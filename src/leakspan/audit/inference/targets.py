@@ -23,6 +23,7 @@ from leakspan.audit.subjects.user_code import user_code
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.functions import load_function
+from leakspan.core.options import option
 from leakspan.tables.cells import as_text
 from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
@@ -88,8 +89,8 @@ def open_target(
 def own_target(model: Model, sides: Sequence[DataSource], reading: TableSettings) -> Target:
     if reading.schema is not None or reading.drop or reading.classes is not None or reading.person:
         raise InputError(
-            "A model from `train` brings its schema, columns, classes and person. Leave out --schema, "
-            "--drop, --classes and --person."
+            "A model from `train` brings its schema, columns, classes and person. Leave out "
+            f"{option('schema')}, {option('drop')}, {option('classes')} and {option('person')}."
         )
     if model.schema is None or model.label is None:
         population = array_population([feature_arrays(side) for side in sides], model.classes)
@@ -99,7 +100,9 @@ def own_target(model: Model, sides: Sequence[DataSource], reading: TableSettings
                 f"The model takes {model.inputs} features a row, not {population.features.shape[1]}."
             )
     elif reading.label not in (None, model.label):
-        raise InputError(f"The model predicts {model.label!r}, not {reading.label!r}. Correct --label.")
+        raise InputError(
+            f"The model predicts {model.label!r}, not {reading.label!r}. Correct {option('label')}."
+        )
     else:
         population = table_population(
             [model.read(side, reading.options) for side in sides],
@@ -204,7 +207,7 @@ def _population(
     if holds_arrays(sides[0]):
         return array_population([feature_arrays(side) for side in sides], classes), None
     if reading.label is None:
-        raise InputError("Say which column the model predicts, with --label.")
+        raise InputError(f"Say which column the model predicts, with {option('label')}.")
     schema = None if reading.schema is None else load_schema(reading.schema)
     tables = [
         read_table(table_source(side), reading.options)

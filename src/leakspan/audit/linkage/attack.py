@@ -19,13 +19,15 @@ from leakspan.audit.linkage.truth import (
 )
 from leakspan.core import checks
 from leakspan.core.errors import InputError, suggestion
+from leakspan.core.options import option
+from leakspan.core.results import Result
 from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.table import TableSource
 
 
 @dataclass(frozen=True)
-class Linkage(Matches):
+class Linkage(Matches, Result):
     """The attack on the release, and in `before` the same attack on the original table.
 
     `true_pairs` counts the outside people who really are in the private table, when that is known.
@@ -108,12 +110,15 @@ def link(
 
 def _check_request(shared: Sequence[str], described: Sequence[str], *, both_truths: bool) -> None:
     if not shared:
-        raise InputError("No column to match on is named. Give --on, such as --on birth_date,sex,postcode.")
+        raise InputError(
+            f"No column to match on is named. Give {option('on')}, such as "
+            f"{option('on', ['birth_date', 'sex', 'postcode'])}."
+        )
     for name in described:
         if name not in shared:
             raise InputError(f"{name!r} is not among the columns matched on. {suggestion(name, shared)}")
     if both_truths:
-        raise InputError("Give the truth once: by --identity or by --pairs.")
+        raise InputError(f"Give the truth once: by {option('identity')} or by {option('pairs')}.")
 
 
 def _read(source: TableSource, title: str, names: Sequence[str], options: ReadOptions | None) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from leakspan.audit.linkage.coverage import coverage
 from leakspan.audit.linkage.matching import Matcher
 from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
+from leakspan.core.options import option, spelt
 from leakspan.tables.cells import as_text
 from leakspan.tables.names import require_columns
 
@@ -54,9 +55,10 @@ def pairs_by_identity(names: Sequence[str], private: pl.DataFrame, outside: pl.D
     if shared := joined.filter(pl.col("row").is_duplicated())["row_outside"].n_unique():
         _log.warning(
             "%s outside people share their %s with another, so the truth counts too many. Add a column to "
-            "--identity.",
+            "%s.",
             f"{shared:,}",
             ", ".join(names),
+            spelt(option("identity")),
         )
     return TruePairs(*(joined[name].cast(pl.Int64).to_numpy() for name in ("row", "row_outside")))
 

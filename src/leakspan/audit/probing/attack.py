@@ -18,6 +18,7 @@ from leakspan.core.functions import load_function
 from leakspan.core.guarantee import Adjacency, Evidence, as_adjacency
 from leakspan.core.progress import announce, progress
 from leakspan.core.randomness import simulation_seed
+from leakspan.core.results import Result
 from leakspan.core.rounding import exact
 from leakspan.synthesis.inputs import Differ
 
@@ -25,7 +26,7 @@ _FEWEST_CALLS = 100
 
 
 @dataclass(frozen=True)
-class Probe:
+class Probe(Result):
     """What `probe` found against the claim (`epsilon`, `evidence.delta`). Not refuted does not mean private.
 
     - `function`, `arguments`: the function's name, and the public arguments that it was given.

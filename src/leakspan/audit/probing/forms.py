@@ -10,6 +10,7 @@ from leakspan.audit.probing.neighbours import Neighbourhood, Values, neighbourin
 from leakspan.audit.probing.outputs import RAISED, written
 from leakspan.audit.probing.target import Target
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.core.randomness import simulator
 
 
@@ -51,8 +52,8 @@ def first_answered(target: Target, attempts: Iterable[list[tuple[Any, Any]]]) ->
                 return pairs
             failure = failure or f"On {data!r}: {written(pattern[pattern.index(RAISED) + 1 :])}"
     raise InputError(
-        f"{target.name} raised an exception on every input that was tried. {failure}. "
-        "Check its arguments, or narrow the inputs with --length and --bounds."
+        f"{target.name} raised an exception on every input that was tried. {failure}. Check its arguments, "
+        f"or narrow the inputs with {option('length')} and {option('bounds')}."
     )
 
 

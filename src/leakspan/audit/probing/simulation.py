@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.core.randomness import Rehearsal, simulator
 from leakspan.mechanisms.exact import laplace_draw
 from leakspan.synthesis.runtime import Sampler, drawing_from
@@ -100,8 +101,9 @@ def _stopped_after(seconds: float) -> Iterator[None]:
         yield
     except _OutOfTime:
         raise InputError(
-            f"The function was stopped after {seconds:g} s: it is very slow, or never returns on some input. "
-            "Raise --seconds, or narrow the inputs with --length and --bounds."
+            f"The function was stopped after {seconds:g} s: it is very slow, or never returns on some "
+            f"input. Raise {option('seconds')}, or narrow the inputs with {option('length')} and "
+            f"{option('bounds')}."
         ) from None
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -12,6 +12,7 @@ from typing import Any
 from leakspan.audit.probing.neighbours import Hints
 from leakspan.audit.probing.outputs import Output, read, read_exception
 from leakspan.core.errors import InputError, suggestion
+from leakspan.core.options import option
 from leakspan.core.rounding import exact
 
 _LARGEST_HINT = 1e15
@@ -68,7 +69,9 @@ def make_target(
     try:
         bound = signature.bind(None, **named) if by_position else signature.bind(**{secret: None}, **named)
     except TypeError as error:
-        raise InputError(f"Cannot call {name}: {error}. Give its arguments as --arg NAME=VALUE.") from None
+        raise InputError(
+            f"Cannot call {name}: {error}. Give its arguments as {option('arguments', {'NAME': 'VALUE'})}."
+        ) from None
     bound.apply_defaults()
     filled = functools.partial(function, **named)
     code = getattr(inspect.unwrap(function), "__code__", None)

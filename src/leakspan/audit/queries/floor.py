@@ -19,6 +19,7 @@ from leakspan.core import checks
 from leakspan.core.guarantee import Adjacency, Evidence, Span, as_adjacency
 from leakspan.core.progress import announce
 from leakspan.core.randomness import Randomness, randomness, simulation_seed, simulator
+from leakspan.core.results import Result
 from leakspan.statistics.aggregates import Aggregates, Parts, aggregating
 from leakspan.statistics.measures import HEADCOUNT, Measure, Quantile
 from leakspan.statistics.noising import ALPHA, Noisy, add_noise
@@ -34,7 +35,7 @@ _DRAWS_PER_QUANTILE = 40
 
 
 @dataclass(frozen=True, eq=False)
-class QueryFloor:
+class QueryFloor(Result):
     """The result of `attack_query`. `span` holds the proved ε and the lower bound that the attack reached.
 
     `scores` are the attack's scores on each of the two tables: `error_limits(*scores)` gives the bound

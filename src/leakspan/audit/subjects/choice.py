@@ -12,6 +12,7 @@ from leakspan.audit.subjects.trainer import Trainer
 from leakspan.audit.subjects.user_code import UserCode, user_code
 from leakspan.core import checks
 from leakspan.core.errors import InputError, import_extra
+from leakspan.core.options import option
 from leakspan.core.randomness import simulator
 from leakspan.training.networks.network import initial_weights
 from leakspan.training.networks.recipe import Architecture
@@ -55,18 +56,27 @@ def chosen_training(
     divisor: float | None,
 ) -> TrainingChoice:
     if trainer is None and divisor is not None:
-        raise InputError("--divisor describes a --trainer. Our own DP-SGD divides by sampling rate × rows.")
+        raise InputError(
+            f"{option('divisor')} describes a {option('trainer')}. Our own DP-SGD divides by sampling rate "
+            "× rows."
+        )
     if trainer is not None and module is not None:
-        raise InputError("Give --trainer or --module, not both: a trainer builds its own module.")
+        raise InputError(
+            f"Give {option('trainer')} or {option('module')}, not both: a trainer builds its own module."
+        )
     if module is None and device != "cpu":
-        raise InputError("--device applies to --module only. A trainer chooses its own device.")
+        raise InputError(
+            f"{option('device')} applies to {option('module')} only. A trainer chooses its own device."
+        )
     if (trainer is not None or module is not None) and claim.recipe.model is Architecture.MLP:
-        raise InputError("--model describes the built-in models. Leave it out: your code defines the model.")
+        raise InputError(
+            f"{option('model')} describes the built-in models. Leave it out: your code defines the model."
+        )
     if trainer is not None:
         if not {"sampling_rate", "steps"} <= set(claim.stated):
             raise InputError(
-                "State your trainer's --sampling-rate and --steps: its claim rests on them, "
-                "and they are never guessed."
+                f"State your trainer's {option('sampling_rate')} and {option('steps')}: its claim rests on "
+                "them, and they are never guessed."
             )
         divisor = None if divisor is None else checks.positive("divisor", divisor)
         return TrainingChoice(Audited.TRAINER, user_code(trainer), device, divisor)

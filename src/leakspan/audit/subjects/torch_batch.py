@@ -18,6 +18,7 @@ from torch.nn import functional
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.core.randomness import simulator
 from leakspan.training.networks.recipe import Optimiser, Recipe
 
@@ -43,7 +44,9 @@ def checked_device(name: str) -> torch.device:
     if device.type not in _MOST_GRADIENT_ENTRIES:
         raise InputError(f"The device {name!r} is not supported. Give cpu, cuda or cuda:N.")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"PyTorch finds no device {name!r} here. Check the driver, or use --device cpu.")
+        raise InputError(
+            f"PyTorch finds no device {name!r} here. Check the driver, or use {option('device', 'cpu')}."
+        )
     return device
 
 

@@ -17,6 +17,7 @@ from leakspan.audit.subjects.torch_batch import BatchedModule, Batching
 from leakspan.audit.subjects.user_code import USER_CODE_LOCK, UserCode
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.core.progress import announce
 from leakspan.training.networks.recipe import Recipe
 
@@ -125,7 +126,7 @@ class TorchModule:
             module = self.build(data.inputs, data.classes)
         if not isinstance(module, torch.nn.Module):
             raise InputError(
-                f"{self.build.name} returned a {type(module).__name__}. With --module it must take "
-                "(inputs, classes) and return an untrained torch.nn.Module."
+                f"{self.build.name} returned a {type(module).__name__}. With {option('module')} it must "
+                "take (inputs, classes) and return an untrained torch.nn.Module."
             )
         return module

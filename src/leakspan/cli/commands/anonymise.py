@@ -6,15 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from leakspan.anonymise.models import DEFAULT_WORK, Diversity, Labels, Method, Metric
+from leakspan.anonymise.models import DEFAULT_WORK, USUAL_K, Diversity, Labels, Method, Metric
 from leakspan.cli.anonymity_flags import HierarchyFlags, MeasureFlags, column_flag
 from leakspan.cli.engine_flags import EngineFlags
 from leakspan.cli.shell import Common, names, shown
 from leakspan.cli.table_flags import TableFlags
 from leakspan.core.errors import InputError
 from leakspan.report.document import View
-
-_PICTURED_K = (2, 5, 10, 20, 50, 100)
 
 
 def _method_flag(name: str, description: str, **settings: Any) -> Any:
@@ -82,7 +80,7 @@ def command(
         drop=names(drop),
         pseudonymise=names(pseudonymise),
         key=key_file,
-        compare_k=_PICTURED_K if compare_k is None and common.report else _whole_numbers(compare_k),
+        compare_k=USUAL_K if compare_k is None and common.report else _whole_numbers(compare_k),
         options=reading.options(),
         out=out,
         export_hierarchies=export_hierarchies,

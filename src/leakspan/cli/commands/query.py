@@ -62,7 +62,7 @@ def command(
     no_person: NoPerson = False,
 ) -> View:
     """Publish private counts, sums, means and quantiles, each with a 95 % interval."""
-    from leakspan.report.views.statistics.query import preview_view, query_view
+    from leakspan.report.views.statistics.query import attacked_view, preview_view, query_view
     from leakspan.statistics.preview import preview_query
     from leakspan.statistics.release import query
 
@@ -81,26 +81,25 @@ def command(
         "group_size": group_size,
         "simultaneous": simultaneous,
     }
-    floor = None
-    if attack:
-        from leakspan.audit.queries.floor import attack_query
+    releasing: dict[str, Any] = {
+        "request_id": request_id,
+        "options": reading.options(),
+        "out": out,
+        "force": common.force,
+        "seed": common.seed,
+        "fit_check": not no_fit_check,
+        "no_person": no_person,
+    }
+    if not (attack or preview):
+        return query_view(query(source, sql, **request, **releasing))
+    priced = preview_query(sql, **request)
+    if not attack:
+        return preview_view(priced)
+    from leakspan.audit import attack_query, attack_then_release
 
-        floor = attack_query(preview_query(sql, **request), seed=common.seed)
-    if preview or (floor is not None and floor.span.contradicted):
-        return preview_view(preview_query(sql, **request), floor)
-    result = query(
-        source,
-        sql,
-        **request,
-        request_id=request_id,
-        options=reading.options(),
-        out=out,
-        force=common.force,
-        seed=common.seed,
-        fit_check=not no_fit_check,
-        no_person=no_person,
-    )
-    return query_view(result, floor)
+    if preview:
+        return preview_view(priced, attack_query(priced, seed=common.seed))
+    return attacked_view(attack_then_release(source, priced, ledger=ledger, **releasing))
 
 
 def _accuracy(flags: list[str]) -> float | dict[str, float]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from leakspan.core.errors import InputError, LeakspanError
 from leakspan.core.files import PathLike
 from leakspan.core.progress import announce
+from leakspan.core.results import Result
 from leakspan.dossier.checking.faults import Fault, paid_answer, require, require_same
 from leakspan.dossier.checking.pages import check_pages, is_untagged
 from leakspan.dossier.findings import Findings, ledger_finding, read_findings
@@ -44,7 +45,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Checked:
+class Checked(Result):
     """What `check` found in the dossier whose digest is `digest`.
 
     `checks` lists each check with its fault, if any. `rehearsal` says that the dossier was made with a seed.

@@ -40,6 +40,8 @@ from leakspan.report.words import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from leakspan.ledger.book import Ledger
+
 _LATEST_SHOWN = 10
 _DESCRIPTION_CHARACTERS_SHOWN = 300
 _DIGITS = 4
@@ -102,6 +104,14 @@ def verified_view(statement: Statement, *, against_head: bool) -> View:
         )
     section = Section(_TITLE, [Callout(whole, Tone.GOOD), history, _facts(statement)])
     return View(section, {**_json(statement), "verified": True})
+
+
+def open_ledger_view(ledger: "Ledger") -> View:
+    return ledger_view(ledger.statement())
+
+
+def entry_view(entry: Entry) -> View:
+    return View(Section(_TITLE, [_requests([entry])]), _entry_json(entry))
 
 
 def answer_view(entry: Entry, out: str) -> View:

@@ -6,6 +6,7 @@ This is the only arithmetic that is not linear, and it has no loop in it.
 from collections.abc import Sequence
 from fractions import Fraction
 
+from leakspan.core.options import option
 from leakspan.core.rounding import exact
 from leakspan.synthesis.errors import Undecided
 from leakspan.synthesis.frontend import program as ir
@@ -79,8 +80,8 @@ class Budget:
             raise Undecided("No value of the parameters meets the assumptions.")
         if self.solver(t.negation(t.every(*self._side_conditions))).solve() is not None:
             raise Undecided(
-                "A scale may be zero, negative, undefined or badly rounded for some parameters. "
-                'State what they satisfy, as in --assume "N >= 1".'
+                "A scale may be zero, negative, undefined or badly rounded for some parameters. State what "
+                f"they satisfy, as in {option('assume', 'N >= 1')}."
             )
 
     def solver(self, *formulas: Term) -> Solver:

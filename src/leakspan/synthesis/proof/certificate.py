@@ -7,6 +7,7 @@ import pydantic
 from pydantic import Field, StrictBool, StrictInt
 
 from leakspan.core.files import PathLike
+from leakspan.core.results import Result
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.synthesis.errors import InvalidCertificate
 from leakspan.synthesis.inputs import Differ, Takes
@@ -60,7 +61,7 @@ class Proof(_Part):
     loops: tuple[LoopProof, ...]
 
 
-class Certificate(_Part):
+class Certificate(_Part, Result):
     """A proof that `function` is `claim`-differentially private, with δ = 0.
 
     It holds for every `epsilon`, for all parameters that meet the assumptions, and for lists of any length.

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from leakspan.core import limits as core_limits
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, read_text
+from leakspan.core.options import option
 from leakspan.synthesis.errors import InvalidCertificate, Undecided
 from leakspan.synthesis.frontend import program as ir
 from leakspan.synthesis.frontend.lower import load, lower_claim
@@ -78,7 +79,7 @@ def check(certificate: Certificate, source: Source, effort: Effort) -> Program:
     if len(certificate.charges) != len(program.draws) or counters != set(range(len(certificate.bounds))):
         raise Undecided("The draws, counters and bounds do not match.")
     if tuple(proof.direction for proof in certificate.proofs) != DIRECTIONS[certificate.differ]:
-        raise Undecided(f"The proofs are not those that --differ {certificate.differ} needs.")
+        raise Undecided(f"The proofs are not those that {option('differ', certificate.differ)} needs.")
     Budget(program, lower_claim(certificate.claim, program), effort).check(
         certificate.bounds, certificate.charges
     )

@@ -7,6 +7,7 @@ import clevercsv
 import polars as pl
 
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables import cells, limits, records
 from leakspan.tables.detection import layout
 from leakspan.tables.dialect import Dialect, ReadOptions
@@ -24,7 +25,7 @@ def read_delimited(text: str, stated: ReadOptions, usual: str, source: str) -> t
     skipped = (stated.header_row or 1) - 1
     top = _lines(text[: _offset(text, skipped + layout.SAMPLE_ROWS)])
     if skipped >= len(top):
-        raise InputError(f"{source} has no line {stated.header_row}. Check --header-row.")
+        raise InputError(f"{source} has no line {stated.header_row}. Check {option('header_row')}.")
     declared = _SEPARATOR_LINE.fullmatch(top[0])
     if declared:
         top = top.scatter(0, "")
@@ -46,8 +47,8 @@ def read_delimited(text: str, stated: ReadOptions, usual: str, source: str) -> t
     if len(too_long):
         raise InputError(
             f"{source}, line {start.row + too_long[0] + 1}: {len(rows[too_long[0]])} cells, where line "
-            f"{start.row + 1} has {width}. Put a cell that holds {separator!r} in double quotes, "
-            "or correct the reading with --separator or --header-row."
+            f"{start.row + 1} has {width}. Put a cell that holds {separator!r} in double quotes, or correct "
+            f"the reading with {option('separator')} or {option('header_row')}."
         )
     columns = [cells.trimmed(records.unquoted(column)) for column in records.columns_at(rows, range(width))]
     return layout.body(columns, start, source, rows.list.len()), dialect

@@ -23,6 +23,7 @@ import polars as pl
 
 from leakspan.core.decoding import decode, detect_encoding
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables import cells, frames, sources
 from leakspan.tables.cells import Spelling
 from leakspan.tables.detection.delimited import read_delimited
@@ -93,7 +94,9 @@ def check_fit(
     repeats. A table in PostgreSQL or on Spark is not checked.
     """
     if no_person and schema.person:
-        raise InputError(f"The schema names {schema.person!r} as the person. Leave out --no-person.")
+        raise InputError(
+            f"The schema names {schema.person!r} as the person. Leave out {option('no_person', True)}."
+        )
     stated = (options or ReadOptions()).over(schema.file.options())
     table = readable_twice(private_source(source, stated))
     if is_remote(table):
@@ -114,7 +117,10 @@ def check_fit(
     if faults:
         raise InputError(
             "\n".join(faults[:_MOST_FAULTS_NAMED])
-            + " The table fails the fit check, so nothing was charged; --no-fit-check skips the check."
+            + (
+                f" The table fails the fit check, so nothing was charged; {option('fit_check', False)} "
+                "skips the check."
+            )
         )
     for finding in findings:
         _log.warning("%s", finding.text)
@@ -131,7 +137,7 @@ def naming_the_dialect(
         lines = _mending_lines(table, schema, (options or ReadOptions()).over(schema.file.options()))
         if not lines:
             raise
-        raise InputError(f"{error} This file needs {' and '.join(lines)} under [file].") from None
+        raise InputError(f"{error.template} This file needs {' and '.join(lines)} under [file].") from None
 
 
 def _mending_lines(table: TableSource, schema: Schema, stated: ReadOptions) -> list[str]:

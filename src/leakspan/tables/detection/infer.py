@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables import cells
 from leakspan.tables.detection import vocabulary
 from leakspan.tables.detection.layout import Body
@@ -156,7 +157,8 @@ def _misfits(text: pl.Series, reading: _Readings, lines: pl.Series, *, is_stated
     if is_stated or looks_like_dates:
         raise InputError(
             f"Line {lines[first]}, column {text.name!r}: {text[first][:40]!r} is not a {reading.type} "
-            f"(cells like it: {count}). Correct it, or check {'--decimal' if is_number else '--date-order'}."
+            f"(cells like it: {count}). Correct it, or check "
+            f"{option('decimal' if is_number else 'date_order')}."
         )
     return [Note(Remark.MOSTLY_NUMBERS if is_number else Remark.MOSTLY_DATES, text.name, count, lines[first])]
 
@@ -184,8 +186,10 @@ def _chosen(text: pl.Series, reading: _Readings, evidence: Counter[str], lines: 
     if len(evidence) == 1:
         return reading.values[next(iter(evidence))]
     at = first.ne_missing(others[0]).arg_true()[0]
-    flag = "--decimal" if reading.type is ColumnType.NUMBER else "--date-order"
-    choices = " or ".join(f"{values[at]} ({flag} {choice})" for choice, values in reading.values.items())
+    keyword = "decimal" if reading.type is ColumnType.NUMBER else "date_order"
+    choices = " or ".join(
+        f"{values[at]} ({option(keyword, choice)})" for choice, values in reading.values.items()
+    )
     raise InputError(f"Line {lines[at]}, column {text.name!r}: {text[at]!r} may be {choices}. Say which.")
 
 

@@ -18,6 +18,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables.cells import as_text, is_missing_word, person_keys, trimmed
 from leakspan.tables.detection import vocabulary
 from leakspan.tables.detection.identifiers import IdentifierKind, find_identifier
@@ -58,9 +59,9 @@ class RepeatingKey:
         sign = f"the rows that share it agree on {shown}" if self.stable else "it identifies someone"
         return (
             f"{self.column!r} repeats, and {sign}: one person seems to have several rows. No person column "
-            f'is stated, so each row would count as a person. State person = "{self.column}" in the schema '
-            "(or give --person). If each row really is a different person, state person = false "
-            "(or give --no-person)."
+            f'is stated, so each row would count as a person. State person = "{self.column}" in the '
+            f"schema (or give {option('person')}). If each row really is a different person, state person = "
+            f"false (or give {option('no_person', True)})."
         )
 
 
@@ -125,8 +126,8 @@ def repeating_key(
 def check_no_person(person: str | None, no_person: bool) -> None:
     if person is not None and no_person:
         raise InputError(
-            f"--no-person says that each row is a different person, but {person!r} is stated to tell people "
-            "apart. Keep one of the two."
+            f"{option('no_person', True)} says that each row is a different person, but {person!r} is "
+            "stated to tell people apart. Keep one of the two."
         )
 
 

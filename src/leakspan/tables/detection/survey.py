@@ -8,6 +8,8 @@ import polars as pl
 
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file, write_text
+from leakspan.core.options import option
+from leakspan.core.results import Result
 from leakspan.tables import cells
 from leakspan.tables.detection.draft import draft_text
 from leakspan.tables.detection.guess import Guess, find_key, guess_columns, with_key
@@ -58,7 +60,7 @@ class ColumnScan:
 
 
 @dataclass(frozen=True)
-class Scan:
+class Scan(Result):
     """`problems` is None when no schema was given.
 
     `repeating_key` is looked for unless a person is stated, or `no_person`: that each row is one.
@@ -89,7 +91,9 @@ def scan(
     that each row is a different person, though a key repeats.
     """
     if schema is not None and draft is not None:
-        raise InputError("A scan either checks a schema or drafts one. Leave out --schema or --draft.")
+        raise InputError(
+            f"A scan either checks a schema or drafts one. Leave out {option('schema')} or {option('draft')}."
+        )
     if draft is not None:
         check_output_file(draft, force=force)
     facts = None if schema is None else load_schema(schema)

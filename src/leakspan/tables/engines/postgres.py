@@ -10,6 +10,7 @@ import polars as pl
 from sqlglot import exp
 
 from leakspan.core.errors import InputError, import_extra
+from leakspan.core.options import option
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, EngineError, Storage, by_name, position_name
 from leakspan.tables.engines.sources import PostgresTable
@@ -178,7 +179,7 @@ def _explained(table: str) -> Iterator[None]:
         raise InputError(f"PostgreSQL has no table {table!r}. Check its name, case and schema.") from None
     except errors.DuplicateTable:
         raise InputError(
-            f"{table} already exists. Give another name, or pass --force to replace it."
+            f"{table} already exists. Give another name, or pass {option('force', True)} to replace it."
         ) from None
     except errors.InsufficientPrivilege:
         raise InputError(f"PostgreSQL denies this user access to {table!r}. Ask its owner.") from None

@@ -11,6 +11,7 @@ import polars as pl
 from sqlglot import exp
 
 from leakspan.core.errors import InputError, LeakspanError, import_extra
+from leakspan.core.options import option
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, EngineError, Storage, by_name, position_name
@@ -72,7 +73,8 @@ class Spark(Engine):
                 raise InputError(f"{destination} holds other files, which would be lost. Give another name.")
         if not force:
             raise InputError(
-                f"{destination} already exists. Give another name, or pass --force to replace it."
+                f"{destination} already exists. Give another name, or pass {option('force', True)} to "
+                "replace it."
             )
 
     @contextmanager
@@ -182,7 +184,7 @@ def _read(session: Any, source: SparkTable, options: ReadOptions) -> Any:
                 raise
             raise InputError(
                 f"The parts of {path} store a column in unlike types, which Spark cannot read together. "
-                "Write the folder again with one type for each column, or leave out --spark."
+                f"Write the folder again with one type for each column, or leave out {option('spark')}."
             ) from None
         finally:
             session.conf.set(_GUESSING, before)

@@ -7,6 +7,7 @@ of many separators.
 from typing import Any
 
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables import records
 from leakspan.tables.cells import BLANKS, UNDECODABLE
 from leakspan.tables.dialect import ReadOptions
@@ -27,7 +28,7 @@ def check_text_options(options: ReadOptions) -> None:
 def needs_one_row_a_line(cause: str) -> InputError:
     return InputError(
         f"Spark takes each line of a text file for a row, and {cause}: one person could count as many. "
-        "Convert the file to Parquet, or leave out --spark. If no cell can hold a line break, "
+        f"Convert the file to Parquet, or leave out {option('spark')}. If no cell can hold a line break, "
         "state `multiline = false` under [file] in the schema."
     )
 

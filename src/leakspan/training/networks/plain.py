@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables.detection.draft import draft_schema
 from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
@@ -29,7 +30,7 @@ def plain_examples(
     if holds_arrays(source):
         return feature_arrays(source).examples(None), None
     if label is None:
-        raise InputError("Say which column the model predicts, with --label.")
+        raise InputError(f"Say which column the model predicts, with {option('label')}.")
     if schema is None:
         table = read_table(table_source(source), options)
         require_columns([label, *drop], table.frame.columns)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file, output_file
 from leakspan.core.progress import progress
+from leakspan.core.results import Result
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.table import TableSource
 from leakspan.training.npz import FEATURES_FORMAT, is_npz, read_arrays
@@ -24,7 +25,7 @@ from leakspan.training.pretrained.inputs import Inputs, Medium, array_digest, re
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding:
+class Embedding(Result):
     """The result of `embed`. The features are as personal as the inputs themselves.
 
     - `features`: one row for each image or sentence.

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from leakspan.core.decoding import decode
 from leakspan.core.errors import InputError, import_extra, suggestion
 from leakspan.core.files import read_bytes
+from leakspan.core.options import option
 from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.names import require_columns
@@ -55,8 +56,9 @@ def read_inputs(
     if path is not None and (path.is_dir() or is_npz(path)):
         if names_columns:
             raise InputError(
-                f"--text, --label and --person name a table's columns, and {path} holds images. "
-                "Their labels come from the sub-folders' names, or from the array 'labels'."
+                f"{option('text')}, {option('label')} and {option('person')} name a table's columns, and "
+                f"{path} holds images. Their labels come from the sub-folders' names, or from the array "
+                "'labels'."
             )
         return _image_folder(path) if path.is_dir() else _image_arrays(path)
     if path is not None and path.suffix.lower() == ".txt" and not names_columns:
@@ -143,7 +145,9 @@ def _sentence_table(
     if text is None:
         others = [name for name in frame.columns if name not in (label, person)]
         if len(others) != 1:
-            raise InputError(f"Say which column holds the sentences, with --text. {suggestion('', others)}")
+            raise InputError(
+                f"Say which column holds the sentences, with {option('text')}. {suggestion('', others)}"
+            )
         text = others[0]
     named = {"labels": label, "person": person}
     carried = {array: _plain_array(frame[name]) for array, name in named.items() if name is not None}

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from leakspan.accounting.accountant import Accounting, Epsilons
 from leakspan.core.guarantee import Guarantee
+from leakspan.core.results import Result
 
 
 class Assumption(StrEnum):
@@ -21,7 +22,7 @@ class Assumption(StrEnum):
 
 
 @dataclass(frozen=True)
-class EngineReport:
+class EngineReport(Result):
     """The steps taken so far, priced under each adjacency in `accounting`, if the `assumptions` hold.
 
     `guarantee` is None for an engine of Opacus's own, which names no adjacency. `nominal_size` is None when

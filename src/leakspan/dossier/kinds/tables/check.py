@@ -9,6 +9,7 @@ from leakspan.anonymise.assessment import risk
 from leakspan.anonymise.measures import Measures, shortfalls
 from leakspan.anonymise.models import Requirements
 from leakspan.anonymise.roles import Roles, column_roles, stated_roles
+from leakspan.core.options import spelt
 from leakspan.dossier.checking.faults import Fault, require, require_same
 from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.kinds.tables.finding import TableFinding
@@ -77,7 +78,7 @@ def _check_rows_are_people(file: str, rows: pl.DataFrame, roles: Roles) -> None:
     """
     key = repeating_key(rows, column_roles(roles, None))
     if key is not None and (key.stable or key.column in PERSON_KEY):
-        raise Fault(f"{file}: {key.message()}")
+        raise Fault(f"{file}: {spelt(key.message())}")
 
 
 def _check_diluted(file: str, finding: TableFinding, measured: Measures) -> None:

@@ -26,6 +26,7 @@ from leakspan.statistics.results import QueryResult
 
 if TYPE_CHECKING:
     from leakspan.audit.queries.floor import QueryFloor
+    from leakspan.audit.queries.guarded import AttackedQuery
 
 
 def query_view(result: QueryResult, floor: "QueryFloor | None" = None) -> View:
@@ -79,6 +80,19 @@ def preview_view(preview: QueryPreview, floor: "QueryFloor | None" = None) -> Vi
     }
     failed = (forecast is not None and not forecast.fits) or (floor is not None and floor.span.contradicted)
     return View(Section(say("Preview of a query", "Aperçu d'une requête"), blocks), json, failed)
+
+
+def attacked_view(attacked: "AttackedQuery") -> View:
+    if attacked.result is None:
+        return preview_view(attacked.preview, attacked.floor)
+    return query_view(attacked.result, attacked.floor)
+
+
+def floor_view(floor: "QueryFloor") -> View:
+    span = floor.span
+    json = {"guarantee": _guarantee_json(span.ceiling), "floor": span.floor, "refuted": span.contradicted}
+    title = say("Attack on a query", "Attaque contre une requête")
+    return View(Section(title, span_blocks(span)), json, failed=span.contradicted)
 
 
 def span_blocks(span: Span) -> list[Block]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from leakspan.core.files import PathLike
+from leakspan.core.options import option, spelt
 from leakspan.report.document import Block, Bullets, Callout, Facts, Grid, Paragraph, Section, Tone, View
 from leakspan.report.words import INTERNAL_EVIDENCE, NO_PERSON_STATED, Words, count, joined, say
 from leakspan.tables.detection.identifiers import Finding, IdentifierKind
@@ -44,11 +45,11 @@ _FORMATS: dict[Format, Words] = {
 }
 _REMARKS_IN_FRENCH = {
     Remark.OTHER_SHEETS: "Le classeur compte {count} feuilles ; {subject} a été lue. "
-    "--sheet en choisit une autre.",
+    f"{option('sheet')} en choisit une autre.",
     Remark.TITLES: "La table a été lue à partir de la ligne {line}. Si elle commence plus haut, "
-    "passez --header-row.",
+    f"passez {option('header_row')}.",
     Remark.NO_HEADER: "La première ligne ressemble à des données : les colonnes ont été numérotées. "
-    "S'il s'agit d'un en-tête, passez --header-row.",
+    f"S'il s'agit d'un en-tête, passez {option('header_row')}.",
     Remark.ROWS_LEFT_OUT: "Lignes écartées (totaux, notes, unités ou en-têtes répétés) : {count}, "
     "dès la ligne {line}.",
     Remark.SHORT_ROWS: "Lignes privées de leurs dernières cellules, comptées comme manquantes : {count}, "
@@ -93,7 +94,7 @@ def scan_view(result: Scan, *, draft: PathLike | None = None) -> View:
         Facts(list(_reading(result.dialect))),
     ]
     if result.notes:
-        blocks.append(Bullets([_note(note) for note in result.notes]))
+        blocks.append(Bullets([note_words(note) for note in result.notes]))
     blocks += _guessed(draft) if result.problems is None else _checked(result.problems)
     blocks.append(Callout(INTERNAL_EVIDENCE))
     notes = [
@@ -217,11 +218,9 @@ def _reading(dialect: Dialect) -> Iterator[tuple[Words, Words]]:
         yield say("Dates", "Dates"), say("month first", "mois en premier")
 
 
-def _note(note: Note) -> Words:
-    french = _REMARKS_IN_FRENCH[note.remark]
-    return say(
-        note.remark.value, french, subject=repr(note.subject), count=count(note.count), line=count(note.line)
-    )
+def note_words(note: Note) -> Words:
+    english, french = spelt(note.remark.value), spelt(_REMARKS_IN_FRENCH[note.remark])
+    return say(english, french, subject=repr(note.subject), count=count(note.count), line=count(note.line))
 
 
 def _guessed(draft: PathLike | None) -> list[Block]:
