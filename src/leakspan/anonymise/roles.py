@@ -60,7 +60,9 @@ def stated_roles(
     for flag, names in columns.items():
         for name in names:
             if flags.setdefault(name, flag) != flag:
-                raise InputError(f"{name!r} is given to both {option(flags[name])} and {option(flag)}. Choose one role.")
+                raise InputError(
+                    f"{name!r} is given to both {option(flags[name])} and {option(flag)}. Choose one role."
+                )
     if schema is not None:
         for role, flag in _FLAG_OF_ROLE.items():
             if flag in columns and not (columns[flag] and role in (Role.QUASI, Role.SENSITIVE)):

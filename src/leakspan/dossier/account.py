@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from leakspan.core.errors import InputError, PrivacyError
+from leakspan.core.options import Option, as_flag
 from leakspan.core.rounding import exact
 from leakspan.dossier.editions import Receipts, read_receipts
 from leakspan.dossier.kinds.context import RunContext
@@ -147,7 +148,8 @@ def _require_first_payment(location: str, terms: Terms, own: Receipts, payments:
         f"--adjacency {cap.adjacency}"
     )
     if training is not None:
-        command += f" --envelope training={float(training.epsilon)!r},{float(training.delta)!r}"
+        size = f"{float(training.epsilon)!r},{float(training.delta)!r}"
+        command += f" {as_flag(Option('envelopes', {'training': size}))}"
     raise PrivacyError(
         f"{payment.evidence} shows that releases from this table were already paid for, but this plan would "
         f"start a new ledger, {location}. {advice} under [budget], and put that ledger back if it was moved. "

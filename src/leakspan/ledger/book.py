@@ -237,8 +237,7 @@ class Ledger(Result):
         except InputError as error:
             raise InputError(
                 f"{error.template} Entry {entry} is paid for, but its answer could not be stored "
-                "and is withheld."
-                + (f" {_TAKEN_OVER}" if self._resumes else "")
+                "and is withheld." + (f" {_TAKEN_OVER}" if self._resumes else "")
             ) from None
         if isinstance(own, LeakspanError):
             raise own

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 import safetensors.numpy
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, output_file
