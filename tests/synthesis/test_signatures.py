@@ -81,6 +81,22 @@ def test_a_multiplier_that_is_said_to_be_whole_is_at_least_one(written):
     assert proof(function, "one", assume=("m > 0",)) is not None
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return max(q) == 'HIV'",
+        "last = 0\n    for d in q:\n        last = d\n    return last == 'HIV'",
+        "last = None\n    for d in q:\n        last = d\n    return last == 'HIV'",
+        "return sum(1 for d in q if d == ('HIV' if epsilon > 0 else 0))",
+        "return sum(1 for d in q if d != d)",
+        "return sum(1 for d in q if d + 0 == float('inf'))",
+    ],
+)
+def test_a_test_for_what_is_no_number_is_found_behind_other_steps(body, written):
+    result = verify(written(f"def f(q, epsilon):\n    {body}\n"), private="q", differ="one")
+    assert (result.verdict, "is compared with" in result.reason) == (Verdict.UNKNOWN, True)
+
+
 def test_no_private_version_is_made_of_a_function_of_text(written):
     result = synthesise(
         written("def f(q):\n    return sum(1 for d in q if d == 'HIV')\n"), private="q", differ="one"

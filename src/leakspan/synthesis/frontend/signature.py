@@ -95,6 +95,7 @@ class _Origin(Enum):
     TEXT = "text"
     NONE = "None"
     INFINITY = "infinity"
+    NAN = "itself, which tests for NaN"
     OTHER = "anything else"
 
 
@@ -117,11 +118,35 @@ def _mismatch(name: str, other: _Origin) -> str:
 def _pointless_comparisons(program: Program) -> Iterator[tuple[str, _Origin]]:
     """Comparisons of a numeric parameter with what is never a number: their outcome would be fixed."""
     flow = _Flow(program)
-    for sides in flow.compared.values():
+    for comparison, sides in flow.compared.items():
+        is_ordering = isinstance(comparison, ir.Compare) and comparison.operator not in ("==", "!=")
         for numeric, other in (sides, sides[::-1]):
-            is_parameter = numeric and all(isinstance(origin, str) for origin in numeric)
-            if is_parameter and other and other <= set(_NOT_NUMBERS.values()):
-                yield min(map(str, numeric)), next(origin for origin in _Origin if origin in other)
+            parameters = [origin for origin in numeric if isinstance(origin, str)]
+            if parameters and (sought := _sought(numeric, other, is_ordering=is_ordering)):
+                yield min(parameters), sought
+
+
+def _sought(numeric: _Origins, other: _Origins, *, is_ordering: bool) -> _Origin | None:
+    """What a value that may come from a parameter is tested for, if that is no number.
+
+    `best is None` and `score > best` are no such tests, where `best` starts as None or as infinity.
+    """
+    if _Origin.TEXT in other:
+        return _Origin.TEXT
+    if not other <= {_Origin.NONE, _Origin.INFINITY, _Origin.NAN} or other & numeric:
+        return None
+    if is_ordering and not all(isinstance(origin, str) for origin in numeric):
+        return None
+    return next((origin for origin in _Origin if origin in other), None)
+
+
+def _is_same(one: ir.Expr, other: ir.Expr) -> bool:
+    match one, other:
+        case ir.Name(name), ir.Name(other_name):
+            return name == other_name
+        case ir.Item(name, index), ir.Item(other_name, other_index):
+            return name == other_name and _is_same(index, other_index)
+    return False
 
 
 class _Flow:
@@ -173,12 +198,16 @@ class _Flow:
                 return self._parameter(name)
             case ir.Choose():
                 return operands[1] | operands[2]
+            case ir.Compare(_, (left, right)) if _is_same(left, right):
+                self._record(expression, operands[0], frozenset({_Origin.NAN}))
             case ir.Compare():
                 self._record(expression, operands[0], operands[1])
             case ir.Apply("is_none"):
                 self._record(expression, operands[0], frozenset({_Origin.NONE}))
             case ir.Apply("abs" | "float", [_]):
                 return operands[0]
+            case ir.Apply():
+                return _OTHER | {origin for each in operands for origin in each if isinstance(origin, str)}
         return _OTHER
 
     def _record(self, comparison: ir.Expr, left: _Origins, right: _Origins) -> None:
