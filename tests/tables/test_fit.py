@@ -359,6 +359,21 @@ def test_a_plan_is_checked_before_its_first_charge(tmp_path):
     assert len(price_plan(plan, fit_check=False).quotes) == 2
 
 
+def test_a_plans_test_table_is_checked_too(tmp_path):
+    saved(tmp_path, STOPPED["cents"][0]).rename(tmp_path / "later.csv")
+    saved(tmp_path, TEXT)
+    (tmp_path / "schema.toml").write_text(tomlkit.dumps(SCHEMA))
+    content = {
+        "table": "export.csv",
+        "schema": "schema.toml",
+        "budget": {"epsilon": 2, "delta": 1e-5, "adjacency": "add-remove"},
+        "models": {"late": {"label": "late", "epsilon": 1, "steps": 2, "test": "later.csv"}},
+    }
+    (tmp_path / "plan.toml").write_text(tomlkit.dumps(content))
+    with pytest.raises(InputError, match=r"later\.csv.*'income'"):
+        price_plan(tmp_path / "plan.toml")
+
+
 @pytest.mark.parametrize("name", ["Total", "Total Énergies", "Sum"])
 def test_a_row_is_no_total_where_the_word_could_be_a_value(name, tmp_path):
     schema = {"columns": {"employer": {"type": "text"}, "age": {"type": "number"}, "pay": {"type": "number"}}}

@@ -113,6 +113,14 @@ def _check_fit(context: RunContext, releases: Sequence[Release], account: Accoun
         required = [name for price in prices for name in price.required]
         with named(context.table):
             check_fit(context.table, context.schema, columns, required=required)
+    for price in prices:
+        if price.test is not None:
+            # Test rows are in no release, so it does not matter whose they are.
+            no_person = context.schema.person is None
+            with named(price.test):
+                check_fit(
+                    price.test, context.schema, price.columns, required=price.required, no_person=no_person
+                )
 
 
 def _run_context(file: Path, seed: int | None, fit_check: bool, no_person: bool) -> RunContext:

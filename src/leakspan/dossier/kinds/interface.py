@@ -30,6 +30,7 @@ class Price:
     """What a release costs. One that has a price is always charged, unless the run is a rehearsal.
 
     `columns` are those that the release reads; it leaves out a row that lacks one of the `required`.
+    `test` is a table that it is only scored on.
     """
 
     guarantee: Guarantee
@@ -37,6 +38,7 @@ class Price:
     request_id: str
     columns: Sequence[str]
     required: Sequence[str] = ()
+    test: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,7 @@ def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> Model
         ),
         columns,
         required=[wanted.label],
+        test=None if wanted.test is None else context.file("test", wanted.test),
     )
     return ModelRelease(
         place, priced, wanted, recipe, columns, max(1, round(data.people * (1 - hold_out))), context

@@ -86,6 +86,7 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
         outside,
         on=shared,
         sensitive=result.roles.sensitive,
+        person=result.roles.person,
         original=original,
         identity=wanted.identity or (),
         pairs=pairs,
