@@ -132,6 +132,12 @@ def test_the_chosen_encoding_is_said_and_can_be_overridden(saved, caplog):
         read_table(saved(content), ReadOptions(encoding="utf-8"))
 
 
+@pytest.mark.parametrize("cell", ["x" * 200_000, "x\0y"], ids=["long", "nul"])
+def test_an_odd_cell_does_not_stop_the_separator_being_found(saved, cell):
+    table = read_table(saved("a;b\n" + "word;1\n" * 30 + f'{cell};2\n"z";3\n'))
+    assert table.frame["b"].to_list()[-2:] == [2, 3]
+
+
 def test_plain_ascii_is_utf8(saved, caplog):
     assert read_table(saved("a,b\nx,1\n")).dialect.encoding == "utf-8"
     assert not caplog.text

@@ -14,7 +14,8 @@ from leakspan.tables.dialect import Dialect, ReadOptions
 
 SEPARATORS = "\t;|,"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*', re.IGNORECASE)
-_SAMPLE_CHARACTERS = 2**18
+# CleverCSV's time grows faster than the length of a cell.
+_SAMPLE_CHARACTERS = 2**13
 
 
 def read_delimited(text: str, stated: ReadOptions, usual: str, source: str) -> tuple[layout.Body, Dialect]:
@@ -106,5 +107,6 @@ def _sample(top: pl.Series, separator: str) -> list[layout.Row]:
 
 def detect_separator(text: str, usual: str) -> str:
     """`usual` is the answer for a single column."""
-    found = clevercsv.Sniffer().sniff(text[:_SAMPLE_CHARACTERS], SEPARATORS)
+    sample = text[:_SAMPLE_CHARACTERS].replace("\0", "")  # CleverCSV raises on a NUL.
+    found = clevercsv.Sniffer().sniff(sample, SEPARATORS)
     return (found and found.delimiter) or usual
