@@ -131,7 +131,7 @@ class Ledger(Result):
         return self.terms.unit
 
     def release(self, charge: Charge, produce: Callable[[], bytes], request_id: str | None = None) -> Receipt:
-        """Pay, then call `produce`, which reads the data and draws the noise, then keep its answer.
+        """Pay `charge`, then call `produce`, which reads the data and draws the noise, then keep its answer.
 
         The debit is committed before `produce` starts and is never refunded, so a process killed at any
         point has released nothing unpaid. A retry with the same `request_id` and charge gets the stored
@@ -162,7 +162,10 @@ class Ledger(Result):
         return self._settle(entry, charge, self._attempt(entry, produce))
 
     def record_refusal(self, description: str, reason: str) -> None:
-        """Record a request that was turned down before it had a price. Both texts must be public."""
+        """Record a request that was refused before it had a price.
+
+        Its `description` and the `reason` are stored in the ledger, so both must be public.
+        """
         texts = {"description": description, "reason": reason}
         with self._transaction(Access.WRITE) as transaction:
             transaction.append(
@@ -182,7 +185,7 @@ class Ledger(Result):
             yield transaction.statement
 
     def verify(self, head: str | None = None) -> Statement:
-        """As `statement`, and every stored answer is checked against its hash."""
+        """As `statement`, with the same `head`, and every stored answer is checked against its hash."""
         with self._transaction(Access.READ) as transaction:
             check_head(self.name, transaction.statement, head)
             for entry in transaction.statement.entries:
@@ -191,7 +194,7 @@ class Ledger(Result):
             return transaction.statement
 
     def answer(self, entry: int) -> bytes:
-        """The stored answer of the entry with this number, checked against its hash. It costs nothing."""
+        """The stored answer of the `entry` with this number, checked against its hash. It costs nothing."""
         with self._transaction(Access.READ) as transaction:
             for request in transaction.statement.entries:
                 if request.number == entry and request.answer_digest is not None:

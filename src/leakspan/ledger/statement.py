@@ -79,7 +79,7 @@ class Statement(Result):
         return tuple(entry for entry in self.entries if entry.status is not Status.REFUSED)
 
     def summed(self, adjacency: Adjacency) -> Allowance | None:
-        """The plain sum of the charges under either adjacency; None if one has no finite cost there."""
+        """The plain sum of the charges under `adjacency`; None if one of them has no finite cost there."""
         total = Allowance()
         for entry in self.paid:
             cost = entry.charge.under(adjacency) if entry.charge else None
@@ -89,11 +89,11 @@ class Statement(Result):
         return total
 
     def would_fit(self, charges: Iterable[Charge]) -> Forecast:
-        """Whether these charges would be admitted next, in this order. Nothing is spent."""
+        """Whether these `charges` would be admitted next, in this order. Nothing is spent."""
         return self.accounts.forecast(charges)
 
     def answered(self, request_id: str) -> bool:
-        """Whether this request has a stored answer, so that a retry would be free."""
+        """Whether the request with this `request_id` has a stored answer, so that a retry would be free."""
         return any(entry.request_id == request_id and entry.answer_digest for entry in self.entries)
 
 

@@ -113,5 +113,5 @@ def _series(name: str, array: NDArray[Any]) -> pl.Series:
 
 
 def _text(value: object) -> str | None:
-    """Spelt as in an array of numbers: 1.0 and True are both "1"."""
+    """A label as text, spelt as it would be in an array of numbers: 1.0 and True are both "1"."""
     return cell_text(int(value) if isinstance(value, bool | np.bool_) else value)

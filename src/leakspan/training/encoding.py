@@ -27,7 +27,7 @@ _DAYS_FROM_1900_TO_2100 = (-25_567.0, 47_482.0)
 
 @dataclass(frozen=True)
 class Scaled:
-    """A number, or a date in days from 1970: clamped to [low, high], less `mean`, over `scale`."""
+    """A number, or a date in days from 1970. It is clamped to [low, high], then becomes (x − mean)/scale."""
 
     column: str
     low: float
@@ -41,7 +41,7 @@ class Scaled:
         return (self.column,)
 
     def standardised(self, mean: float, scale: float) -> "Scaled":
-        """With this mean and scale, and clamped so that no outlier drowns the rest of its row."""
+        """With this mean and scale, and clamped so that an outlier cannot dominate its row's gradient."""
         reach = _MOST_DEVIATIONS * scale
         return Scaled(self.column, max(self.low, mean - reach), min(self.high, mean + reach), mean, scale)
 
@@ -133,7 +133,7 @@ class Encoding:
 
 
 class Omission(StrEnum):
-    """Why a column is no feature."""
+    """Why a column is not used as a feature."""
 
     IDENTIFIER = "identifier"
     TEXT = "text"

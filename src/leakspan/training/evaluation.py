@@ -23,7 +23,10 @@ _HELD_OUT_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Scores:
-    """`auc` is the mean over the classes of each against the rest; None if the rows have one class."""
+    """A model's `accuracy` and its `auc`, the area under the ROC curve.
+
+    `auc` is the mean over the classes of each against the rest. It is None if the rows have one class.
+    """
 
     accuracy: float
     auc: float | None
@@ -31,7 +34,11 @@ class Scores:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Scores on `rows` test rows. `commonest_share` is the accuracy of always naming the commonest class."""
+    """The scores of the `private` model, and of an `ordinary` one trained without privacy.
+
+    `rows` is the number of test rows. `commonest_share` is the accuracy of always predicting the commonest
+    class.
+    """
 
     rows: int
     private: Scores
@@ -79,7 +86,7 @@ def _loss(weights: Weights, features: Floats, labels: Labels) -> float:
 
 
 def _penalised_optimum(features: Floats, labels: Labels, initial: Weights) -> Weights:
-    """Logistic regression with the usual penalty of half the squared weights, the bias apart."""
+    """Logistic regression with the usual L2 penalty, half the squared weights, which spares the bias."""
     is_penalised = np.ones_like(initial[0])
     is_penalised[:, -1] = 0
 

@@ -59,6 +59,7 @@ class Model(Result):
 
     @property
     def divisor(self) -> float:
+        """What each step's noisy gradient sum was divided by: the expected batch size, from public facts."""
         return self.recipe.sampling_rate * self.people
 
     @property
@@ -71,7 +72,7 @@ class Model(Result):
         return None
 
     def probabilities(self, source: DataSource, options: ReadOptions | None = None) -> Floats:
-        """One row for each row of the table, and one column for each class."""
+        """The probability of each class (columns) for each row of `source`, which is read with `options`."""
         if self.schema is None or self.encoding is None:
             features = self._arrays(source).finite_features()
         else:
@@ -80,7 +81,7 @@ class Model(Result):
         return network.probabilities(self.weights, features)
 
     def examples(self, source: DataSource, options: ReadOptions | None = None) -> Examples:
-        """The rows that have a known label, encoded as in training."""
+        """The rows of `source` that have a known label, read with `options` and encoded as in training."""
         if self.schema is None or self.encoding is None or self.label is None:
             return self._arrays(source).examples(self.classes)
         table = self.read(source, options)
@@ -89,7 +90,7 @@ class Model(Result):
         return frame_examples(frame, self.encoding, self.label, self.schema.person, self.classes)
 
     def read(self, source: DataSource, options: ReadOptions | None = None) -> Table:
-        """A table with the columns that the model was trained on."""
+        """Read `source` with `options`, as a table with the columns that the model was trained on."""
         if self.schema is None:
             raise InputError("This model learns from arrays of features, which have no named columns.")
         return read_leniently(source, self.schema, options)

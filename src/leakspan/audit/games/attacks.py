@@ -77,7 +77,7 @@ def default_canaries(
         return (Canary.GRADIENT,) if rules.one_run else (Canary.GRADIENT, Canary.SEARCHED)
     if rules.one_run:
         return (Canary.MISLABELLED,)
-    # The noise check has shown whether the trainer has an optimiser through which a gradient can enter.
+    # A gradient canary needs a PyTorch optimiser to enter through. The noise check has looked for one.
     if noise_check and noise_check.method is NoiseMethod.STEPS and "clip" in rules.claim.stated:
         return (Canary.GRADIENT, Canary.SEARCHED, Canary.OVERSIZED)
     return (Canary.SEARCHED, Canary.OVERSIZED)

@@ -26,7 +26,10 @@ class GameScores:
 
 @dataclass(frozen=True, eq=False)
 class Arena:
-    """Where a game is played. Each use draws a seed of its own from `seed`, so no two share a run."""
+    """The training and the data on which a game is played.
+
+    Each use derives its own seed from `seed`, so that pilot runs and counted runs are never the same.
+    """
 
     subject: Subject
     data: Dataset
@@ -34,7 +37,7 @@ class Arena:
     seed: int
 
     def counted_scores(self, name: str, design: Design, runs: int) -> GameScores:
-        """The first half of the runs are side 0. Every run has its own noise and batches."""
+        """The scores on which the bound rests: half the runs on each side, all independent."""
         half, steps = -(-runs // 2), self.subject.readable_steps
         seed = self.seed_for("counted", name)
         job = _Trials(self.subject, self.data, (design.side0, design.side1), half, seed, steps, paired=False)

@@ -36,7 +36,7 @@ def with_cell_of(inputs: Inputs, rows: Integers, place: str | slice, donor: int)
 
 
 def digestible(inputs: Inputs) -> object:
-    """What a checkpoint's fingerprint needs to recognise the rows."""
+    """The rows in a form that a checkpoint's fingerprint can hash."""
     if is_pandas(inputs):
         return inputs.to_csv()
     return inputs.write_json() if isinstance(inputs, pl.DataFrame) else inputs

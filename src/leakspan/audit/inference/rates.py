@@ -1,7 +1,7 @@
-"""How well scores tell members from non-members, with intervals.
+"""How well scores tell members from non-members, with confidence intervals.
 
-The intervals take the model as fixed and the people as independent draws. They are no bounds on ε, for which
-people scored on one model are not independent trials.
+The intervals take the model as fixed and the people as independent draws. They give no bound on ε: for
+that purpose, people scored on one model are not independent trials.
 """
 
 import math
@@ -66,11 +66,12 @@ def non_members_needed(rate: float) -> int:
 
 
 def true_positive_rate(members: Floats, others: Floats, rate: float) -> Measurement | None:
-    """The share of members above the score that `rate` of the non-members pass; None if those are too few.
+    """The true-positive rate at the false-positive `rate`; None if the non-members are too few.
 
-    That score is itself uncertain. It lies between two of the non-members' scores, whose ranks are binomial
-    quantiles; each end of the interval is a Clopper–Pearson limit at one of them. Equal scores, as trees
-    give, are one threshold. But an attacker may name some of them at random, so the upper end allows for it.
+    The threshold that gives `rate` is itself uncertain. It lies between two of the non-members' scores,
+    whose ranks are binomial quantiles, and each end of the interval is a Clopper–Pearson limit at one of
+    the two. Tied scores, which trees give, fall on the same side of a threshold. But an attacker could
+    pick some of the tied people at random, so the upper end allows for that.
     """
     if len(others) < non_members_needed(rate):
         return None
@@ -86,7 +87,7 @@ def true_positive_rate(members: Floats, others: Floats, rate: float) -> Measurem
 
 
 def accuracy(members: Floats, others: Floats, generator: np.random.Generator) -> Measurement:
-    """How often the attack is right from even odds. Each half is judged at the other's best threshold."""
+    """The attack's balanced accuracy. Each half of the people is judged at the other's best threshold."""
     halves = [np.array_split(generator.permutation(side), 2) for side in (members, others)]
     found = mistaken = 0
     for tuning, counted in ((0, 1), (1, 0)):
@@ -95,7 +96,8 @@ def accuracy(members: Floats, others: Floats, generator: np.random.Generator) ->
         threshold = thresholds[np.argmax(gains)]
         found += int(np.sum(halves[0][counted] > threshold))
         mistaken += int(np.sum(halves[1][counted] > threshold))
-    # Each half chose the other's threshold, so together they may be worth no more than one.
+    # Each half chose the other's threshold, so they are not independent: the interval counts only one
+    # half's worth of people.
     gain = difference(proportion(found / 2, len(members) / 2), proportion(mistaken / 2, len(others) / 2))
     return Measurement((1 + gain.value) / 2, (1 + gain.low) / 2, (1 + gain.high) / 2)
 

@@ -47,7 +47,7 @@ _CERTAIN = 60.0
 
 
 class Question(Protocol):
-    """What each model is asked, as plain data. Its answers are log-odds."""
+    """What each model is asked. It is plain data, so it can be sent to a worker. Answers are log-odds."""
 
     @property
     def size(self) -> int:

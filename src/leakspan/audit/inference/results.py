@@ -65,8 +65,9 @@ class ReferenceModels:
 class Setting:
     """What was attacked, and all that it takes to do it again.
 
-    `members` and `non_members` count people. `blind_auc` is that of an attack that never sees the model;
-    when it beats chance the `tables_differ`, and no other figure measures leakage alone.
+    `members` and `non_members` count people. `blind_auc` is the AUC of an attack that never sees the
+    model. If that beats chance, `tables_differ` is set: the other figures then reflect the difference
+    between the tables as well as leakage.
     """
 
     target: TargetKind
@@ -91,8 +92,9 @@ class Setting:
 class MembershipAttack:
     """One attack, with one score per person. A higher score says "member".
 
-    `accuracy` is from even odds. `true_positive_rates` maps a false-positive rate to the share of members
-    found, or to None when the non-members are too few. `beats_chance` allows for all the attacks tried.
+    `accuracy` is for equally many members and non-members. `true_positive_rates` maps a false-positive
+    rate to the fraction of members found, or to None when the non-members are too few. `beats_chance` is
+    corrected for the number of attacks tried.
     """
 
     name: MembershipMethod

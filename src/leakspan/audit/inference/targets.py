@@ -52,9 +52,10 @@ class TableSettings:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """`logits` are its answers for the population's rows, and `places` says where a column is in `inputs`.
+    """The attacked model. `logits` are its outputs for the population's rows.
 
-    A file of predictions cannot `predict` anything else. With no `learner`, the training is unknown.
+    `places` says where each column is in the model's inputs. `predict` is None for a file of predictions,
+    which cannot answer for other rows. `learner` is None if the model's training is unknown.
     """
 
     kind: TargetKind

@@ -30,7 +30,8 @@ from leakspan.tables.table import TableSource
 class Linkage(Matches, Result):
     """The attack on the release, and in `before` the same attack on the original table.
 
-    `true_pairs` counts the outside people who really are in the private table, when that is known.
+    `on` lists the columns matched on. `outside_people` counts the rows of the outside table, and
+    `true_pairs` those who really are in the private table, when that is known.
     """
 
     on: tuple[str, ...]
@@ -61,11 +62,17 @@ def link(
     - `person`: the column that says whose row it is, in the release, the original or both. Where it is, a
       value is disclosed if each candidate person holds it, whatever their other rows hold.
     - `original`: the table before anonymising, to attack as well.
-    - `identity` or `pairs`: the truth, as columns that name a person in both tables, or as row numbers.
-      It ties `outside` to `original` if there is one, and else to `release`. Since a release is shuffled,
-      a person's own row there is traced by her original values, in all the columns that it keeps.
-    - `hierarchies`: for labels that do not say what they cover.
-    - `tolerance`: how far off an outside number, or a date in days, may be.
+    - `identity` or `pairs`: the truth, as columns that name a person in both tables, or as pairs of row
+      numbers. It ties `outside` to `original` if there is one, and otherwise to `release`. Since a release
+      is shuffled, a person's own row in it is traced by their original values, in all the columns that it
+      keeps.
+    - `hierarchies`: for columns whose labels do not say what they cover.
+    - `tolerance`: for each column, how far off an outside number, or a date in days, may be.
+    - `options`: how the tables' files are read.
+
+    Example:
+
+        >>> link("release.csv", "voters.csv", on=["birth_date", "sex", "postcode"]).unique_matches
     """
     shared, secrets, identifying = as_names(on), as_names(sensitive), as_names(identity)
     trees = hierarchies or {}

@@ -16,10 +16,12 @@ from leakspan.tables.schema import Column, ColumnType
 
 @dataclass(frozen=True)
 class Inference:
-    """`disclosed` people have candidates who all hold one value, so the attacker need not pick a row.
+    """What the attack learns about one sensitive column.
 
-    It is not the commonest value for `uncommon` of them. With the truth, it is their own for `correct`.
-    Guessing the commonest value, without any linkage, is right for `commonest_share` of the rows.
+    - `disclosed`: the people whose candidates all hold one value, so the attacker need not pick a row.
+    - `uncommon`: those of them for whom that value is not the column's commonest.
+    - `correct`: those of them for whom it is their true value. None if the truth was not given.
+    - `commonest_share`: the accuracy of always guessing the commonest value, without any linkage.
     """
 
     disclosed: int
@@ -30,11 +32,19 @@ class Inference:
 
 @dataclass(frozen=True)
 class Matches:
-    """The candidates of an outside person are the rows whose cells all cover her values.
+    """The attack on one table. An outside person's candidates are the rows that cover all their values.
 
-    `candidates` maps a number of candidates to the people who have so many. `expected_correct` is the
-    number of people whose own row an attacker would get by picking one candidate at random for each.
-    Without the truth it assumes that whoever has a candidate is in the table, as far as its rows allow.
+    - `rows`: the number of rows in the table attacked.
+    - `matched`: the outside people with at least one candidate.
+    - `unique_matches`: those with exactly one. For `correct_unique_matches` of them it is their own row;
+      that is None if the truth was not given.
+    - `expected_correct`: how many people an attacker would get right by picking one candidate at random
+      for each. Without the truth, it assumes that whoever has a candidate is in the table, as far as the
+      number of rows allows.
+    - `candidates`: for each number of candidates, how many people have that many.
+    - `sensitive`: what is learnt about each sensitive column.
+    - `unread`: the columns whose labels were not understood.
+    - `means`: the microaggregated columns, in which people were matched to the nearest value.
     """
 
     rows: int
@@ -73,7 +83,7 @@ def score(
             reached |= np.isin(own, persons * len(sizes) + classes)
 
     if answers is None:
-        # A class that draws more people than it has rows cannot hold them all.
+        # A class that matches more people than it has rows cannot really contain them all.
         expected, correct = float((successes / np.maximum(crowding, 1)).sum()), None
     else:
         owners = answers.pairs.people[answers.pair_numbers[reached]]

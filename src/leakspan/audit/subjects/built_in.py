@@ -69,7 +69,7 @@ class BuiltIn:
         return sum(layer.size for layer in self.initial)
 
     def quietest_weight(self, data: Dataset, seed: int) -> int:
-        """The least sum of squared gradients, in a training with clipping and no noise."""
+        """The weight with the least sum of squared gradients, in a training with clipping and no noise."""
         generator = simulator(seed, "quietest weight")
         squares = np.zeros(self.weight_count(data))
 

@@ -133,7 +133,8 @@ class BatchedModule:
             gradients = self._record_gradients(weights, rows, self.batching)
             lengths = torch.linalg.vector_norm(gradients, dim=2)
             if not lengths.isfinite().all():
-                # Such a record gives zero. Otherwise every weight would show that it was in the batch.
+                # A record whose gradient is not finite counts as zero. Otherwise every weight would reveal
+                # it.
                 gradients, lengths = gradients.where(lengths.isfinite()[..., None], 0), lengths.nan_to_num()
             scales = (rows >= 0) * clip / lengths.clamp(min=clip)
             total += torch.bmm(scales[:, None], gradients)[:, 0]

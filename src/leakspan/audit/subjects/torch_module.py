@@ -84,7 +84,7 @@ class TorchModule:
         return sum(weight.numel() for weight in self._module(data).parameters() if weight.requires_grad)
 
     def quietest_weight(self, data: Dataset, seed: int) -> int:
-        """The least sum of absolute changes, in a training with clipping and no noise."""
+        """The weight with the least sum of absolute changes, in a training with clipping and no noise."""
         batched, noiseless = self._batched(data), dataclasses.replace(self, noise_multiplier=0)
         steps = tuple(range(self.recipe.steps, 0, -max(1, self.recipe.steps // _MOST_SNAPSHOTS)))
         path = noiseless._train(batched, seed, range(1), steps, lambda weights: weights - batched.initial)[0]

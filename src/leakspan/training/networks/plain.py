@@ -1,4 +1,4 @@
-"""The encoding of `train` with exact means and variances: not private, but for audits and baselines."""
+"""The encoding of `train`, but with exact means and variances. Not private: for audits and baselines."""
 
 from collections.abc import Collection
 

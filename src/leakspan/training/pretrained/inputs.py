@@ -35,7 +35,10 @@ class Medium(StrEnum):
 
 @dataclass(frozen=True)
 class Inputs:
-    """`count` items, loaded one at a time, the arrays that travel with them, and a digest of the items."""
+    """`count` items, which `item` loads one at a time. `digest` is a hash of them all.
+
+    `carried` holds the arrays, such as the labels, that are copied to the output beside the features.
+    """
 
     medium: Medium
     count: int

@@ -35,7 +35,7 @@ def account_engine(
     delta: float = DEFAULT_DELTA,
     module: Any = None,
 ) -> EngineReport:
-    """The add/remove, substitute and group ε of the steps that an `opacus.PrivacyEngine` has recorded.
+    """The add/remove, substitute and group ε at `delta`, for the steps of Opacus's own `engine`.
 
     `optimizer` and `data_loader` are those that its `make_private` returned: the engine itself does not know
     how its batches were drawn. The rate priced is the one that was sampled, which Opacus's record can miss.

@@ -66,8 +66,9 @@ class GhostOptimiser(FlatOptimiser, DPOptimizerFastGradientClipping):  # type: i
 class GhostLoss(DPLossFastGradientClipping):  # type: ignore[misc]
     """Opacus's criterion, made safe for a model with one output.
 
-    Its losses come as a column. Opacus multiplies them by the row of clipping factors, which gives each loss
-    the sum of all the factors: nothing is clipped.
+    Such a model's losses come as a column. Opacus multiplies them by the row of clipping factors, and
+    broadcasting gives each loss the sum of all the factors, so nothing is clipped. Here they are flattened
+    first.
     """
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:

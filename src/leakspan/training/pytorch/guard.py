@@ -48,7 +48,7 @@ class Guard:
         self._buffers = {name: buffer.clone() for name, buffer in _stored_buffers(module)}
 
     def _after_model(self, module: nn.Module, *_: Any) -> None:
-        """A buffer is released with the weights, but gets no noise."""
+        """Refuse and undo any change to a buffer: it is released with the weights, but gets no noise."""
         before, self._buffers = self._buffers, {}
         changed = [name for name, now in _stored_buffers(module) if not _same(before.get(name), now)]
         for name in changed:
