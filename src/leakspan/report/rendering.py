@@ -54,19 +54,36 @@ _VIEWS = {
 
 
 def show(result: object, *, language: Language | str = Language.EN) -> None:
-    """Print a result as its command does."""
+    """Print a `result` of any leakspan function as its command does, in `language` ("en" or "fr").
+
+    Example:
+
+        >>> show(result, language="fr")
+    """
     print_section(_view(result).section, checks.choice("language", language, Language))
 
 
 def to_json(result: object) -> dict[str, Any]:
-    """The object that the result's command prints with `--json`."""
+    """The object that the command of a `result` prints with `--json`.
+
+    Example:
+
+        >>> json.dumps(to_json(result))
+    """
     return {"format": JSON_FORMAT, **jsonable(_view(result).json)}
 
 
 def write_report(
     result: object, *, out: PathLike, language: Language | str = Language.EN, force: bool = False
 ) -> None:
-    """Write the page that the result's command writes with `--report`."""
+    """Write the HTML page that the command of a `result` writes with `--report`.
+
+    `out` is the file to write, and `force` replaces an existing one. `language` is "en" or "fr".
+
+    Example:
+
+        >>> write_report(result, out="report.html")
+    """
     write_page(_view(result).section, out, checks.choice("language", language, Language), force=force)
 
 

@@ -30,6 +30,7 @@ class Noise:
 
     `scale` is a Python expression, for data of sensitivity 1. `alignments` gives, for each direction of the
     proof, how the draw is shifted on a neighbouring input; all its shifts together are at most `bound`.
+    `count` says that the value is a count, whose noise is in whole units whatever the sensitivity.
     """
 
     line: int
