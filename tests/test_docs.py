@@ -1,4 +1,4 @@
-"""Runs the manual's commands and examples, and holds its links and limits to the code."""
+"""Runs the manual's commands and examples, and holds its output, links and limits to the code."""
 
 import importlib
 import inspect
@@ -16,11 +16,51 @@ from leakspan.dossier.demonstration import write_demo_files
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+NUMBER = re.compile(r"[-−]?\d+(?:[.,]\d+)*(?:e-?\d+)?")
+# Their figures depend on noise, or, when seeded, on how the processor rounds.
+NOISY_COMMANDS = {"query", "train", "audit", "attack", "probe"}
 
 
 def runnable_blocks(page):
     blocks = BLOCK.findall(page.read_text())
     return [(kind, body) for skipped, kind, body in blocks if not skipped and kind in {"console", "python"}]
+
+
+def without_layout(text, noisy):
+    """The words and figures of `text` on one line. Hashes are masked, and so are noisy figures."""
+    text = re.sub(r"[0-9a-f]{64}", "#", text.replace("─", " "))
+    return " ".join((NUMBER.sub("#", text) if noisy else text).split())
+
+
+def not_printed(shown, printed, noisy=False):
+    """The lines of `shown`, cut at each `…`, that `printed` does not hold in that order."""
+    rest, missing = f" {without_layout(printed, noisy)} ", []
+    for piece in re.split(r"[…\n]", shown):
+        if words := without_layout(piece, noisy):
+            _, found, after = rest.partition(f" {words} ")
+            if found:
+                rest = f" {after}"
+            else:
+                missing.append(piece)
+    return missing
+
+
+@pytest.mark.parametrize(
+    ("shown", "noisy", "accepted"),
+    [
+        ("Rows 4,923\n…\nnot\nrefuted", False, True),
+        ("Rows … -0.5", False, True),
+        ("Rows 17\nLoss 1e-5", True, True),
+        ("Rows 17", False, False),
+        ("Rows 4,92", False, False),
+        ("Loss -0.5\nRows 4,923", True, False),
+        ("not proved", True, False),
+    ],
+)
+def test_shown_output_may_differ_only_in_layout_and_noise(shown, noisy, accepted):
+    printed = "Rows    4,923\n─────\nLoss    -0.5\nIt was not refuted\n"
+    assert (not_printed(shown, printed, noisy) == []) == accepted
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +86,15 @@ def test_examples_run(page, workshop, tmp_path, monkeypatch, cli):
             script.write_text(body)
             exec(compile(body, str(script), "exec"), variables)
             continue
-        for line in re.findall(r"^\$ (.*)", body.replace("\\\n", " "), re.MULTILINE):
+        for line, shown in COMMAND.findall(body.replace("\\\n", " ")):
             program, *arguments = shlex.split(line, comments=True)
             assert program == "leakspan", line
             expected = re.search(r"# exit (\d)$", line)
             outcome = cli(*arguments)
             assert outcome.status == (int(expected[1]) if expected else 0), f"{line}\n{outcome.err}"
+            printed = outcome.err + outcome.out
+            noisy = arguments[0] in NOISY_COMMANDS
+            assert not_printed(shown, printed, noisy) == [], f"{line}\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
