@@ -17,9 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from leakspan import Adjacency, Guarantee
-from leakspan.accounting import Steps
+from leakspan.accounting import Steps, TradeOff
 from leakspan.accounting.accountant import Accounting, Epsilons
 from leakspan.anonymise.measures import Disclosure, Measures
+from leakspan.audit import AuditVerdict
 from leakspan.core.guarantee import Evidence, Span
 from leakspan.dossier.findings import read_findings
 from leakspan.dossier.pages.cards import public_pages
@@ -39,6 +40,7 @@ SCORES = np.linspace(0, 1, 20)
 
 # Views that show no bound. A view that is neither here nor in `CASES` fails the tests.
 WITHOUT_BOUNDS = {"demo_files_view", "draft_view", "embedding_view", "prediction_view", "scan_view"}
+WITHOUT_BOUNDS |= {"certificate_view", "schema_view", "table_view"}
 CASES = {}
 
 
@@ -121,13 +123,17 @@ def linkage(view, _):
     return Case([view(built(taken_by(view), expected_correct=LOW))], (), (LOW,))
 
 
-@case("ledger_view", "verified_view", "answer_view")
+@case("ledger_view", "verified_view", "answer_view", "open_ledger_view", "entry_view")
 def ledger(view, folder):
     book = create_ledger(
         folder.parent / f"{view.__name__}.db", epsilon=2.00009, delta=DELTA, adjacency="substitute"
     )
     book.release(Charge("statistics", "x", substitute=Cost(HIGH, 1e-6)), bytes)
     statement = book.statement()
+    if view.__name__ == "entry_view":
+        return Case([view(statement.entries[0])])
+    if view.__name__ == "open_ledger_view":
+        statement = book
     if view.__name__ == "answer_view":
         return Case([view(statement.entries[0], "out")])
     if view.__name__ == "verified_view":
@@ -136,13 +142,16 @@ def ledger(view, folder):
     return Case([shown], floors=tuple(shown.json["envelopes"]["statistics"]["room"].values()))
 
 
-@case("query_view", "preview_view")
+@case("query_view", "preview_view", "attacked_view", "floor_view")
 def query(view, _):
     schema = {"columns": {"age": {"role": "other", "type": "number", "bounds": [0, 99]}}}
     preview = preview_query(
         "SELECT COUNT(*) AS n FROM data", schema=schema, adjacency="add-remove", epsilon=HIGH
     )
     floor = types.SimpleNamespace(span=SPAN)
+    if view.__name__ in ("attacked_view", "floor_view"):
+        attacked = types.SimpleNamespace(preview=preview, floor=floor, result=None)
+        return Case([view(floor if view.__name__ == "floor_view" else attacked)], floors=(LOW,))
     if view.__name__ == "preview_view":
         spent = Allowance(Fraction(HIGH), Fraction(DELTA))
         forecast = built(part(type(preview), "forecast"), spent=spent)
@@ -187,6 +196,18 @@ def inference(view, _):
         scores = {"member_scores": SCORES, "non_member_scores": SCORES}
         attack, values = replace(attack, true_positive_rates={0.01: attack.auc}, **scores), {}
     return Case([view(built(kind, attacks=(attack,), setting=setting, **values))], (HIGH, DELTA))
+
+
+@case("verdict_view")
+def verdict(view, _):
+    return Case([view(built(AuditVerdict, strict_bound=LOW, curve_bound=LOW, success_rate=LOW))], (), (LOW,))
+
+
+@case("trade_off_view")
+def curve(view, _):
+    shown = TradeOff(np.array([HIGH]), np.array([DELTA]))
+    misses = tuple(float(shown(rate)) for rate in (0.001, 0.01, 0.05, 0.1, 0.5))
+    return Case([view(shown)], (shown.best_accuracy,), misses)
 
 
 @case("audit_view")

@@ -66,8 +66,9 @@ def type_checked(function: Callable[_Arguments, _Returned]) -> Callable[_Argumen
 def _alternatives(annotation: Any, scope: dict[str, Any]) -> Iterator[Any]:
     """The members of a union. A name that only a type checker imports allows anything."""
     if isinstance(annotation, str | typing.ForwardRef):
+        written = annotation if isinstance(annotation, str) else annotation.__forward_arg__
         try:
-            yield from _alternatives(eval(getattr(annotation, "__forward_arg__", annotation), scope), scope)
+            yield from _alternatives(eval(written, scope), scope)
         except NameError:
             yield object
     elif typing.get_origin(annotation) in (typing.Union, types.UnionType):

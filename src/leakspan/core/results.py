@@ -19,7 +19,7 @@ class Result:
         super().__init_subclass__(**settings)
         # `dataclass` leaves alone only a `__repr__` that the class itself defines.
         if "__repr__" not in vars(cls):
-            cls.__repr__ = _short_repr  # type: ignore[method-assign,assignment]
+            cls.__repr__ = _short_repr  # type: ignore[method-assign]
 
     def _repr_html_(self) -> str:
         # By name and on demand: the code that makes a release must not import the code that shows it.
