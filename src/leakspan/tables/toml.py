@@ -10,7 +10,7 @@ from leakspan.core.errors import InputError, suggestion
 from leakspan.core.files import PathLike, read_text
 from leakspan.tables import limits
 
-ParsedModel = TypeVar("Model", bound=BaseModel)
+ParsedModel = TypeVar("ParsedModel", bound=BaseModel)
 _MOST_FAULTS_LISTED = 5
 
 
