@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping
 
 from leakspan.dossier.checking.faults import require
 from leakspan.dossier.findings import Findings
-from leakspan.dossier.layout import DATA_SHEET, MODEL_CARD, REPORT
+from leakspan.dossier.kinds.tables.finding import TableFinding
+from leakspan.dossier.layout import DATA_SHEET, MODEL_CARD, REPORT, Place
+from leakspan.dossier.parts import PrivateFinding
 from leakspan.report.reading import Passage, Reading
 from leakspan.report.words import Text, down, percent_down, percent_up, spoken, up
 
@@ -33,12 +35,10 @@ def check_untagged(pages: Mapping[str, Reading], findings: Findings) -> None:
     require(alarms == _alarm_count(findings), f"{REPORT} does not show the alarms that the findings raise.")
 
     cap = [] if findings.ledger is None else [findings.ledger.cap]
-    private = {**findings.statistics, **findings.models, **findings.algorithms}
-    released = {name: each.span.ceiling for name, each in private.items() if not each.withheld}
+    released = {place: each.span.ceiling for place, each in _private(findings) if not each.withheld}
     stated = [(REPORT, first_page, cap), (DATA_SHEET, pages[DATA_SHEET].passages, [*cap, *released.values()])]
-    for name in findings.models.keys() & released.keys():
-        card = f"release/models/{name}/{MODEL_CARD}"
-        stated.append((card, pages[card].passages, [released[name]]))
+    cards = {f"{place.release}/{MODEL_CARD}": released[place] for place in released if place.kind == "models"}
+    stated += [(card, pages[card].passages, [ceiling]) for card, ceiling in cards.items()]
     for name, passages, guarantees in stated:
         wanted = [tuple(spoken(up(x), language) for x in (each.epsilon, each.delta)) for each in guarantees]
         found = _guarantees(passages)
@@ -51,19 +51,27 @@ def _guarantees(passages: list[Passage]) -> list[tuple[str, ...]]:
     return [pair for text in texts for pair in _GUARANTEE.findall(text)]
 
 
+def _tables(findings: Findings) -> list[TableFinding]:
+    return [each for _, each in findings.releases() if isinstance(each, TableFinding)]
+
+
+def _private(findings: Findings) -> list[tuple[Place, PrivateFinding]]:
+    return [(place, each) for place, each in findings.releases() if isinstance(each, PrivateFinding)]
+
+
 def _spans(findings: Findings) -> Iterator[list[Text]]:
-    for table in findings.tables.values():
+    for table in _tables(findings):
         yield [
             percent_down(table.found_after),
             percent_down(table.found_before),
             percent_up(1 / table.after.k),
         ]
-    for each in (*findings.statistics.values(), *findings.models.values(), *findings.algorithms.values()):
+    for _, each in _private(findings):
         floor, ceiling = each.span.floor, each.span.ceiling
         yield [*([] if floor is None else [down(floor.epsilon)]), up(ceiling.epsilon), up(ceiling.delta)]
 
 
 def _alarm_count(findings: Findings) -> int:
-    tables = findings.tables.values()
+    tables = _tables(findings)
     on_tables = sum(bool(table.exposed_identifiers) + bool(table.linked_by) for table in tables)
     return findings.rehearsal + min(len(tables), 2) + len(findings.withheld) + on_tables
