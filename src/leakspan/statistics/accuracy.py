@@ -83,7 +83,7 @@ def least_epsilon(
 
 
 def _even_group(measure: Measure, noise: Noise, rows: int, alpha: float) -> Parts:
-    """What the noisy parts would be if the noise came out as zero."""
+    """The parts of a group whose rows are spread evenly between the bounds, with no noise."""
     if isinstance(measure, Quantile):
         grid = measure.grid
         steps = (

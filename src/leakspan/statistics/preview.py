@@ -37,9 +37,14 @@ _COLUMN_KEYS = ("type", "bounds", "step", "values", "missing", "aliases")
 class QueryPreview(Result):
     """What a query would cost and how accurate it would be. All of it is public.
 
-    `expected_errors` holds the half-width of each figure's interval. Those of means, spreads and quantiles
-    are for a group of `group_size` rows spread evenly between the bounds, and None if no size is known.
-    `forecast` says whether the charge fitted the ledger at the time, if there was one.
+    - `sql`: the query.
+    - `guarantee`: the ε and δ of its answer.
+    - `charge`: what the ledger would record.
+    - `expected_errors`: the half-width of each figure's interval. Those of means, spreads and quantiles are
+      for a group of `group_size` rows spread evenly between the bounds, and None if no size is known.
+    - `simultaneous`: the intervals hold all together, not just each by itself.
+    - `forecast`: whether the charge fitted the ledger at the time, if there was one.
+    - `mechanism`: the plan with its noise, which `release_query` runs.
     """
 
     sql: str
@@ -68,7 +73,18 @@ def preview_query(
     group_size: int | None = None,
     simultaneous: bool = False,
 ) -> QueryPreview:
-    """Check and price a query. It takes the options of `query`, and needs a `ledger` or an `adjacency`."""
+    """Check and price the query `sql`, without reading any data or charging anything.
+
+    It needs the table's `schema`, a `ledger` or an `adjacency`, and an `epsilon` or an `accuracy`. These,
+    `delta`, `max_groups`, `max_rows`, `clamp_totals`, `noise`, `group_size` and `simultaneous` mean what they
+    do in `query`.
+
+    Example:
+
+        >>> sql = "SELECT region, COUNT(*) AS n FROM data GROUP BY region"
+        >>> preview = preview_query(sql, schema="bank.toml", adjacency="add-remove", epsilon=0.5)
+        >>> print(preview.expected_errors["n"])
+    """
     facts = load_schema(schema)
     facts.require_checked()
     book = None if ledger is None else open_ledger(ledger)

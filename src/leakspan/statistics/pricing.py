@@ -3,8 +3,8 @@
 The measures of a query are fixed before any is drawn, so their costs add: ε for Laplace noise, ρ in zCDP.
 Everything is a fraction, and every scale is rounded towards more noise.
 
-With unknown keys, a group is published if its people plus Laplace noise reach a threshold. Each of two
-neighbours publishes a key that the other lacks with some probability, p or q, of at most δ. Outside that
+With unknown keys, a group is published if its count of people plus Laplace noise reaches a threshold. Each of
+two neighbours publishes a key that the other lacks with some probability, p or q, of at most δ. Outside that
 event both choose among the same keys, and the choice is one more Laplace measure. So for any set of outputs
 P ≤ e^ε·Q + p + max(0, q − p): substitution, where both tables have such keys, also costs δ only once.
 """
@@ -54,17 +54,19 @@ class Noise:
     scale: Fraction
 
     def epsilon(self, moved: Sensitivity) -> Fraction:
-        """The pure cost, which Gaussian noise does not have. One draw of the exponential costs 2Δ·weight."""
+        """The pure ε, which Gaussian noise lacks. One draw of the exponential mechanism costs 2Δ·weight."""
         return _epsilon_factor(self.law) * moved.l1 / self.scale
 
     def rho(self, moved: Sensitivity) -> Fraction:
-        """A coordinate moved by d costs d²/(2·scale²) under each law: as ε²/2, ε²/8 or Δ²/2σ²."""
+        """The zCDP cost. A coordinate moved by d costs d²/(2·scale²) per draw, for each kind of noise.
+
+        That is ε²/2 for Laplace noise, ε²/8 for the exponential mechanism, and Δ²/2σ² for Gaussian noise."""
         return _rho_factor(self.law) * moved.l2_squared / self.scale**2
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Keep a key when its people plus `noise` reach `threshold`."""
+    """Private partition selection: keep a key when its count of people plus `noise` reaches `threshold`."""
 
     noise: Noise
     threshold: int
@@ -75,7 +77,7 @@ class Selection:
 class Mechanism:
     """A plan with its noise: the one object that is charged, run and attacked.
 
-    `sources` holds the measure of each of the plan's aggregates, and `noises` one entry a measure.
+    `sources` holds the measure of each of the plan's aggregates, and `noises` one entry per measure.
     """
 
     plan: Plan

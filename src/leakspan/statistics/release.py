@@ -52,19 +52,36 @@ def query(
     fit_check: bool = True,
     no_person: bool = False,
 ) -> QueryResult:
-    """Answer a SELECT on the table `data` with differential privacy, and charge it to the ledger.
+    """Answer a SELECT with differential privacy, and charge it to the ledger.
 
-    `table` is a file, a frame, a `PostgresTable`, a `SparkTable` or a Spark DataFrame. `epsilon` is the cost
-    of the whole query. Instead of it, `accuracy` asks for the half-width of every figure's interval, or of
-    the columns that it names. `delta` pays for selecting keys that are not public, and for Gaussian noise.
+    - `table`: a file, a frame, a `PostgresTable`, a `SparkTable` or a Spark DataFrame.
+    - `sql`: one SELECT of keys and aggregates, which calls the table `data`.
+    - `schema`: the public facts about the table, or their file.
+    - `ledger`: the ledger that pays, or its path or URL.
+    - `adjacency`: "add-remove" or "substitute". By default it is the ledger's.
+    - `epsilon`: the cost of the whole query.
+    - `accuracy`: instead of `epsilon`, the half-width wanted of every figure's interval, or of those it
+      names.
+    - `delta`: pays for selecting keys that are not public, and for Gaussian noise.
+    - `max_groups`, `max_rows`: a person counts in at most so many groups, and for so many rows in each.
+    - `clamp_totals`: a sum clamps each person's total in a group, instead of scaling their rows down.
+    - `noise`: "laplace", "gaussian", or "auto": Gaussian if a `delta` is given and its intervals are
+      narrower.
+    - `group_size`: the rows per group at which the errors of means, spreads and quantiles are forecast.
+    - `simultaneous`: make all the intervals hold together at 95 %.
+    - `request_id`: a name for the request. A retry with the same one gets the stored answer, for free.
+    - `options`: how to read the file, overriding the schema's `[file]`.
+    - `out`, `force`: a file to write the answer to, and whether to replace one that exists.
+    - `seed`: makes the noise repeatable. That is a rehearsal, which carries no guarantee and needs no ledger.
+    - `fit_check`: check first that a local table fits the schema. That looks at its cells without noise, so a
+      service must turn it off.
+    - `no_person`: state that each row is a different person, though an identifier repeats.
 
-    A person counts in at most `max_groups` groups, and for at most `max_rows` rows in each. With
-    `simultaneous`, all the intervals hold together at 95 %. A retry with the same `request_id` is free.
+    Example:
 
-    A local table must first pass the fit check, which looks at its cells without noise: a service turns it
-    off with `fit_check=False`. `no_person` says that each row is a person, though an identifier repeats.
-
-    With a `seed` and an `adjacency` in place of the ledger, it is a rehearsal that carries no guarantee.
+        >>> sql = "SELECT region, AVG(income) AS income FROM data GROUP BY region"
+        >>> result = query("bank.csv", sql, schema="bank.toml", ledger="bank.ledger", epsilon=0.5)
+        >>> print(result.to_frame())
     """
     book = None if ledger is None else open_ledger(ledger)
     try:
@@ -114,7 +131,15 @@ def release_query(
     fit_check: bool = True,
     no_person: bool = False,
 ) -> QueryResult:
-    """Release exactly what `preview_query` priced. The options are those of `query`."""
+    """Run on `table` exactly the query that `preview` priced, and charge it to the `ledger`.
+
+    `request_id`, `options`, `out`, `force`, `seed`, `fit_check` and `no_person` mean what they do in `query`.
+
+    Example:
+
+        >>> preview = preview_query(sql, schema="bank.toml", ledger="bank.ledger", epsilon=0.5)
+        >>> result = release_query("bank.csv", preview, ledger="bank.ledger")
+    """
     if ledger is None and seed is None:
         raise InputError(
             f"A release must be charged: give a {option('ledger')}. To rehearse without one, give a "

@@ -26,8 +26,11 @@ _LARGEST_WHOLE = 2**53
 class QueryResult(Result):
     """A noisy answer. All of it may be published, unless its guarantee says that it is a rehearsal.
 
-    Each row maps a key's column to its value, and an aggregate's column to an `Estimate`. `entry` is the
-    ledger's entry that paid for it; a `replayed` answer came from that entry again, for free.
+    - `rows`: each maps a key's column to its value, and an aggregate's column to an `Estimate`.
+    - `guarantee`: the ε and δ of the whole answer.
+    - `preview`: the query as it was priced.
+    - `entry`: the ledger's entry that paid for it.
+    - `replayed`: the answer was fetched from that entry again, for free.
     """
 
     rows: tuple[Mapping[str, Cell], ...]

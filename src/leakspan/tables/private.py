@@ -44,11 +44,19 @@ _Watcher: TypeAlias = Callable[[Unread, pl.Series], None]
 def read_private(
     source: TableSource, schema: SchemaSource, columns: Sequence[str], options: ReadOptions | None = None
 ) -> pl.DataFrame:
-    """The columns named, typed by the schema alone: finite Float64, Date or String, and null for a bad cell.
+    """Read a table as a private release does: each row by itself, with nothing detected.
 
-    Values are not clamped to their bounds, nor checked against their list. With no column named, the
-    frame holds the schema's first, so that its rows can be counted. The person column is always String:
-    as floats, two long keys could become one person.
+    `source` is a path, a frame or an array, and `options` override the `schema`'s `[file]`. The `columns`
+    named are typed by the schema alone: finite Float64, Date or String, and null for a bad cell. The result
+    is exact, so it is still private data.
+
+    Values are not clamped to their bounds, nor checked against their list. With no column named, the frame
+    holds the schema's first, so that its rows can be counted. The person column is always String: as floats,
+    two long keys could become one person.
+
+    Example:
+
+        >>> frame = read_private("bank.csv", "bank.toml", ["age", "income"])
     """
     return pl.concat(private_batches(source, schema, columns, options), rechunk=True)
 
@@ -187,7 +195,7 @@ def _texts(path: Path, stated: ReadOptions) -> Iterator[str]:
 def _positions(
     header: Sequence[str | None], schema: Schema, columns: Sequence[str], stated: ReadOptions
 ) -> dict[str, int]:
-    """Where each column stands. A header with none of our names may be a person, so is not quoted."""
+    """Where each column stands. A header with no known name may be data, so it is never quoted."""
     names = list(schema.columns) if stated.header is False else as_known(column_names(header), schema.columns)
     places = {name: position for position, name in enumerate(names)}
     for name in columns:
@@ -225,7 +233,7 @@ def _sheet_cells(
         return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
     body = body.filter(pl.any_horizontal(trimmed(column).is_not_null() for column in body))
     if stated.header is not False:
-        # The sheet's width may be one person's doing, so it must not show in the header or in a row.
+        # One person's row may set the sheet's width, so it must not show in the header or in a row.
         header = [heading or "" for heading in grid.row(0)]
         header = header[: max(at for at, heading in enumerate(header) if heading or not at) + 1]
         lines = body.select(pl.concat_str(pl.all().fill_null(""), separator="\x1f")).to_series()
@@ -285,7 +293,7 @@ def _take_header(lines: Iterator[pl.Series], separator: str) -> tuple[list[str],
 def _row_cells(
     batch: pl.Series, separator: str, width: int, positions: dict[str, int], watch: _Watcher | None
 ) -> pl.DataFrame:
-    """A blank row is none. A short row lacks its last cells. A long one is all null: its cells have slid."""
+    """Blank rows are dropped, and short ones end in nulls. A long row is all null: its cells have shifted."""
     rows = records.split(batch.filter(~records.is_blank(batch, separator)), separator)
     columns = records.columns_at(rows, positions.values())
     if records.has_quotes(batch):

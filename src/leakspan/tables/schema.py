@@ -44,7 +44,17 @@ class _Facts(BaseModel):
 
 
 class Column(_Facts):
-    """One column. A role of None was never stated; `values` of None means that the keys are not public."""
+    """The public facts about one column.
+
+    - `role`: identifier, quasi, sensitive or other; None if it was never stated.
+    - `type`: number, category, date, postcode or text. If left out, `bounds` or `values` imply it.
+    - `bounds`: the lowest and highest number or date. Private releases clamp values to them.
+    - `step`: the precision of a number, such as 0.01 for cents.
+    - `values`: the categories; None if they are not public.
+    - `hierarchy`: a file of generalisations, in ARX's format.
+    - `missing`: codes that mean no value, such as -9.
+    - `aliases`: other spellings, each with the listed value that it stands for.
+    """
 
     role: Role | None = None
     type: ColumnType
@@ -182,10 +192,16 @@ class FileFacts(_Facts):
 
 
 class Schema(_Facts, Result):
-    """What may be known about a table without looking at it.
+    """The public facts about a table: what may be known without looking at it.
 
-    `person = false` is held as `no_person`: the owner states that each row is a different person. It changes
-    no figure, so it is left out of dumps, and hence of the ids of requests that were paid for.
+    - `format`: the version of the schema's file format.
+    - `drafted`: the facts were read from the data and are not yet checked, so releases refuse them.
+    - `person`: the column that tells people apart, if one can have several rows.
+    - `no_person`: set by `person = false`, the owner's statement that each row is a different person. It
+      changes no figure, so it is left out of dumps, and hence of the ids of requests that were paid for.
+    - `people`: a public, round figure for the number of people.
+    - `file`: how to read the file, with the keys of `ReadOptions`.
+    - `columns`: the facts about each column.
     """
 
     format: _Count = SCHEMA_FORMAT
@@ -236,7 +252,15 @@ SchemaSource: TypeAlias = Schema | PathLike | Mapping[str, Any]
 
 
 def load_schema(source: SchemaSource) -> Schema:
-    """A schema from a TOML file, or from a mapping of the same shape. Hierarchy paths start at the file."""
+    """Load and check a schema.
+
+    `source` is a TOML file, a mapping of the same shape, or a `Schema`. The paths of hierarchies in a file
+    are relative to its folder.
+
+    Example:
+
+        >>> schema = load_schema({"person": "id", "columns": {"age": {"bounds": [18, 100]}}})
+    """
     if isinstance(source, Schema):
         return source
     if isinstance(source, Mapping):

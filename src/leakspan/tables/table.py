@@ -55,9 +55,12 @@ class Note:
 
 @dataclass(frozen=True, eq=False)
 class Table(Result):
-    """Columns of Int64, Float64, Date, Datetime or String, with null for a missing cell.
+    """A table that was read into memory.
 
-    `spellings` pairs each column that was read from text with that text.
+    - `frame`: columns of Int64, Float64, Date, Datetime or String, with null for a missing cell.
+    - `dialect`: how the file was read.
+    - `notes`: what the reader decided, which the owner may want to overrule.
+    - `spellings`: pairs each column that was read from text with that text.
     """
 
     frame: pl.DataFrame

@@ -6,9 +6,9 @@ without noise, and its verdict and warnings are for whoever holds the file.
 
 Claim: the guarantee of a release holds between any two neighbouring tables that pass the check. The check
 returns nothing and changes nothing: on tables that pass, the release is the same mechanism as without it.
-Limit: whether a table passes is not private. Any test has an edge where one person tips it, so it must be
-off wherever the caller may not see the table. It is given columns, never a filter, so it cannot be aimed
-at a person; and misfits stop it only at ten people or more, each weighing one whatever their rows.
+Limit: whether a table passes is not private. Any test has a threshold where one person changes the verdict,
+so it must be off wherever the caller may not see the table. It is given columns, never a filter, so it cannot
+be aimed at a person; and misfits stop it only at ten people or more, each counted once whatever their rows.
 """
 
 import logging

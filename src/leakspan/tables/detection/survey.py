@@ -61,9 +61,14 @@ class ColumnScan:
 
 @dataclass(frozen=True)
 class Scan(Result):
-    """`problems` is None when no schema was given.
+    """What `scan` found. Its counts are exact, so it is for the table's owner only.
 
-    `repeating_key` is looked for unless a person is stated, or `no_person`: that each row is one.
+    - `rows`: the number of rows.
+    - `columns`: each column's role, type, direct identifier, and counts of distinct and missing values.
+    - `dialect`, `notes`: how the file was read, and what the reader decided.
+    - `problems`: where the table departs from its schema; None if no schema was given.
+    - `repeating_key`: a column that looks like a person's key and repeats. It is not looked for if a person
+      column is stated, or `no_person`: that each row is a different person.
     """
 
     rows: int
@@ -84,11 +89,19 @@ def scan(
     no_person: bool = False,
     force: bool = False,
 ) -> Scan:
-    """Describe a table and find its direct identifiers. The result is exact, so it is internal evidence.
+    """Describe a table and find its direct identifiers. The result is exact, so it must not be released.
 
-    `draft` names a schema to write. With `schema`, the table is also read as a private release would read it,
-    and every cell that such a release would silently replace or clamp is counted. `no_person` states
-    that each row is a different person, though a key repeats.
+    - `source`: a path, a frame or an array.
+    - `schema`: a schema to check. The table is then also read as a private release would read it, and every
+      cell that such a release would silently replace or clamp is counted.
+    - `options`: how to read the file, where detection is not wanted.
+    - `draft`, `force`: a file to write a draft schema to, and whether to replace one that exists.
+    - `no_person`: state that each row is a different person, though a key repeats.
+
+    Example:
+
+        >>> found = scan("bank.csv", schema="bank.toml")
+        >>> print(found.rows, found.problems)
     """
     if schema is not None and draft is not None:
         raise InputError(

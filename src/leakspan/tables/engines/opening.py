@@ -15,7 +15,7 @@ from leakspan.tables.engines.duck import open_batches, open_parquet
 from leakspan.tables.engines.postgres import open_postgres
 from leakspan.tables.engines.sources import PostgresTable, SparkTable, is_parquet, is_remote
 from leakspan.tables.engines.spark import open_spark
-from leakspan.tables.engines.spark_text import needs_one_row_a_line
+from leakspan.tables.engines.spark_text import multiline_refusal
 from leakspan.tables.frames import as_frame, parquet_integers
 from leakspan.tables.private import private_batches
 from leakspan.tables.schema import Schema
@@ -63,7 +63,7 @@ def private_source(source: Any, options: ReadOptions) -> Any:
         return source
     if source.master.startswith("local") and Path(source.path).is_file():
         return source.path
-    raise needs_one_row_a_line("a quoted cell may span lines")
+    raise multiline_refusal("a quoted cell may span lines")
 
 
 def _integer_columns(source: Any) -> list[str]:

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from psycopg import Connection
 
 # Without these, a server that vanishes would be awaited for hours. A URL may override them.
-_PATIENCE = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
 # Doubles must come back whole. Compiling wide expressions takes longer than running them.
 _SESSION = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 3; SET jit = off"
 # Whatever a database in one of these holds can be sent as UTF-8.
-_TOTAL_ENCODINGS = ("UTF8", "LATIN1", "LATIN2", "LATIN9")
+_SAFE_ENCODINGS = ("UTF8", "LATIN1", "LATIN2", "LATIN9")
 _STORAGES = {
     **dict.fromkeys(("int2", "int4", "int8"), Storage.INTEGER),
     **dict.fromkeys(("float4", "float8"), Storage.FLOAT),
@@ -51,7 +51,7 @@ class Postgres(Engine):
         self._connection, self._source = connection, source
         self._uploads = itertools.count()
         stored = connection.info.parameter_status("server_encoding") or ""
-        self.encoding = stored if stored in _TOTAL_ENCODINGS else "ascii"
+        self.encoding = stored if stored in _SAFE_ENCODINGS else "ascii"
         table = _table(source.table)
         with _explained(source.table):
             connection.execute(_SESSION)
@@ -138,7 +138,7 @@ class Postgres(Engine):
 def open_postgres(source: PostgresTable, *, private: bool = False) -> Iterator[Postgres]:
     psycopg = import_extra("psycopg", "postgres")
     try:
-        settings = _PATIENCE | psycopg.conninfo.conninfo_to_dict(source.url)
+        settings = _TIMEOUTS | psycopg.conninfo.conninfo_to_dict(source.url)
         connection = psycopg.connect(**settings | {"client_encoding": "utf8"}, autocommit=True)
     except (psycopg.Error, UnicodeError):
         # A password with an unescaped @ or / ends up in the host's name, so no part of the URL is shown.
@@ -148,7 +148,7 @@ def open_postgres(source: PostgresTable, *, private: bool = False) -> Iterator[P
         ) from None
     with connection:
         encoding = connection.info.parameter_status("server_encoding")
-        if private and encoding not in _TOTAL_ENCODINGS:
+        if private and encoding not in _SAFE_ENCODINGS:
             raise InputError(
                 f"This database stores text as {encoding}, so one cell could fail a query and give itself "
                 "away. Copy the table to a UTF8 database, or export it as Parquet."

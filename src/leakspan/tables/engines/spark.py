@@ -29,7 +29,7 @@ SESSION = {
 }
 LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 
-_GUESSING = "spark.sql.sources.partitionColumnTypeInference.enabled"
+_PARTITION_TYPE_INFERENCE = "spark.sql.sources.partitionColumnTypeInference.enabled"
 _LOCAL_MASTERS = ("local", "spark://127.0.0.1:", "spark://localhost:")
 _ERROR_LOGS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j")
 _LARGEST_FRACTIONAL = 2.0**52
@@ -175,8 +175,8 @@ def _read(session: Any, source: SparkTable, options: ReadOptions) -> Any:
             return read_text(session, path, options.separator or named_separator(Path(path)), options)
         # One person's folder, `code=x`, must not decide whether `code=01` is a number. Merging the parts'
         # types refuses unlike ones now: otherwise the first's are forced on the others, during the query.
-        before = session.conf.get(_GUESSING)
-        session.conf.set(_GUESSING, "false")
+        before = session.conf.get(_PARTITION_TYPE_INFERENCE)
+        session.conf.set(_PARTITION_TYPE_INFERENCE, "false")
         try:
             return session.read.parquet(path, mergeSchema=True)
         except Exception as error:
@@ -187,7 +187,7 @@ def _read(session: Any, source: SparkTable, options: ReadOptions) -> Any:
                 f"Write the folder again with one type for each column, or leave out {option('spark')}."
             ) from None
         finally:
-            session.conf.set(_GUESSING, before)
+            session.conf.set(_PARTITION_TYPE_INFERENCE, before)
 
 
 def _tidy(step: Any, *arguments: object) -> None:

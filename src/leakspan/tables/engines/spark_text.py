@@ -1,4 +1,4 @@
-"""Delimited text on Spark, one row a line, cut into cells as `records` cuts a line.
+"""Delimited text on Spark, one row per line, cut into cells as `records` cuts a line.
 
 Spark's own CSV reader is not used: it ends a row at a carriage return inside a cell, and raises on a line
 of many separators.
@@ -25,7 +25,7 @@ def check_text_options(options: ReadOptions) -> None:
         raise InputError(f"Spark reads UTF-8 or Latin-1, not {options.encoding}. Save the file as UTF-8.")
 
 
-def needs_one_row_a_line(cause: str) -> InputError:
+def multiline_refusal(cause: str) -> InputError:
     return InputError(
         f"Spark takes each line of a text file for a row, and {cause}: one person could count as many. "
         f"Convert the file to Parquet, or leave out {option('spark')}. If no cell can hold a line break, "
@@ -48,7 +48,7 @@ def read_text(session: Any, path: str, separator: str, options: ReadOptions) -> 
     if options.multiline is not False:
         is_odd = sql.regexp_count(line, sql.lit('"')) % 2 == 1
         if not lines.where(is_odd).isEmpty():
-            raise needs_one_row_a_line(f"a line of {path} leaves a quote open")
+            raise multiline_refusal(f"a line of {path} leaves a quote open")
     names = column_names(records.cells_of(header, separator))
 
     mark = f"\\x{ord(separator):02x}"
