@@ -1,8 +1,8 @@
 from .assessment import Risk as Risk
 from .assessment import risk as risk
 from .distributions import Distribution as Distribution
-from .export import hierarchy_files as hierarchy_files
 from .hierarchy import Hierarchy as Hierarchy
+from .hierarchy import hierarchy_files as hierarchy_files
 from .measures import Measures as Measures
 from .models import Infeasible as Infeasible
 from .release import Anonymisation as Anonymisation

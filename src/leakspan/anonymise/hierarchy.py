@@ -1,12 +1,14 @@
-"""Generalisation hierarchies, and their files in ARX's format."""
+"""Generalisation hierarchies, their files in ARX's format, and the folder that exports them for editing."""
 
 import csv
 import io
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -17,13 +19,17 @@ from leakspan.anonymise.tally import Coded, coded, examples, positions
 from leakspan.core.arrays import Integers
 from leakspan.core.decoding import decode
 from leakspan.core.errors import InputError
-from leakspan.core.files import PathLike, read_bytes
+from leakspan.core.files import PathLike, check_output_folder, output_folder, read_bytes
+from leakspan.core.stored import read_stored, write_stored
 from leakspan.tables import cells
 from leakspan.tables.detection.delimited import SEPARATORS, detect_separator
 from leakspan.tables.dialect import DateOrder, Dialect
 from leakspan.tables.write import write_table
 
 _MOST_VALUES_LISTED = 50
+_EXPORT_INDEX = "hierarchies.json"
+_EXPORT_KIND = "hierarchies"
+_EXPORT_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +106,50 @@ def with_missing_leaf(hierarchy: Hierarchy) -> Hierarchy:
     if hierarchy.top > 0 and hierarchy.has_root:
         levels[-1] = levels[-1].fill_null(hierarchy.levels[-1][0])
     return Hierarchy(tuple(levels))
+
+
+def check_hierarchy_folder(folder: PathLike, *, force: bool, spared: Iterable[object]) -> None:
+    """The folder is replaced whole, so it must hold none of the paths among `spared`."""
+    for path in spared:
+        if isinstance(path, str | os.PathLike) and Path(path).resolve().is_relative_to(
+            Path(folder).resolve()
+        ):
+            raise InputError(
+                f"Exporting the hierarchies to {folder} would remove {path}. Choose another folder."
+            )
+    check_output_folder(folder, force=force, marker=_EXPORT_INDEX)
+
+
+def write_hierarchies(hierarchies: Mapping[str, Hierarchy], folder: PathLike, *, force: bool) -> None:
+    """COLUMN.csv for each column, and an index, since not every column name is a valid file name."""
+    files: dict[str, str] = {}
+    for position, name in enumerate(hierarchies, 1):
+        stem = re.sub(r"[^\w-]", "_", name)[:50]
+        taken = f"{stem}.csv".casefold() in map(str.casefold, files.values())
+        files[name] = f"{stem}.{position}.csv" if taken else f"{stem}.csv"
+    with output_folder(folder, force=force, marker=_EXPORT_INDEX) as scratch:
+        for name, file in files.items():
+            hierarchies[name].write(scratch / file)
+        write_stored(scratch / _EXPORT_INDEX, _EXPORT_KIND, _EXPORT_FORMAT, {"files": files}, force=False)
+
+
+def hierarchy_files(folder: PathLike, *, columns: Collection[str] = ()) -> dict[str, Path]:
+    """The hierarchy file of each column, in a `folder` that `anonymise` exported.
+
+    If `columns` names any, only their files are given, so that one folder serves several choices of columns.
+
+    Example:
+
+        >>> edited = hierarchy_files("hierarchies")
+        >>> result = anonymise("patients.csv", schema="patients.toml", k=5, hierarchies=edited)
+    """
+    index = Path(folder) / _EXPORT_INDEX
+    files = read_stored(index, _EXPORT_KIND, _EXPORT_FORMAT).get("files")
+    if not isinstance(files, dict) or not all(isinstance(file, str) for file in files.values()):
+        raise InputError(f"{index} does not list the hierarchy files. Export them again.")
+    return {
+        name: Path(folder) / Path(file).name for name, file in files.items() if not columns or name in columns
+    }
 
 
 def _file_lines(path: PathLike, where: str) -> list[list[str]]:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from leakspan.anonymise.distributions import distributions, warn_of_missing_codes
-from leakspan.anonymise.export import check_hierarchy_folder, write_hierarchies
-from leakspan.anonymise.hierarchy import Hierarchy, HierarchySource
+from leakspan.anonymise.hierarchy import Hierarchy, HierarchySource, check_hierarchy_folder, write_hierarchies
 from leakspan.anonymise.inputs import gather_hierarchies
 from leakspan.anonymise.measures import Measures
 from leakspan.anonymise.models import DEFAULT_WORK, Distance, Diversity, Labels, Method, Metric, Requirements

@@ -39,7 +39,7 @@ class HierarchyFlags:
 
     def files(self, columns: tuple[str, ...] = ()) -> dict[str, Path]:
         """The file of each column. Of the folder's, only those for `columns` are taken, if any are named."""
-        from leakspan.anonymise.export import hierarchy_files
+        from leakspan.anonymise.hierarchy import hierarchy_files
 
         exported = {} if self.hierarchies is None else hierarchy_files(self.hierarchies, columns=columns)
         stated = assignments("--hierarchy", "COL=FILE", self.hierarchy)
