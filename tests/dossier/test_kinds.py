@@ -231,7 +231,7 @@ def test_only_the_registry_imports_a_kind():
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith(folders)
     }
-    assert importers - {"mistakes.py"} == {"kinds/registry.py"}
+    assert importers == {"kinds/registry.py"}
 
 
 def test_init_counts_people_where_it_drafts_a_person(tmp_path):
