@@ -69,7 +69,7 @@ def test_a_resealed_dossier_has_another_digest(dossier, copy, cli):
         (FINDINGS, "findings.plan.statistics.jobs.sql", lambda sql: sql + " -- 2020", "ledger's query"),
         (FINDINGS, "findings.statistics.jobs.span.floor", lambda _: None, "span.floor is missing"),
         (FINDINGS, "findings.algorithms.alerts.span.floor", lambda _: None, "span.floor is missing"),
-        (FINDINGS, "findings.version", lambda _: "0.0.1", "the findings give"),
+        (FINDINGS, "findings.version", lambda _: "0.0.1", "drawn from other findings"),
         ("evidence/statistics/jobs/scores.json", "attacks", lambda _: [], "statistics.jobs"),
         (
             FINDINGS,
