@@ -259,6 +259,15 @@ def test_a_partition_is_read_as_text_whatever_the_others(tmp_path, request, engi
     )
 
 
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_far_timestamp_in_milliseconds_is_missing_on_spark(tmp_path, spark, zone):
+    days = pa.array([0, FAR, -FAR, 1_706_693_400_000], pa.timestamp("ms", zone))
+    pq.write_table(pa.table({"who": range(4), "day": days}), tmp_path / "part-0.parquet")
+    sql = "SELECT YEAR(day), COUNT(*) FROM data GROUP BY 1"
+    expected = {(1970,): (1,), (None,): (2,), (2024,): (1,)}
+    assert shares(SparkTable(MASTER, str(tmp_path)), sql) == shares(tmp_path, sql) == expected
+
+
 @pytest.mark.parametrize(
     "kind",
     [

@@ -16,6 +16,7 @@ from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, EngineError, Storage, by_name, position_name
 from leakspan.tables.engines.sources import SparkTable
+from leakspan.tables.engines.spark_parquet import read_parquet
 from leakspan.tables.engines.spark_text import check_text_options, read_text
 from leakspan.tables.engines.syntax import Sql
 from leakspan.tables.sources import named_separator
@@ -178,7 +179,7 @@ def _read(session: Any, source: SparkTable, options: ReadOptions) -> Any:
         before = session.conf.get(_PARTITION_TYPE_INFERENCE)
         session.conf.set(_PARTITION_TYPE_INFERENCE, "false")
         try:
-            return session.read.parquet(path, mergeSchema=True)
+            return read_parquet(session, path)
         except Exception as error:
             if "CANNOT_MERGE_SCHEMAS" not in str(error):
                 raise
