@@ -71,6 +71,7 @@ def workshop(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if runnable_blocks(page)], ids=lambda page: page.name
 )

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from leakspan.core.public import attach
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # The verifier recognises these two functions by their identity.
 __getattr__, _, _names = attach(__name__, __file__, unwrapped=("laplace", "budget_left"))
 # The packages stay out of `from leakspan import *`, where `statistics` would hide Python's own.

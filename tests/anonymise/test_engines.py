@@ -56,7 +56,7 @@ def visits():
     random = np.random.default_rng(1)
     patient = random.integers(150, size=600)
     moved = (patient % 10 == 0) * random.integers(2, size=600)
-    times = [datetime(2024, 1, 1, 9, 30, 0, 250_000), datetime(2024, 1, 2)]
+    times = [datetime(2024, 1, 1, 9, 30, 0, 250_000), *(datetime(2024, 1, day) for day in range(2, 7))]
     return pl.DataFrame(
         {
             "patient": [f"n{number}" for number in patient],

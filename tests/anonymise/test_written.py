@@ -119,7 +119,7 @@ def test_a_row_that_is_all_missing_stays_in_its_class(tmp_path):
 
 
 def test_cells_that_would_split_a_class_are_refused(tmp_path, monkeypatch):
-    for module in ("tables.infer", "anonymise.recoding"):
+    for module in ("tables.detection.infer", "anonymise.recoding"):
         monkeypatch.setattr(f"leakspan.{module}.one_zero", lambda values: values)
     frame = pl.DataFrame({"z": [0.0, -0.0, 0.5, 0.5], "s": list("abab")})
     with pytest.raises(PrivacyError, match="'z' would not be written as they were measured"):

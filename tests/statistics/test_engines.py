@@ -110,10 +110,10 @@ def test_one_extreme_row_cannot_make_postgres_raise(postgres_url, sql):
     assert values(rehearse(in_postgres(postgres_url, table), sql)) == values(rehearse(table, sql))
 
 
-def failure(table, ledger, sql=COUNT, error=EngineError):
+def failure(table, ledger, sql=COUNT, error=EngineError, **options):
     """All that a traceback would show."""
     with pytest.raises(error) as caught:
-        query(table, sql, schema=BY_ROW, ledger=ledger, epsilon=1)
+        query(table, sql, schema=BY_ROW, ledger=ledger, epsilon=1, **options)
     return "".join(traceback.format_exception(caught.value, limit=0))
 
 
@@ -182,5 +182,8 @@ def test_a_file_damaged_part_of_the_way_shows_no_cell(ledger, tmp_path):
     loans(5000).write_parquet(path)
     content = path.read_bytes()
     path.write_bytes(content[:4] + bytes(len(content) // 2) + content[4 + len(content) // 2 :])
-    assert "whole and readable" in failure(path, ledger, "SELECT region, SUM(amount) FROM data GROUP BY 1")
+    sql = "SELECT region, SUM(amount) FROM data GROUP BY 1"
+    assert "not a whole Parquet file" in failure(path, ledger, sql, InputError)
+    assert not ledger.verify().paid
+    assert "whole and readable" in failure(path, ledger, sql, fit_check=False)
     assert [entry.status for entry in ledger.verify().paid] == [Status.UNANSWERED]
