@@ -24,6 +24,7 @@ type = "number"
 role = "other"
 """
 PLAN = 'title = "Codes"\ntable = "in.csv"\nschema = "schema.toml"\n[tables.open]\nk = 3\nl = 2\n'
+PLAN += 'label = "ward"\ntest = "in.csv"\n'
 LINES = [
     f"{age};{rest}"
     for age in ("30,5", "41")
@@ -46,3 +47,4 @@ def test_the_table_keeps_its_dialect_and_its_cells(tmp_path, encoding):
     (table,) = (tmp_path / "dossier").rglob("table.csv")
     assert sorted(table.read_bytes().decode(encoding).split("\r\n")) == sorted(lines)
     assert check(tmp_path / "dossier").passed
+    assert "Error of two-way tables" in (tmp_path / "dossier" / "report.html").read_text()

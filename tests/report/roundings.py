@@ -40,7 +40,7 @@ SCORES = np.linspace(0, 1, 20)
 
 # Views that show no bound. A view that is neither here nor in `CASES` fails the tests.
 WITHOUT_BOUNDS = {"demo_files_view", "draft_view", "embedding_view", "prediction_view", "scan_view"}
-WITHOUT_BOUNDS |= {"certificate_view", "schema_view", "table_view"}
+WITHOUT_BOUNDS |= {"certificate_view", "comparison_view", "schema_view", "table_view"}
 CASES = {}
 
 

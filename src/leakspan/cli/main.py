@@ -15,7 +15,7 @@ from leakspan.core.options import as_flag, spelling_options
 
 _COMMANDS = {
     "Dossier": ("demo", "init", "run", "check"),
-    "Tables": ("scan", "risk", "anonymise", "link"),
+    "Tables": ("scan", "risk", "anonymise", "compare", "link"),
     "Statistics": ("budget", "query"),
     "Models": ("account", "calibrate", "train", "predict", "embed", "audit", "attack"),
     "Algorithms": ("synthesise", "verify", "probe"),

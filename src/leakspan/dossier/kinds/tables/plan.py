@@ -24,7 +24,7 @@ drop = {drop}
 
 
 class TablePlan(Part):
-    """The options of `anonymise`, then those of the linkage attack."""
+    """The options of `anonymise`, then those of the linkage attack and of `compare`."""
 
     k: Count
     qi: Names | None = None
@@ -48,6 +48,8 @@ class TablePlan(Part):
     outside: str | None = None
     on: Names | None = None
     identity: Names | None = None
+    label: str | None = None
+    test: str | None = None
 
     @property
     def roles(self) -> dict[str, Names]:

@@ -6,11 +6,13 @@ import polars as pl
 
 from leakspan.anonymise.release import Anonymisation, anonymise, rows_of
 from leakspan.audit.linkage.attack import Linkage, link
+from leakspan.audit.utility.comparison import Comparison
 from leakspan.core.errors import InputError
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Workspace
 from leakspan.dossier.kinds.tables.finding import TableFinding
 from leakspan.dossier.kinds.tables.plan import TablePlan
+from leakspan.dossier.kinds.tables.usefulness import usefulness, usefulness_section
 from leakspan.dossier.layout import TABLE, Place
 from leakspan.dossier.mistakes import check_columns, named
 from leakspan.report.views.tables.anonymise import anonymise_view
@@ -25,6 +27,7 @@ class TableRelease:
     place: Place
     result: Anonymisation
     linkage: Linkage
+    comparison: Comparison
     price: None = None
 
     def make(self, workspace: Workspace) -> Outcome:
@@ -46,7 +49,8 @@ class TableRelease:
             linkage=self.linkage,
             dialect=dialect,
         )
-        return Outcome(finding, [anonymise_view(result).section, linkage_view(self.linkage).section])
+        details = [anonymise_view(result).section, linkage_view(self.linkage).section]
+        return Outcome(finding, [*details, usefulness_section(self.comparison)])
 
 
 def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> TableRelease:
@@ -69,7 +73,7 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
         hierarchies=hierarchies,
         key=None if wanted.key is None else context.file("key", wanted.key),
         seed=context.seed_for(place, "shuffle"),
-        **wanted.stated(without={"hierarchies", "key", "outside", "on", "identity"}),
+        **wanted.stated(without={"hierarchies", "key", "outside", "on", "identity", "label", "test"}),
     )
     if wanted.outside is None:
         # With no outside table, the attacker is given the best one: the people's true quasi-identifiers.
@@ -92,4 +96,4 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
         pairs=pairs,
         hierarchies={name: result.hierarchies[name] for name in shared if name in result.hierarchies},
     )
-    return TableRelease(place, result, linkage)
+    return TableRelease(place, result, linkage, usefulness(original, result, wanted, context))

@@ -1,0 +1,1 @@
+"""How useful a release is, measured against the table that it came from."""
