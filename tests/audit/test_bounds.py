@@ -1,18 +1,22 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
 
 from leakspan import Adjacency, InputError
 from leakspan.accounting import Steps, epsilon_at, trade_off
+from leakspan.accounting.curves import claimed_trade_off
 from leakspan.accounting.gaussian import gaussian_epsilon
 from leakspan.audit.bounds import (
     ErrorLimits,
+    balanced_limits,
     curve_bound,
     error_limits,
     gaussian_shift_estimate,
     lower_limit,
     paper_estimate,
+    sharpest_limits,
     upper_limit,
 )
 
@@ -77,3 +81,78 @@ def test_the_curve_bound_nears_the_truth_from_below():
 def test_unusable_scores_are_refused(side):
     with pytest.raises(InputError):
         error_limits(side, [1.0, 2.0])
+
+
+def gaussian(generator, runs):
+    return generator.normal(0, 1, runs), generator.normal(2, 1, runs)
+
+
+def subsampled(generator, runs):
+    return generator.normal(0, 1, runs), generator.normal(0, 1, runs) + 3 * (generator.random(runs) < 0.1)
+
+
+def randomised_response(generator, runs):
+    truthful = math.e / (1 + math.e)
+    return generator.random(runs) > truthful, generator.random(runs) < truthful
+
+
+def laplace(generator, runs):
+    return [np.clip(generator.laplace(side, 1, runs), 0, 1) for side in (0, 1)]
+
+
+def blind(generator, runs):
+    return generator.integers(3, size=runs), generator.integers(3, size=runs + 7)
+
+
+def in_order(generator, runs):
+    return [np.sort(side) for side in gaussian(generator, runs)]
+
+
+# Each mechanism's true curve. A strict bound or a curve bound passes the true ε only if it is refuted.
+TRUE_CURVES = {
+    gaussian: trade_off([Steps(1, 0.5, 1)], "add-remove"),
+    in_order: trade_off([Steps(1, 0.5, 1)], "add-remove"),
+    subsampled: trade_off([Steps(0.1, 1 / 3, 1)], "add-remove"),
+    randomised_response: claimed_trade_off(1, 0),
+    laplace: claimed_trade_off(1, 0),
+    blind: claimed_trade_off(0, 0),
+}
+PILOTED = {"balanced": balanced_limits, "sharpest": partial(sharpest_limits, delta=0)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("estimator", PILOTED)
+@pytest.mark.parametrize("mechanism", TRUE_CURVES)
+def test_piloted_bounds_fail_no_more_often_than_their_confidence_allows(mechanism, estimator):
+    """The main test has a level of 4 %. At that rate, over 60 failures in 1,000 have a chance of 1e-3."""
+    generator = np.random.default_rng(4)
+    games = (PILOTED[estimator](*mechanism(generator, 500)) for _ in range(1000))
+    failures = sum(limits.refutes(TRUE_CURVES[mechanism]) for limits in games)
+    print(mechanism.__name__, estimator, failures)
+    assert failures <= 60
+
+
+@pytest.mark.parametrize("estimator", PILOTED)
+def test_pilots_choose_the_threshold_and_are_not_counted(estimator):
+    """With no errors, a limit shows how many runs were counted."""
+    limits = PILOTED[estimator](np.zeros(1000), np.ones(1000))
+    counted = {"balanced": 1800, "sharpest": 1600}[estimator]
+    assert limits.misses[-1] == limits.false_alarms[-1] == pytest.approx(1 - 0.04 ** (1 / counted))
+    assert PILOTED[estimator](np.ones(1000), np.zeros(1000)).strict_bound(0) == 0
+    assert PILOTED[estimator]([0.0], [1.0]).strict_bound(0) == 0
+
+
+def test_pilots_tighten_both_bounds():
+    generator = np.random.default_rng(5)
+
+    def shift(limits):
+        return gaussian_shift_estimate(limits.false_alarms, limits.misses).max()
+
+    games = [gaussian(generator, 1250) for _ in range(40)]
+    ranked, piloted = (
+        np.mean([shift(of(*game)) for game in games]) for of in (error_limits, balanced_limits)
+    )
+    assert ranked + 0.05 < piloted < 2
+    games = [randomised_response(generator, 1250) for _ in range(40)]
+    ranked = np.mean([error_limits(*game).strict_bound(0) for game in games])
+    assert ranked + 0.05 < np.mean([sharpest_limits(*game, delta=0).strict_bound(0) for game in games]) < 1

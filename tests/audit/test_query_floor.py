@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 import tomlkit
 
-from leakspan.audit.bounds import error_limits
+from leakspan.audit.bounds import sharpest_limits
 from leakspan.audit.queries.floor import attack_query
 from leakspan.statistics import bounding, pricing, rows
 from leakspan.statistics.measures import Sensitivity, sensitivity
@@ -31,7 +31,8 @@ def test_the_floor_is_well_above_zero_and_below_the_charge(sql, options, trials,
     found = attack_query(preview, trials=trials, seed=0)
     assert found.span.ceiling == preview.guarantee
     assert least < found.span.floor.epsilon <= found.span.ceiling.epsilon
-    assert error_limits(*found.scores).strict_bound(found.span.ceiling.delta) == found.span.floor.epsilon
+    delta = found.span.ceiling.delta
+    assert sharpest_limits(*found.scores, delta=delta).strict_bound(delta) == found.span.floor.epsilon
 
 
 def test_substitution_passes_the_add_remove_epsilon_but_not_its_own():

@@ -14,6 +14,7 @@ from leakspan.accounting.curves import TradeOff, trade_off
 from leakspan.accounting.events import Steps
 from leakspan.accounting.gaussian import gaussian_epsilon
 from leakspan.core import checks
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.randomness import simulator
@@ -21,15 +22,20 @@ from leakspan.core.randomness import simulator
 # The accountant may overstate ε by this fraction. A lower bound must not, so it is divided out.
 _ACCOUNTANT_EXCESS = 1e-3
 _PAPER_LEVEL = 0.025
+# One run in this many is a pilot. A median needs fewer than a threshold in a tail does.
+_RUNS_PER_BALANCED_PILOT, _RUNS_PER_SHARPEST_PILOT = 10, 5
+# The share of the error probability that is left to `error_limits`, for tails too rare for pilots to see.
+_TAIL_SHARE = 0.2
+_MOST_PILOT_THRESHOLDS = 200
 
 
-def upper_limit(errors: ArrayLike, trials: ArrayLike, level: float) -> NDArray[np.float64]:
+def upper_limit(errors: ArrayLike, trials: ArrayLike, level: float) -> Floats:
     """Clopper–Pearson: the true rate is above this with probability at most `level`."""
     seen, total = np.asarray(errors), np.asarray(trials)
     return np.where(seen < total, betainccinv(seen + 1, np.maximum(total - seen, 1), level), 1.0)
 
 
-def lower_limit(successes: ArrayLike, trials: ArrayLike, level: float) -> NDArray[np.float64]:
+def lower_limit(successes: ArrayLike, trials: ArrayLike, level: float) -> Floats:
     """Clopper–Pearson: the true rate is below this with probability at most `level`."""
     seen, total = np.asarray(successes), np.asarray(trials)
     return np.where(seen > 0, betaincinv(np.maximum(seen, 1), total - seen + 1, level), 0.0)
@@ -37,10 +43,14 @@ def lower_limit(successes: ArrayLike, trials: ArrayLike, level: float) -> NDArra
 
 @dataclass(frozen=True, eq=False)
 class ErrorLimits:
-    """Upper limits on both error rates of several tests. All hold together with probability 1 − alpha."""
+    """Upper limits on both error rates of several tests. All hold together with probability 1 − alpha.
 
-    false_alarms: NDArray[np.float64]
-    misses: NDArray[np.float64]
+    A test may instead have one limit on the mean of its two rates, which is then entered as both. Every
+    (ε, δ) curve is convex and symmetric, so one that allows the rates (a, b) allows (b, a) and their mean.
+    """
+
+    false_alarms: Floats
+    misses: Floats
     alpha: float
 
     def margin(self, curve: TradeOff) -> float:
@@ -53,11 +63,7 @@ class ErrorLimits:
 
     def strict_bound(self, delta: float) -> float:
         """The mechanism is not (ε, `delta`)-private for any smaller ε. Nothing is assumed."""
-        rest = 1 - delta
-        ratios = np.maximum(
-            (rest - self.false_alarms) / self.misses, (rest - self.misses) / self.false_alarms
-        )
-        return math.log(ratios.max(initial=1.0))
+        return math.log(_odds(self.false_alarms, self.misses, delta).max(initial=1.0))
 
 
 def error_limits(side0: ArrayLike, side1: ArrayLike, *, alpha: float = 0.05) -> ErrorLimits:
@@ -81,6 +87,52 @@ def error_limits(side0: ArrayLike, side1: ArrayLike, *, alpha: float = 0.05) -> 
     return ErrorLimits(
         upper_limit(false_alarms, len(low), level), upper_limit(misses, len(high), level), alpha
     )
+
+
+def balanced_limits(side0: ArrayLike, side1: ArrayLike, *, alpha: float = 0.05) -> ErrorLimits:
+    """`error_limits`, and one test at the median of pilot runs. The best choice for a curve bound.
+
+    Why the limit holds: a tenth of the runs serve only to fix the threshold, so the others' errors are
+    independent of it. With as many runs on each side, their total is less spread than a binomial at the
+    mean of the two rates, so the Clopper–Pearson limit covers that mean (Hoeffding 1956; Mattner and Tasto
+    2015). The tests share `alpha`.
+    """
+    tails = error_limits(side0, side1, alpha=checks.share("alpha", alpha, one=False) * _TAIL_SHARE)
+    (pilots0, counted0), (pilots1, counted1) = _split(side0, side1, _RUNS_PER_BALANCED_PILOT)
+    if not len(pilots0):
+        return error_limits(side0, side1, alpha=alpha)
+    median = np.sort(np.concatenate([pilots0, pilots1]))[len(pilots0)]
+    # Scores that equal the median go to whichever side suits the pilots.
+    cuts = np.array([np.nextafter(median, -np.inf), median])
+    cut = cuts[np.argmin(sum(_errors(pilots0, pilots1, cuts)))]
+    mean = upper_limit(sum(_errors(counted0, counted1, cut)), 2 * len(counted0), alpha - tails.alpha)
+    return ErrorLimits(np.append(tails.false_alarms, mean), np.append(tails.misses, mean), alpha)
+
+
+def sharpest_limits(side0: ArrayLike, side1: ArrayLike, *, delta: float, alpha: float = 0.05) -> ErrorLimits:
+    """`error_limits`, and the one test with the best strict bound at `delta` on pilot runs.
+
+    The best choice for a strict bound. A fifth of the runs serve only to fix the test: its threshold, and
+    whether it has a limit on each error rate or one on their mean. The rest is as in `balanced_limits`.
+    """
+    tails = error_limits(side0, side1, alpha=checks.share("alpha", alpha, one=False) * _TAIL_SHARE)
+    (pilots0, counted0), (pilots1, counted1) = _split(side0, side1, _RUNS_PER_SHARPEST_PILOT)
+    if not len(pilots0):
+        return error_limits(side0, side1, alpha=alpha)
+
+    def limits(low: Floats, high: Floats, cuts: Floats) -> Floats:
+        """Of shape (2, tests): each cut with two limits, then each cut with one."""
+        errors, level = np.array(_errors(low, high, cuts)), alpha - tails.alpha
+        mean = upper_limit(errors.sum(axis=0), 2 * len(low), level)
+        return np.hstack([upper_limit(errors, len(low), level / 2), [mean, mean]])
+
+    pooled = np.sort(np.concatenate([pilots0, pilots1]))
+    depths = np.geomspace(1, len(pilots0), _MOST_PILOT_THRESHOLDS // 2).astype(np.intp)
+    seen = np.unique(pooled[np.concatenate([depths - 1, -depths])])
+    cuts = np.concatenate([np.nextafter(seen, -np.inf), seen])
+    best = np.argmax(_odds(*limits(pilots0, pilots1, cuts), delta))
+    false_alarm, miss = limits(counted0, counted1, cuts)[:, best]
+    return ErrorLimits(np.append(tails.false_alarms, false_alarm), np.append(tails.misses, miss), alpha)
 
 
 def curve_bound(
@@ -113,9 +165,9 @@ def refuted_epsilon(
     return epsilon_at(schedule(refuted), adjacency, delta) / (1 + _ACCOUNTANT_EXCESS)
 
 
-def gaussian_shift_estimate(false_alarms: ArrayLike, misses: ArrayLike) -> NDArray[np.float64]:
+def gaussian_shift_estimate(false_alarms: ArrayLike, misses: ArrayLike) -> Floats:
     """The μ of the Gaussian curve through each pair of error rates; negative for worse than chance."""
-    shift: NDArray[np.float64] = -ndtri(false_alarms) - ndtri(misses)
+    shift: Floats = -ndtri(false_alarms) - ndtri(misses)
     return shift
 
 
@@ -134,7 +186,29 @@ def paper_estimate(side0: ArrayLike, side1: ArrayLike, delta: float) -> float:
     return gaussian_epsilon(float(max(forward.max(), reverse.max(), 0.0)), math.log(delta))
 
 
-def _sorted_scores(side: ArrayLike) -> NDArray[np.float64]:
+def _odds(false_alarms: Floats, misses: Floats, delta: float) -> Floats:
+    """The least e^ε that allows each pair of error rates."""
+    return np.maximum((1 - delta - false_alarms) / misses, (1 - delta - misses) / false_alarms)
+
+
+def _split(side0: ArrayLike, side1: ArrayLike, runs_per_pilot: int) -> list[tuple[Floats, Floats]]:
+    """Each side's pilot scores and counted scores, sorted, and as many as the other side's.
+
+    Which runs are pilots depends on their positions alone. They are scattered, in case the runs came sorted.
+    """
+    sides = [np.asarray(side, dtype=np.float64) for side in (side0, side1)]
+    size = min(map(len, sides))
+    pilots = size // runs_per_pilot
+    mixed = [simulator(0, "pilots", number).permutation(side) for number, side in enumerate(sides)]
+    return [(np.sort(side[:pilots]), np.sort(side[pilots:size])) for side in mixed]
+
+
+def _errors(low: Floats, high: Floats, cuts: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The false alarms and the misses among sorted scores, of "guess side 1 above the cut"."""
+    return len(low) - np.searchsorted(low, cuts, side="right"), np.searchsorted(high, cuts, side="right")
+
+
+def _sorted_scores(side: ArrayLike) -> Floats:
     scores = np.asarray(side, dtype=np.float64)
     if scores.ndim != 1 or not scores.size:
         raise InputError("Each side of an audit needs a flat list of at least one score.")
@@ -143,7 +217,7 @@ def _sorted_scores(side: ArrayLike) -> NDArray[np.float64]:
     return np.sort(scores)
 
 
-def _untied(low: NDArray[np.float64], high: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _untied(low: Floats, high: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The ranks of each side's scores among all. Ties are broken by a fixed seed, so limits repeat."""
     coins = simulator(0, "ties").random(len(low) + len(high))
     from_high = np.lexsort((coins, np.concatenate([low, high]))) >= len(low)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from leakspan.audit.bounds import curve_bound, error_limits
+from leakspan.audit.bounds import balanced_limits, curve_bound
 from leakspan.audit.canaries import scenarios
 from leakspan.audit.canaries.design import Design
 from leakspan.audit.canaries.names import Canary
@@ -141,7 +141,7 @@ def _judged(
     judge = verdict_of_one_run if rules.one_run else verdict_of_runs
 
     def bound_after(column: int, step: int) -> float:
-        limits = error_limits(scores.side0[:, column], scores.side1[:, column], alpha=alpha)
+        limits = balanced_limits(scores.side0[:, column], scores.side1[:, column], alpha=alpha)
         return curve_bound(limits, claim.recipe.sampling_rate, step, game, claim.delta)
 
     earlier = () if rules.one_run else scores.steps[:-1]

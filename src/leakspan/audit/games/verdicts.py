@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from leakspan.accounting.curves import TradeOff, trade_off
 from leakspan.accounting.events import Steps
-from leakspan.audit.bounds import curve_bound, error_limits, paper_estimate, refuted_epsilon
+from leakspan.audit.bounds import balanced_limits, curve_bound, error_limits, paper_estimate, refuted_epsilon
 from leakspan.audit.games.one_run_bounds import guesses_from
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.results import Result
@@ -45,7 +45,14 @@ class AuditVerdict(Result):
 
 
 def verdict_of_runs(
-    side0: ArrayLike, side1: ArrayLike, *, claim: Steps, game: Adjacency, delta: float, alpha: float
+    side0: ArrayLike,
+    side1: ArrayLike,
+    *,
+    claim: Steps,
+    game: Adjacency,
+    delta: float,
+    alpha: float,
+    piloted: bool = True,
 ) -> AuditVerdict:
     """Judge an attack from one score for each of many independent trainings.
 
@@ -55,6 +62,8 @@ def verdict_of_runs(
     - `game`: the adjacency under which the two data sets are neighbours.
     - `delta`: the δ at which ε is bounded.
     - `alpha`: the verdict is wrong with at most this probability.
+    - `piloted`: a tenth of the runs fix the main threshold, which gives tighter bounds. False gives the
+      figures of leakspan 0.1.0.
 
     Example:
 
@@ -62,7 +71,7 @@ def verdict_of_runs(
         ...     side0, side1, claim=Steps(0.1, 2.0, 100), game=Adjacency.SUBSTITUTE, delta=1e-5, alpha=0.05
         ... ).strict_bound
     """
-    limits = error_limits(side0, side1, alpha=alpha)
+    limits = (balanced_limits if piloted else error_limits)(side0, side1, alpha=alpha)
     return AuditVerdict(
         _exceeds(limits.refutes, claim),
         limits.strict_bound(delta),

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from leakspan.audit.bounds import error_limits
+from leakspan.audit.bounds import sharpest_limits
 from leakspan.audit.limits import QUERY_TRIALS
 from leakspan.audit.queries.neighbours import worst_cases
 from leakspan.core import checks
@@ -29,7 +29,7 @@ from leakspan.statistics.quantiles import aims, scored_runs
 from leakspan.statistics.shuffling import Salt, draw_salt
 
 _ALPHA = 0.05
-_DEFAULT_TRIALS = (400, 20_000)
+_DEFAULT_TRIALS = (400, 40_000)
 _DEFAULT_DRAWS = 200_000
 _DRAWS_PER_QUANTILE = 40
 
@@ -38,8 +38,7 @@ _DRAWS_PER_QUANTILE = 40
 class QueryFloor(Result):
     """The result of `attack_query`. `span` holds the proved ε and the lower bound that the attack reached.
 
-    `scores` are the attack's scores on each of the two tables: `error_limits(*scores)` gives the bound
-    again.
+    `scores` are the attack's scores on each of the two tables. The bound follows from them alone.
     """
 
     span: Span
@@ -83,7 +82,7 @@ def attack_query(
     contrast = max((_Contrast(mechanism, exact[a], exact[b]) for a, b in game.pairs), key=_Contrast.distance)
     each = (trials or contrast.affordable_trials()) // 2
     side0, side1 = (contrast.scores(side, each, source) for side in (0, 1))
-    bound = error_limits(side0, side1, alpha=_ALPHA).strict_bound(ceiling.delta)
+    bound = sharpest_limits(side0, side1, delta=ceiling.delta, alpha=_ALPHA).strict_bound(ceiling.delta)
     floor = Evidence("worst-case neighbours", bound, ceiling.delta, neighbours, 1 - _ALPHA, 2 * each)
     return QueryFloor(Span(ceiling, floor), (side0, side1))
 

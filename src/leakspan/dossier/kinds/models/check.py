@@ -11,7 +11,7 @@ from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.kinds.models.finding import ModelFinding
 from leakspan.dossier.kinds.models.plan import ModelPlan
 from leakspan.dossier.layout import SCORES, Place
-from leakspan.dossier.scores import read_scores
+from leakspan.dossier.scores import are_piloted, read_scores
 from leakspan.training.networks.pricing import account_with_sampler
 from leakspan.training.storage import DESCRIPTION_FILE, load_model, model_bytes, model_from_bytes
 
@@ -57,7 +57,8 @@ def _check_second_opinion(accounting: Accounting, adjacency: Adjacency) -> None:
 
 def _check_audits(dossier: OpenedDossier, place: Place, finding: ModelFinding) -> None:
     ceiling, floor = finding.span.ceiling, finding.span.floor
-    scores = read_scores(dossier.folder / place.evidence / SCORES)
+    path = dossier.folder / place.evidence / SCORES
+    scores, piloted = read_scores(path), are_piloted(path)
     require_same("audits", sorted(audit.canary for audit in finding.audits), sorted(scores))
     for audit in finding.audits:
         require_same(f"audits.{audit.canary}.alpha", audit.alpha, _LEVEL / len(scores))
@@ -67,6 +68,7 @@ def _check_audits(dossier: OpenedDossier, place: Place, finding: ModelFinding) -
             game=ceiling.adjacency,
             delta=ceiling.delta,
             alpha=audit.alpha,
+            piloted=piloted,
         )
         require_same(f"audits.{audit.canary}.verdict", audit.verdict, verdict)
     strongest = max(audit.verdict.curve_bound for audit in finding.audits)

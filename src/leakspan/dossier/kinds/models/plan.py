@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, StrictBool, model_validator
 
 from leakspan.audit.canaries.names import Canary
+from leakspan.audit.games.sizing import BEST_ROWS
 from leakspan.audit.limits import RUNS
 from leakspan.core.errors import InputError
 from leakspan.core.rounding import exact
@@ -45,7 +46,7 @@ class ModelPlan(Part):
     hold_out: Share = 0.2
     canaries: tuple[Canary, ...] = ()
     audit_runs: Annotated[int, Field(strict=True, ge=2, le=RUNS.most)] | None = None
-    audit_rows: Annotated[int, Field(strict=True, ge=4)] = 1000
+    audit_rows: Annotated[int, Field(strict=True, ge=4)] = BEST_ROWS
     secrets: Names = ()
     compare_overfitted: StrictBool = False
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from leakspan.audit.games.play import audit
 from leakspan.audit.games.results import AuditResult
+from leakspan.audit.games.sizing import affordable_runs
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Guarantee, Span
 from leakspan.dossier.kinds.context import RunContext
@@ -92,13 +93,15 @@ class ModelRelease:
         return rows.filter(~kept_back), rows.filter(kept_back) if kept_back.any() else None
 
     def _audited(self, model: Model, members: pl.DataFrame) -> AuditResult:
+        rows = self.wanted.audit_rows
         return audit(
             members,
             trained=model,
             game=model.guarantee.adjacency,
             canaries=self.wanted.canaries,
-            runs=self.wanted.audit_runs,
-            rows=self.wanted.audit_rows,
+            runs=self.wanted.audit_runs
+            or affordable_runs(self.recipe, model.inputs, len(model.classes), rows),
+            rows=rows,
             seed=self.context.seed_for(self.place, "audit"),
         )
 

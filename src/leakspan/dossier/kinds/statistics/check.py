@@ -4,14 +4,14 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from leakspan.audit.bounds import error_limits
+from leakspan.audit.bounds import error_limits, sharpest_limits
 from leakspan.dossier.checking.faults import paid_answer, require, require_same
 from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
 from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
 from leakspan.dossier.kinds.statistics.release import ATTACK, half_widths, priced_query
 from leakspan.dossier.layout import SCORES, TABLE, Place
-from leakspan.dossier.scores import read_scores
+from leakspan.dossier.scores import are_piloted, read_scores
 from leakspan.statistics.results import QueryResult, decode_answer
 from leakspan.tables.write import write_table
 
@@ -24,10 +24,15 @@ def check_statistics(
     ceiling, floor = finding.span.ceiling, finding.span.floor
     preview = priced_query(wanted, dossier.schema, ceiling.adjacency)
     require_same("span.ceiling", ceiling, replace(preview.guarantee, rehearsal=dossier.rehearsal))
-    scores = read_scores(dossier.folder / place.evidence / SCORES)[ATTACK]
+    path = dossier.folder / place.evidence / SCORES
+    scores = read_scores(path)[ATTACK]
     require(floor is not None or not any(map(len, scores)), "span.floor is missing, but the attack was run.")
     if floor is not None:
-        bound = error_limits(*scores, alpha=_LEVEL).strict_bound(ceiling.delta)
+        if are_piloted(path):
+            limits = sharpest_limits(*scores, delta=ceiling.delta, alpha=_LEVEL)
+        else:
+            limits = error_limits(*scores, alpha=_LEVEL)
+        bound = limits.strict_bound(ceiling.delta)
         require_same("span.floor", floor, replace(floor, epsilon=bound, trials=sum(map(len, scores))))
     if dossier.statement is None:
         return

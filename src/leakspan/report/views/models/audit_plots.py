@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leakspan.audit.bounds import error_limits
+from leakspan.audit.bounds import balanced_limits
 from leakspan.audit.games.results import AuditResult, CanaryAudit
 from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency
@@ -121,7 +121,7 @@ def _marks(audit: CanaryAudit, one_run: bool) -> tuple[Floats, Floats]:
     """Upper confidence limits on the error rates. A one-run audit has none: its trials are dependent."""
     if one_run:
         return np.empty(0), np.empty(0)
-    limits = error_limits(audit.side0, audit.side1, alpha=audit.alpha)
+    limits = balanced_limits(audit.side0, audit.side1, alpha=audit.alpha)
     return limits.false_alarms, limits.misses
 
 
