@@ -13,7 +13,9 @@ from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.release import algorithm_input
 from leakspan.dossier.kinds.models.holdout import held_out
 from leakspan.dossier.kinds.statistics import release as statistics_release
-from leakspan.ledger import create_ledger, open_ledger
+from leakspan.dossier.layout import DATA_SHEET, FINDINGS, REPORT
+from leakspan.ledger import create_ledger, open_ledger, renew_ledger
+from leakspan.report.reading import read_page
 from leakspan.statistics import release as query_release
 from leakspan.tables import load_schema
 from tests.dossier.parts import ALGORITHM, BUDGET, MODEL, STATISTICS, TABLE
@@ -290,3 +292,22 @@ def test_a_drafted_plan_is_refused_until_checked_and_then_fits(data, tmp_path, t
     priced = price_plan(draft.plan)
     assert [quote.kind for quote in priced.quotes] == ["tables", "statistics", "models"]
     assert not {"credit_amount", "duration"} & set(priced.releases[0].result.roles.released)
+
+
+def test_a_plan_runs_again_for_the_next_period_and_every_page_states_both_guarantees(plan):
+    file = plan(BUDGET, STATISTICS)
+    first = run(file, out=file.parent / "first")
+    cap = first.findings.ledger.cap
+    assert "renewal" not in (first.folder / FINDINGS).read_text()
+    renew_ledger(first.ledger, epsilon=cap.epsilon, delta=cap.delta, period="spring")
+    table = file.parent / "applicants.csv"
+    table.write_text("".join(table.read_text().splitlines(keepends=True)[:-1]))
+
+    second = run(file, out=file.parent / "second")
+    renewal = second.findings.ledger.renewal
+    assert (renewal.cap, renewal.total.epsilon) == (cap, 2 * cap.epsilon)
+    assert check(second.folder).passed
+    for page in (REPORT, DATA_SHEET):
+        text = " ".join(each.text for each in read_page((second.folder / page).read_text()).passages)
+        assert "Period “spring”" in text
+        assert f"ε = {2 * cap.epsilon:g}," in text

@@ -53,9 +53,11 @@ class Account:
             reason = f"Over budget: the ledger has no envelope for {charge.envelope}."
         if self.statement is None:
             return f"{reason} The [budget] can still be raised: what the models ask is taken from it first."
+        cap = self.terms.guarantee
         return (
             f"{reason} The ledger's cap and its `training` share were fixed at the first run, and a "
-            "changed release, schema or table pays again."
+            "changed release, schema or table pays again. For the next period, run: leakspan budget renew "
+            f"{shlex.quote(self.name)} --epsilon {cap.epsilon!r} --delta {cap.delta!r} --period NAME"
         )
 
     def opened(self) -> Ledger:
@@ -125,7 +127,8 @@ def _with_cap(ledger: Ledger, terms: Terms) -> Ledger:
         cap = ledger.terms.guarantee
         raise InputError(
             f"{ledger.name} has the cap ε = {cap.epsilon:g}, δ = {cap.delta:g} under {cap.adjacency} "
-            "adjacency, and a cap never changes. Write the same in the plan."
+            "adjacency, and a cap never changes within a period. Write the same in the plan, or open a new "
+            "period with `leakspan budget renew`."
         )
     return ledger
 

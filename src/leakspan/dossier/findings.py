@@ -16,21 +16,27 @@ from leakspan.dossier.kinds.registry import AnyKind, all_kinds, kind_of
 from leakspan.dossier.layout import FINDINGS, Place
 from leakspan.dossier.parts import Finding, Part
 from leakspan.dossier.plan import Plan, by_name, plan_class
+from leakspan.ledger.accounts import Renewal
 from leakspan.ledger.extract import figures
 from leakspan.ledger.statement import Statement
 from leakspan.report.words import Language
 from leakspan.tables.toml import validated
 
 _KIND = "dossier"
+_FORMAT_WITH_PERIODS = 2
 
 
 class LedgerFinding(Part):
-    """The ledger after the run. The guarantee is the cap; what was spent is a gauge."""
+    """The ledger after the run. The guarantee is the cap; what was spent is a gauge.
+
+    If the ledger was renewed, `cap` covers all its periods, and `renewal` gives the current one.
+    """
 
     cap: Guarantee
     spent_epsilon: float
     spent_delta: float
     head: str
+    renewal: Renewal | None = None
 
 
 def ledger_finding(statement: Statement) -> LedgerFinding:
@@ -40,6 +46,7 @@ def ledger_finding(statement: Statement) -> LedgerFinding:
         spent_epsilon=spent["epsilon"],
         spent_delta=spent["delta"],
         head=statement.head,
+        renewal=statement.renewal,
     )
 
 
@@ -95,6 +102,10 @@ def write_findings(findings: Findings, folder: Path) -> None:
     """Write the oldest format that holds these releases, so that older readers can open it."""
     version = max(kind.format for kind in findings.kinds())
     body = jsonable(findings.model_dump(by_alias=True))
+    if findings.ledger is not None and findings.ledger.renewal is not None:
+        version = max(version, _FORMAT_WITH_PERIODS)
+    elif findings.ledger is not None:
+        del body["ledger"]["renewal"]
     for kind in all_kinds():
         if kind.format > version:
             del body[kind.key], body["plan"][kind.key]
@@ -102,5 +113,7 @@ def write_findings(findings: Findings, folder: Path) -> None:
 
 
 def read_findings(folder: Path) -> Findings:
-    content = read_stored(folder / FINDINGS, _KIND, max(kind.format for kind in all_kinds()))
+    content = read_stored(
+        folder / FINDINGS, _KIND, max(_FORMAT_WITH_PERIODS, *(kind.format for kind in all_kinds()))
+    )
     return validated(content.get("findings", {}), _findings_class(all_kinds()), source=FINDINGS)

@@ -3,6 +3,7 @@ from .book import Ledger as Ledger
 from .book import Receipt as Receipt
 from .book import create_ledger as create_ledger
 from .book import open_ledger as open_ledger
+from .book import renew_ledger as renew_ledger
 from .costs import Charge as Charge
 from .costs import Cost as Cost
 from .costs import Envelope as Envelope

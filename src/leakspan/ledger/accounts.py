@@ -5,19 +5,29 @@ interleaved at the cost of their ε and δ added up (Vadhan and Zhang 2023; Lyu 
 cap. Only costs under the ledger's own adjacency and unit are ever added.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from leakspan.core.errors import PrivacyError
+from leakspan.core.guarantee import Guarantee
 from leakspan.core.options import option
 from leakspan.core.rounding import round_down, round_up
 from leakspan.ledger.amounts import Allowance, printed_above, printed_below
-from leakspan.ledger.costs import Charge, Cost, Envelope
+from leakspan.ledger.costs import Charge, Cost, Debit, Envelope
 from leakspan.ledger.errors import BudgetExceeded
 from leakspan.ledger.privacy_filter import Filter, Rule
 from leakspan.ledger.terms import Terms
 
 _DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Renewal:
+    """What holds in a ledger that was renewed: the `cap` of the current `period`, and the `total` of all."""
+
+    period: str
+    cap: Guarantee
+    total: Guarantee
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,7 @@ class Forecast:
     spent: Allowance
     refused: int | None = None
     reason: str | None = None
+    renewal: Renewal | None = None
 
     @property
     def fits(self) -> bool:
@@ -42,7 +53,7 @@ class Accounts:
     def spent(self) -> Allowance:
         return sum((envelope.spent for envelope in self.filters.values()), Allowance())
 
-    def after(self, charge: Charge) -> "Accounts":
+    def after(self, charge: Charge | Debit) -> "Accounts":
         """The accounts with `charge` added. Raises `PrivacyError` with the reason if it is refused."""
         cost = self._cost(charge)
         envelope = Envelope(charge.envelope)
@@ -50,15 +61,29 @@ class Accounts:
             raise BudgetExceeded(
                 f"This ledger has no envelope for {envelope}, and envelopes are fixed at its creation. "
                 f"Make room with: leakspan budget init LEDGER … --envelope {envelope}=EPSILON,DELTA. "
-                "--force replaces a ledger that has charged nothing; otherwise start a second ledger, "
-                "whose cap adds to this one's for the same people."
+                "--force replaces a ledger that has charged nothing; otherwise `budget renew` opens a new "
+                "period, whose cap adds to this one's for the same people."
             )
         added = self.filters[envelope].after(cost)
         if added is None:
             raise BudgetExceeded(self._shortfall(envelope, cost))
         return Accounts(self.terms, {**self.filters, envelope: added})
 
-    def forecast(self, charges: Iterable[Charge]) -> Forecast:
+    def after_all(self, charges: Sequence[Charge | Debit]) -> "Accounts | None":
+        """As `after` on each charge in turn, but quick. None if one is refused: `forecast` says which."""
+        filters = dict(self.filters)
+        try:
+            for envelope in Envelope:
+                if costs := [self._cost(each) for each in charges if each.envelope is envelope]:
+                    added = filters[envelope].after(*costs) if envelope in filters else None
+                    if added is None:
+                        return None
+                    filters[envelope] = added
+        except PrivacyError:
+            return None
+        return Accounts(self.terms, filters)
+
+    def forecast(self, charges: Iterable[Charge | Debit]) -> Forecast:
         accounts = self
         for position, charge in enumerate(charges):
             try:
@@ -67,7 +92,7 @@ class Accounts:
                 return Forecast(accounts.spent, position, str(refusal))
         return Forecast(accounts.spent)
 
-    def _cost(self, charge: Charge) -> Cost:
+    def _cost(self, charge: Charge | Debit) -> Cost:
         if charge.rehearsal:
             raise PrivacyError(
                 "A seeded run is a rehearsal: it has no guarantee for a ledger to charge. To release, "
@@ -91,7 +116,7 @@ class Accounts:
         needed = (round_up(printed_above(value), _DIGITS) for value in (cost.epsilon, cost.delta))
         left = (round_down(printed_below(value), _DIGITS) for value in (room.epsilon, room.delta))
         if not room.epsilon:
-            advice = "It is used up."
+            advice = "It is used up. `budget renew` opens a new period, whose cap adds to this one's."
         elif cost.epsilon > room.epsilon:
             advice = "Ask for that much or less."
         else:

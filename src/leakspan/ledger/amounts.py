@@ -1,7 +1,10 @@
 """Amounts of ε, δ and ρ are exact fractions, so that ten charges of 0.1 make 1."""
 
+import functools
 import math
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
@@ -14,6 +17,7 @@ Number: TypeAlias = float | Fraction | Decimal
 
 _LARGEST_PLAIN_DENOMINATOR = 1000
 _DECIMALS = Context(prec=40, rounding=ROUND_CEILING)
+_SHORT = 10**40
 _STORED = re.compile(r"[0-9]{1,1000}(/[1-9][0-9]{0,1000})?")
 
 
@@ -42,16 +46,28 @@ def amount(name: str, value: Number) -> Fraction:
 
 def summable(value: Fraction) -> Fraction:
     """Keep a simple fraction, and round any other up to 40 digits, so that long sums stay short."""
-    if value.denominator <= _LARGEST_PLAIN_DENOMINATOR:
+    above, below = value.as_integer_ratio()
+    if below <= _LARGEST_PLAIN_DENOMINATOR or (above < below and _SHORT % below == 0):
         return value
-    return Fraction(_DECIMALS.divide(value.numerator, value.denominator))
+    return Fraction(_DECIMALS.divide(above, below))
 
 
+def total(amounts: Iterable[Fraction]) -> Fraction:
+    """The exact sum. Few denominators occur, so adding the numerators of each is far quicker than `sum`."""
+    numerators: defaultdict[int, int] = defaultdict(int)
+    for each in amounts:
+        numerator, denominator = each.as_integer_ratio()
+        numerators[denominator] += numerator
+    return sum((Fraction(above, below) for below, above in numerators.items()), Fraction(0))
+
+
+@functools.lru_cache(maxsize=1024)
 def parse_amount(text: str) -> Fraction:
     """The inverse of `str` on an amount."""
     if not _STORED.fullmatch(text):
         raise ValueError("not a stored amount")
-    return Fraction(text)
+    numerator, _, denominator = text.partition("/")
+    return Fraction(int(numerator), int(denominator or 1))
 
 
 def printed_above(value: Fraction) -> float:

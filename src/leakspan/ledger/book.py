@@ -1,5 +1,6 @@
 """The ledger: check and debit in one transaction, then read the data, then keep the answer."""
 
+import copy
 import getpass
 import os
 import re
@@ -19,7 +20,7 @@ from leakspan.ledger import limits
 from leakspan.ledger.accidents import is_accident, saying_what_is_kept
 from leakspan.ledger.amounts import Number
 from leakspan.ledger.chain import (
-    FORMAT,
+    FIRST_FORMAT,
     Event,
     Record,
     charge_record,
@@ -31,9 +32,9 @@ from leakspan.ledger.chain import (
 from leakspan.ledger.costs import Charge
 from leakspan.ledger.postgres import postgres_store
 from leakspan.ledger.sqlite import SqliteStore
-from leakspan.ledger.statement import Entry, Statement, Status, check_head, damaged, replay
+from leakspan.ledger.statement import Entry, Statement, Status, check_head, check_renewal, damaged, replay
 from leakspan.ledger.store import Access, Store, Tables
-from leakspan.ledger.terms import EnvelopeSizes, Terms, checked_name, make_terms
+from leakspan.ledger.terms import EnvelopeSizes, Terms, checked_name, make_terms, renewed_terms
 
 LedgerSource: TypeAlias = "PathLike | Ledger"
 
@@ -140,9 +141,15 @@ class Ledger(Result):
         """
         if request_id is not None:
             checked_name("request id", request_id)
-        with self._transaction(Access.WRITE) as transaction:
+        with self._transaction(Access.WRITE, whole=True) as transaction:
             statement = transaction.statement
-            attempts = [e for e in statement.paid if e.request_id == request_id and e.charge == charge]
+            attempts = [
+                each
+                for each in statement.entries
+                if each.request_id == request_id
+                and (each.status is Status.UNANSWERED or (request_id and each.status is Status.ANSWERED))
+                and each.charge == charge
+            ]
             for attempt in attempts:
                 if request_id and attempt.answer_digest is not None:
                     announce(f"Entry {attempt.number} of {self.name} holds this answer: nothing is charged")
@@ -153,12 +160,14 @@ class Ledger(Result):
                 if self._resumes
                 and attempt.status is Status.UNANSWERED
                 and (request_id or attempt.who == self._who)
+                # The table may have changed since, and a closed period must not pay for the new one's people.
+                and attempt.number > statement.periods[-1].entry
             ]
             entry = unfinished[0] if unfinished else transaction.charge(charge, request_id)
         if isinstance(entry, LeakspanError):
             raise entry
         action = "Taking over the unanswered charge in" if unfinished else "Charged to"
-        announce(f"{action} entry {entry} of {self.name}")
+        announce(f"{action} entry {entry} of {self.name}{_in_period(statement)}")
         return self._settle(entry, charge, self._attempt(entry, produce))
 
     def record_refusal(self, description: str, reason: str) -> None:
@@ -174,7 +183,7 @@ class Ledger(Result):
 
     def statement(self, head: str | None = None) -> Statement:
         """The ledger now, with its chain checked. It must once have had `head`, if that is given."""
-        with self._transaction(Access.READ) as transaction:
+        with self._transaction(Access.READ, whole=head is not None) as transaction:
             check_head(self.name, transaction.statement, head)
             return transaction.statement
 
@@ -186,7 +195,7 @@ class Ledger(Result):
 
     def verify(self, head: str | None = None) -> Statement:
         """As `statement`, with the same `head`, and every stored answer is checked against its hash."""
-        with self._transaction(Access.READ) as transaction:
+        with self._transaction(Access.READ, whole=True) as transaction:
             check_head(self.name, transaction.statement, head)
             for entry in transaction.statement.entries:
                 if entry.answer_digest is not None:
@@ -249,11 +258,18 @@ class Ledger(Result):
         return Receipt(own, outcome, False, transaction.statement.head)
 
     @contextmanager
-    def _transaction(self, access: Access) -> Iterator[_Transaction]:
+    def _transaction(self, access: Access, *, whole: bool = False) -> Iterator[_Transaction]:
+        """Records that this process has checked are read again only for the `whole`.
+
+        Otherwise it goes on from its own copy of them, whose last record must still be there. So a change
+        to an earlier one can never lower the totals.
+        """
         # Read before the transaction starts: another thread may meanwhile see records that it will not.
         seen = self._seen
         with self._store.transaction(access) as tables:
-            transaction = _Transaction(tables, replay(self.name, tables.links(), seen), self._who)
+            start = 0 if whole else len(seen.links) - 1
+            links = (*seen.links[:start], *tables.links(start))
+            transaction = _Transaction(tables, replay(self.name, links, seen), self._who)
             yield transaction
         if len(transaction.statement.links) > len(self._seen.links):
             self._seen = transaction.statement
@@ -271,7 +287,7 @@ def create_ledger(
     who: str | None = None,
     force: bool = False,
 ) -> Ledger:
-    """Create a ledger: a privacy budget for one population. Its terms never change afterwards.
+    """Create a ledger: a privacy budget for one population. Only `renew_ledger` gives it another cap.
 
     - `location`: a SQLite file, or a postgresql:// URL.
     - `epsilon`, `delta`: the cap on all its releases together.
@@ -299,7 +315,7 @@ def create_ledger(
         population=store.short_name if population is None else population,
     )
     opening = link_after(
-        "", new_record(0, Event.OPENED, user, {"format": FORMAT, "terms": terms_record(terms)})
+        "", new_record(0, Event.OPENED, user, {"format": FIRST_FORMAT, "terms": terms_record(terms)})
     )
     with store.transaction(Access.CREATE) as tables:
         if tables.exist and replay(store.name, tables.links()).paid:
@@ -331,6 +347,37 @@ def open_ledger(location: LedgerSource, *, who: str | None = None) -> Ledger:
     return Ledger(_store_at(location), _user(who))
 
 
+def renew_ledger(
+    location: LedgerSource,
+    *,
+    epsilon: Number,
+    delta: Number,
+    period: str,
+    envelopes: EnvelopeSizes | None = None,
+    who: str | None = None,
+) -> Ledger:
+    """Close the current period of the ledger at `location`, and open one with its own cap.
+
+    What the closed period left unspent is lost. For a person who is in every period, the caps add up.
+
+    - `epsilon`, `delta`: the cap on the new period's releases.
+    - `period`: its name, such as "2027". A name that the ledger already has is refused.
+    - `envelopes`: as in `create_ledger`. By default each keeps its share of the cap.
+    - `who`: the name that signs the renewal.
+
+    Example:
+
+        >>> renew_ledger("budget.db", epsilon=2, delta=1e-6, period="2027").statement().guarantee
+    """
+    ledger = open_ledger(location, who=who)
+    with ledger._transaction(Access.WRITE, whole=True) as transaction:
+        terms = renewed_terms(transaction.statement.terms, epsilon, delta, envelopes)
+        check_renewal(transaction.statement.periods, period, terms)
+        transaction.append(Event.RENEWED, {"period": period, "terms": terms_record(terms)})
+        transaction.tables.raise_format()
+    return ledger
+
+
 def is_connection_string(location: PathLike) -> bool:
     """Whether this names a server, even badly, and not a file. It may hold a password: never print it."""
     return _CONNECTION_STRING.search(str(location)) is not None
@@ -353,15 +400,25 @@ def resuming(ledger: Ledger) -> Ledger:
     This assumes that the release's time and memory use are outside the guarantee, and that a failure to
     read the data reveals nothing about any cell, since no charge covers that.
     """
-    return Ledger(ledger._store, ledger._who, resumes=True)
+    resumed = copy.copy(ledger)
+    resumed._resumes = True
+    return resumed
 
 
 def is_extract_name(location: PathLike) -> bool:
     return str(location).lower().endswith(".json") and not is_connection_string(location)
 
 
+def _in_period(statement: Statement) -> str:
+    renewal = statement.renewal
+    if renewal is None:
+        return ""
+    cap, total = (f"ε = {each.epsilon!r}, δ = {each.delta!r}" for each in (renewal.cap, renewal.total))
+    return f", in the period {renewal.period} (its cap: {cap}; all periods: {total})"
+
+
 def _refusal(statement: Statement, charge: Charge, request_id: str | None) -> LeakspanError | None:
-    attempts = [entry for entry in statement.paid if request_id and entry.request_id == request_id]
+    attempts = [entry for entry in statement.paid if entry.request_id == request_id] if request_id else []
     try:
         if attempts and attempts[0].charge != charge and not charge.rehearsal:
             raise InputError(

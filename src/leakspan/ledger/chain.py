@@ -1,23 +1,26 @@
 """The stored form of a ledger: JSON records, each hashed together with the hash of the one before.
 
 Record 0 holds the format version and the terms. The others are `charged`, `refused`, `answered` (with
-the hash of the stored answer) and `failed`.
+the hash of the stored answer), `failed` and `renewed` (with the name and the terms of a new period).
+A ledger has format 1 until its first renewal.
 """
 
 import datetime
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from leakspan import __version__
 from leakspan.ledger.amounts import Allowance, parse_amount
-from leakspan.ledger.costs import Charge, Cost
+from leakspan.ledger.costs import Charge, Cost, Debit, Envelope, stored_cost
 from leakspan.ledger.terms import Terms, make_terms
 
-FORMAT = 1
+FIRST_FORMAT, FORMAT = 1, 2
+
+_ENVELOPES = {envelope.value: envelope for envelope in Envelope}
 
 Record = Mapping[str, Any]
 
@@ -28,10 +31,10 @@ class Event(StrEnum):
     REFUSED = "refused"
     ANSWERED = "answered"
     FAILED = "failed"
+    RENEWED = "renewed"
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     text: str
     digest: str
 
@@ -45,8 +48,12 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def digest_after(previous: str, text: str) -> str:
+    return hashlib.sha256(f"{previous}\n{text}".encode()).hexdigest()
+
+
 def link_after(previous: str, text: str) -> Link:
-    return Link(text, digest_of(f"{previous}\n{text}".encode()))
+    return Link(text, digest_after(previous, text))
 
 
 def new_record(number: int, event: Event, who: str, fields: Record) -> str:
@@ -104,6 +111,15 @@ def parse_charge(record: Record) -> Charge:
     )
 
 
+def parse_debit(record: Record) -> Debit:
+    """It refuses what `parse_charge` would, and is far quicker, since it keeps no details."""
+    unit = record["unit"]
+    if (type(record["description"]), type(unit), type(record["details"])) != (str, str, dict):
+        raise TypeError("not a stored charge")
+    costs = _parse_cost(record["add_remove"]), _parse_cost(record["substitute"])
+    return Debit(_ENVELOPES[record["envelope"]], unit, record["rehearsal"], *costs)
+
+
 def _amounts_record(amounts: Allowance | Cost) -> Record:
     return {"epsilon": str(amounts.epsilon), "delta": str(amounts.delta)}
 
@@ -115,4 +131,9 @@ def _cost_record(cost: Cost) -> Record:
 def _parse_cost(record: Record | None) -> Cost | None:
     if record is None:
         return None
-    return Cost(*(parse_amount(record[key]) for key in ("epsilon", "delta", "rho", "rho_delta")))
+    return _cost_from(record["epsilon"], record["delta"], record["rho"], record["rho_delta"])
+
+
+@functools.lru_cache(maxsize=1024)
+def _cost_from(*amounts: str) -> Cost:
+    return stored_cost(*map(parse_amount, amounts))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from leakspan.core import checks
 from leakspan.core.errors import InputError
@@ -84,6 +84,28 @@ class Charge:
 
     def under(self, adjacency: Adjacency) -> Cost | None:
         return self.add_remove if adjacency is Adjacency.ADD_REMOVE else self.substitute
+
+
+class Debit(NamedTuple):
+    """All of a stored charge that the totals depend on."""
+
+    envelope: Envelope
+    unit: str
+    rehearsal: bool
+    add_remove: Cost | None
+    substitute: Cost | None
+
+    def under(self, adjacency: Adjacency) -> Cost | None:
+        return self.add_remove if adjacency is Adjacency.ADD_REMOVE else self.substitute
+
+
+def stored_cost(epsilon: Fraction, delta: Fraction, rho: Fraction, rho_delta: Fraction) -> Cost:
+    """A cost from amounts that `parse_amount` has checked. Opening a ledger builds thousands."""
+    cost = object.__new__(Cost)
+    vars(cost).update(
+        epsilon=summable(epsilon), delta=summable(delta), rho=summable(rho), rho_delta=summable(rho_delta)
+    )
+    return cost
 
 
 def charge_facts(charge: Charge) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from leakspan.core.files import PathLike, write_text
 from leakspan.core.stored import dumps, jsonable, read_stored
 from leakspan.ledger.amounts import Allowance, printed_above
 from leakspan.ledger.book import Ledger, LedgerSource, is_extract_name, open_ledger
-from leakspan.ledger.chain import FORMAT, Link, canonical
+from leakspan.ledger.chain import FIRST_FORMAT, FORMAT, Link, canonical
 from leakspan.ledger.statement import Statement, check_head, damaged, replay
 
 _KIND = "ledger extract"
@@ -18,7 +18,8 @@ _KIND = "ledger extract"
 
 def write_extract(statement: Statement, path: PathLike, *, force: bool = False) -> None:
     chain = [{"record": json.loads(link.text), "hash": link.digest} for link in statement.links]
-    text = dumps({"kind": _KIND, "format": FORMAT, **_summary(statement), "chain": chain}, ascii_only=True)
+    version = FIRST_FORMAT if statement.renewal is None else FORMAT
+    text = dumps({"kind": _KIND, "format": version, **_summary(statement), "chain": chain}, ascii_only=True)
     limits.STORED_FILE_BYTES.check(len(text), "This ledger is too large for an extract; copy its database.")
     write_text(path, text, force=force)
 
@@ -80,7 +81,7 @@ def figures(allowance: Allowance) -> dict[str, float]:
 
 
 def _summary(statement: Statement) -> dict[str, Any]:
-    terms = statement.terms
+    terms, renewal = statement.terms, statement.renewal
     return {
         "population": terms.population,
         "adjacency": jsonable(terms.adjacency),
@@ -88,4 +89,5 @@ def _summary(statement: Statement) -> dict[str, Any]:
         "cap": figures(terms.cap),
         "spent": figures(statement.spent),
         "head": statement.head,
+        **({} if renewal is None else {"period": renewal.period, "total": figures(statement.total)}),
     }

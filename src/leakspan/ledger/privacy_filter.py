@@ -25,7 +25,7 @@ from enum import StrEnum
 from fractions import Fraction
 
 from leakspan.core.rounding import exact, round_down, round_up
-from leakspan.ledger.amounts import Allowance
+from leakspan.ledger.amounts import Allowance, total
 from leakspan.ledger.costs import Cost
 
 # Every Rényi order gives a valid conversion; this grid comes within 0.1 % of the best.
@@ -50,14 +50,17 @@ class Filter:
     rho: Fraction = Fraction(0)
     rho_delta: Fraction = Fraction(0)
 
-    def after(self, cost: Cost) -> "Filter | None":
-        """The filter with `cost` added, or None if it does not fit."""
+    def after(self, *costs: Cost) -> "Filter | None":
+        """The filter with one or more `costs` added in turn, or None if one does not fit.
+
+        Totals only grow, so each cost fitted in its turn exactly if all of them fit in the end.
+        """
         added = Filter(
             self.size,
-            self._rule_for(cost) if self.rule is Rule.UNDECIDED else self.rule,
-            self.sums + Allowance(cost.epsilon, cost.delta),
-            self.rho + cost.rho,
-            self.rho_delta + cost.rho_delta,
+            self._rule_for(costs[0]) if self.rule is Rule.UNDECIDED else self.rule,
+            self.sums + Allowance(total(each.epsilon for each in costs), total(each.delta for each in costs)),
+            self.rho + total(each.rho for each in costs),
+            self.rho_delta + total(each.rho_delta for each in costs),
         )
         return added if added._within_sums or added._within_concentration else None
 

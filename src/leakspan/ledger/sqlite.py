@@ -50,7 +50,7 @@ class SqliteStore:
         address = f"{self.path.as_uri()}?mode={'rwc' if access is Access.CREATE else 'rw'}"
         connection = sqlite3.connect(address, SECONDS_TO_WAIT_FOR_LOCK, isolation_level=None, uri=True)
         # Damaged text must get as far as the hash check, which names its entry.
-        connection.text_factory = lambda content: content.decode(errors="replace")
+        connection.text_factory = lambda content: content.decode("utf-8", "replace")
         return connection
 
     def _explained(self, error: sqlite3.Error) -> LeakspanError:

@@ -1,22 +1,25 @@
 """A ledger as it stands. No total is stored: each is derived by checking and replaying the chain."""
 
+import functools
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from leakspan.core.errors import InputError, LeakspanError
 from leakspan.core.guarantee import Adjacency, Guarantee
 from leakspan.core.results import Result
-from leakspan.ledger.accounts import Accounts, Forecast, open_accounts
+from leakspan.ledger import limits
+from leakspan.ledger.accounts import Accounts, Forecast, Renewal, open_accounts
 from leakspan.ledger.amounts import Allowance
-from leakspan.ledger.chain import Event, Link, Record, link_after, parse_charge, parse_terms
-from leakspan.ledger.costs import Charge
+from leakspan.ledger.chain import Event, Link, Record, digest_after, parse_charge, parse_debit, parse_terms
+from leakspan.ledger.costs import Charge, Debit
 from leakspan.ledger.errors import LedgerDamaged
-from leakspan.ledger.terms import Terms
+from leakspan.ledger.terms import Terms, checked_name
 
+_FIRST_PERIOD = "first"
+_EVENTS = {event.value: event for event in Event}
 _HEAD = re.compile(r"[0-9a-f]{64}")
 
 
@@ -31,38 +34,80 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Entry(Result):
-    """One request. `charge` is None if it was refused before it had a price."""
+    """One request, and the stored `record` that began it."""
 
     number: int
     time: str
     who: str
     status: Status
     description: str
-    charge: Charge | None
+    record: str = field(repr=False)
     request_id: str | None
     reason: str | None = None
     answer_digest: str | None = None
+
+    @functools.cached_property
+    def charge(self) -> Charge | None:
+        """None if the request was refused before it had a price."""
+        record = json.loads(self.record)
+        return parse_charge(record["charge"]) if "charge" in record else None
+
+
+@dataclass(frozen=True)
+class Period:
+    """A cap with its totals. It was opened by the record `entry`, and pays until the next is opened."""
+
+    name: str
+    entry: int
+    time: str
+    accounts: Accounts
+
+    @property
+    def cap(self) -> Allowance:
+        return self.accounts.terms.cap
 
 
 @dataclass(frozen=True)
 class Statement(Result):
     """A ledger after checking: every hash is right, and every charge fitted when it was made.
 
-    `accounts` holds its terms and the totals of each envelope, `entries` its requests in order, and
-    `links` the stored records of its hash chain.
+    `periods` holds the terms and the totals of each period, `entries` the requests in order, and `links`
+    the stored records of the hash chain. `accounts`, `terms` and `spent` are those of the current period.
     """
 
-    accounts: Accounts
+    periods: tuple[Period, ...]
     entries: tuple[Entry, ...]
     links: tuple[Link, ...] = field(repr=False)
+
+    @property
+    def accounts(self) -> Accounts:
+        return self.periods[-1].accounts
 
     @property
     def terms(self) -> Terms:
         return self.accounts.terms
 
     @property
+    def total(self) -> Allowance:
+        """The caps of all periods, added up.
+
+        Each period is (ε, δ)-private at its cap, whatever came before it, and such guarantees add up even
+        if each cap is chosen after the earlier answers (Rogers, Roth, Ullman, Vadhan 2016). A closed period
+        counts for its whole cap: what it spent was chosen adaptively, and is no guarantee.
+        """
+        return sum((period.cap for period in self.periods), Allowance())
+
+    @property
     def guarantee(self) -> Guarantee:
-        return self.terms.guarantee
+        """What holds for a person who is in the data of every period."""
+        return replace(self.terms, cap=self.total).guarantee
+
+    @property
+    def renewal(self) -> Renewal | None:
+        """The current period's guarantee beside the total. None if there has been only one period."""
+        if len(self.periods) == 1:
+            return None
+        return Renewal(self.periods[-1].name, self.terms.guarantee, self.guarantee)
 
     @property
     def spent(self) -> Allowance:
@@ -90,7 +135,7 @@ class Statement(Result):
 
     def would_fit(self, charges: Iterable[Charge]) -> Forecast:
         """Whether these `charges` would be admitted next, in this order. Nothing is spent."""
-        return self.accounts.forecast(charges)
+        return replace(self.accounts.forecast(charges), renewal=self.renewal)
 
     def answered(self, request_id: str) -> bool:
         """Whether the request with this `request_id` has a stored answer, so that a retry would be free."""
@@ -104,19 +149,49 @@ def replay(source: str, links: Sequence[Link], seen: Statement | None = None) ->
     """
     if not links:
         raise damaged(source, "it has no records")
-    if seen is None:
-        with _checked(source, links, 0) as record:
-            seen = Statement(open_accounts(parse_terms(record["terms"])), (), (links[0],))
-    if tuple(links[: len(seen.links)]) != seen.links:
+    start = 0 if seen is None else len(seen.links)
+    if seen is not None and tuple(links[:start]) != seen.links:
         raise damaged(source, "records that it held a moment ago have changed or gone")
-    accounts, entries = seen.accounts, {entry.number: entry for entry in seen.entries}
-    for number in range(len(seen.links), len(links)):
-        with _checked(source, links, number) as record:
-            entry = _entry_after(record, entries)
-            if entry.status is Status.UNANSWERED and entry.charge:
-                accounts = accounts.after(entry.charge)
-            entries[entry.number] = entry
-    return Statement(accounts, tuple(entries.values()), tuple(links))
+    if seen is not None and start == len(links):
+        return seen
+    periods = [] if seen is None else list(seen.periods)
+    entries = {} if seen is None else {entry.number: entry for entry in seen.entries}
+    charged: dict[int, Debit] = {}
+    for number in range(start, len(links)):
+        link = links[number]
+        if link.digest != digest_after(links[number - 1].digest if number else "", link.text):
+            raise damaged(source, f"entry {number} does not match its hash")
+        try:
+            record = json.loads(link.text)
+            if record["number"] != number:
+                raise ValueError("out of order")
+            if not number or record["event"] == Event.RENEWED:
+                periods = _with_charges(source, periods, charged)
+                periods, charged = [*periods, _period(record, periods)], {}
+                continue
+            entry = _entry_after(record, link.text, entries)
+            if entry.status is Status.UNANSWERED:
+                charged[number] = parse_debit(record["charge"])
+            elif "charge" in record:
+                parse_debit(record["charge"])
+        except LedgerDamaged:
+            raise
+        except LeakspanError as error:
+            raise damaged(source, f"entry {number} could never have been accepted") from error
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+            raise damaged(source, f"entry {number} is not a valid record") from error
+        entries[entry.number] = entry
+    return Statement(tuple(_with_charges(source, periods, charged)), tuple(entries.values()), tuple(links))
+
+
+def check_renewal(periods: Sequence[Period], name: str, terms: Terms) -> None:
+    """Refuse a new period that could not follow these."""
+    checked_name("period", name)
+    if any(period.name == name for period in periods):
+        raise InputError(f"The ledger already has a period called {name!r}. Nothing was changed.")
+    limits.PERIODS.check(len(periods) + 1, "Start another ledger.")
+    if terms.cap.delta + sum(period.cap.delta for period in periods) >= 1:
+        raise InputError("The δ of all periods would add up to 1 or more, which guarantees nothing.")
 
 
 def check_head(source: str, statement: Statement, head: str | None) -> None:
@@ -140,42 +215,49 @@ def damaged(source: str, cause: str) -> LedgerDamaged:
     )
 
 
-@contextmanager
-def _checked(source: str, links: Sequence[Link], number: int) -> Iterator[Record]:
-    """Yield a record whose hash is right. Any error in using the record is reported as damage too."""
-    link = links[number]
-    if link != link_after(links[number - 1].digest if number else "", link.text):
-        raise damaged(source, f"entry {number} does not match its hash")
-    try:
-        record = json.loads(link.text)
-        if record["number"] != number:
-            raise ValueError("out of order")
-        yield record
-    except LeakspanError as error:
-        raise damaged(source, f"entry {number} could never have been accepted") from error
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise damaged(source, f"entry {number} is not a valid record") from error
+def _period(record: Record, earlier: Sequence[Period]) -> Period:
+    terms = parse_terms(record["terms"])
+    if earlier:
+        first = earlier[0].accounts.terms
+        if replace(terms, cap=first.cap, envelopes=first.envelopes) != first:
+            raise ValueError("a renewal changes only the cap and its envelopes")
+        check_renewal(earlier, record["period"], terms)
+    name = record["period"] if earlier else _FIRST_PERIOD
+    return Period(name, record["number"], str(record["time"]), open_accounts(terms))
 
 
-def _entry_after(record: Record, entries: dict[int, Entry]) -> Entry:
+def _with_charges(source: str, periods: list[Period], charged: Mapping[int, Debit]) -> list[Period]:
+    """The periods, with these charges, by entry, added to the last."""
+    if not charged:
+        return periods
+    *closed, last = periods
+    accounts = last.accounts.after_all(list(charged.values()))
+    if accounts is None:
+        number = list(charged)[last.accounts.forecast(charged.values()).refused or 0]
+        raise damaged(source, f"entry {number} could never have been accepted")
+    return [*closed, replace(last, accounts=accounts)]
+
+
+def _entry_after(record: Record, text: str, entries: dict[int, Entry]) -> Entry:
     """The entry that a record begins or completes."""
-    event = Event(record["event"])
-    if event in (Event.ANSWERED, Event.FAILED):
-        pending = entries[record["entry"]]
-        if pending.status is not Status.UNANSWERED:
+    event = _EVENTS[record["event"]]
+    if event is Event.ANSWERED or event is Event.FAILED:
+        old = entries[record["entry"]]
+        if old.status is not Status.UNANSWERED:
             raise ValueError("only an unanswered charge can be completed")
         if event is Event.FAILED:
-            return replace(pending, status=Status.FAILED)
-        return replace(pending, status=Status.ANSWERED, answer_digest=str(record["sha256"]))
+            return replace(old, status=Status.FAILED)
+        answered = object.__new__(Entry)  # Several times quicker than `replace`.
+        vars(answered).update(vars(old), status=Status.ANSWERED, answer_digest=str(record["sha256"]))
+        return answered
     refused = event is Event.REFUSED
-    charge = None if refused and "charge" not in record else parse_charge(record["charge"])
     return Entry(
         record["number"],
         str(record["time"]),
         str(record["who"]),
         Status.REFUSED if refused else Status.UNANSWERED,
-        charge.description if charge else str(record["description"]),
-        charge,
+        str(record.get("charge", record)["description"]),
+        text,
         record.get("request_id"),
-        reason=str(record["reason"]) if refused else None,
+        str(record["reason"]) if refused else None,
     )

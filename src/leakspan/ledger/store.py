@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Any, Protocol
 
 from leakspan.core.stored import check_format
-from leakspan.ledger.chain import FORMAT, Link
+from leakspan.ledger.chain import FIRST_FORMAT, FORMAT, Link
 from leakspan.ledger.errors import NoLedger
 from leakspan.ledger.statement import damaged
 
@@ -37,9 +37,14 @@ class Tables:
     def create(self) -> None:
         for table, columns in _COLUMNS.items():
             self.run(f"DELETE FROM {table}" if self.exist else f"CREATE TABLE {table} ({columns})", ())
-        self.run("INSERT INTO leakspan_ledger VALUES (?, '')", (FORMAT,))
+        self.run("INSERT INTO leakspan_ledger VALUES (?, '')", (FIRST_FORMAT,))
 
-    def links(self) -> list[Link]:
+    def raise_format(self) -> None:
+        """So that a release that knows no periods says that the ledger is newer, not that it is damaged."""
+        self.run("UPDATE leakspan_ledger SET format = ?", (FORMAT,))
+
+    def links(self, start: int = 0) -> list[Link]:
+        """The records from number `start` on."""
         if not self.exist:
             raise no_ledger(self.name)
         header = self.run("SELECT format, head FROM leakspan_ledger", ())
@@ -47,8 +52,9 @@ class Tables:
             raise damaged(self.name, "its header is missing or repeated")
         [(version, head)] = header
         check_format(self.name, version, FORMAT)
-        rows = self.run("SELECT number, record, hash FROM leakspan_entries ORDER BY number", ())
-        for expected, (number, _, _) in enumerate(rows):
+        later, values = (" WHERE number >= ?", (start,)) if start else ("", ())
+        rows = self.run(f"SELECT number, record, hash FROM leakspan_entries{later} ORDER BY number", values)
+        for expected, (number, _, _) in enumerate(rows, start):
             if number != expected:
                 raise damaged(self.name, f"entry {expected} is missing")
         if rows and rows[-1][2] != head:

@@ -1,4 +1,4 @@
-"""What is fixed when a ledger is created."""
+"""What is fixed when a ledger is created, or renewed for a new period."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -61,6 +61,27 @@ def make_terms(
         checked_name("unit", unit),
         checked_name("population", population),
         {envelope: sizes[envelope] for envelope in Envelope if envelope in sizes},
+    )
+
+
+def renewed_terms(terms: Terms, epsilon: Number, delta: Number, envelopes: EnvelopeSizes | None) -> Terms:
+    """`terms` with another cap. With no `envelopes`, each keeps its share of the cap."""
+    cap, old = _allowance("the cap", (epsilon, delta)), terms.cap
+    if not envelopes:
+        envelopes = {
+            name: (
+                cap.epsilon * size.epsilon / old.epsilon,
+                cap.delta * (size.delta / old.delta if old.delta else size.epsilon / old.epsilon),
+            )
+            for name, size in terms.envelopes.items()
+        }
+    return make_terms(
+        epsilon=epsilon,
+        delta=delta,
+        adjacency=terms.adjacency,
+        envelopes=envelopes,
+        unit=terms.unit,
+        population=terms.population,
     )
 
 

@@ -1,4 +1,4 @@
-"""`leakspan budget`: create, show, verify and export a ledger, and write out its answers."""
+"""`leakspan budget`: create, renew, show, verify and export a ledger, and write out its answers."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +18,13 @@ Location = Annotated[str, typer.Argument(metavar="LEDGER", help="A SQLite file, 
 Source = Annotated[
     str, typer.Argument(metavar="LEDGER", help="A SQLite file, a postgresql:// URL, or a .json extract.")
 ]
+Envelopes = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=EPS,DELTA",
+        help="Set part of the cap aside for statistics or training. The other gets the rest.",
+    ),
+]
 Head = Annotated[str | None, typer.Option(help="A head kept elsewhere, which the ledger must once have had.")]
 
 
@@ -29,19 +36,13 @@ def init(
     delta: Annotated[float, typer.Option(help="The cap on δ. With 0, the ledger adds up ε.")],
     adjacency: Annotated[Adjacency, typer.Option(help="The question that the cap protects.")],
     common: Common,
-    envelope: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=EPS,DELTA",
-            help="Set part of the cap aside for statistics or training. The other gets the rest.",
-        ),
-    ] = None,
+    envelope: Envelopes = None,
     population: Annotated[
         str | None, typer.Option(help="The people whom the cap protects. Default: the ledger's name.")
     ] = None,
     unit: Annotated[str, typer.Option(help="What every release must protect one of.")] = "person",
 ) -> View:
-    """Create a ledger. Its cap and envelopes never change afterwards."""
+    """Create a ledger. Its cap and envelopes hold until it is renewed."""
     from leakspan.ledger.book import create_ledger
     from leakspan.report.views.ledger import ledger_view
 
@@ -56,6 +57,25 @@ def init(
         force=common.force,
     )
     return ledger_view(created.statement())
+
+
+@command.command()
+@shown
+def renew(
+    ledger: Location,
+    epsilon: Annotated[float, typer.Option(help="The cap on ε, for the new period's releases.")],
+    delta: Annotated[float, typer.Option(help="The cap on δ, for the new period's releases.")],
+    period: Annotated[str, typer.Option(metavar="NAME", help="The new period's name, such as 2027.")],
+    common: Common,
+    envelope: Envelopes = None,
+) -> View:
+    """Open a new period with its own cap. For a person in every period, the caps add up."""
+    from leakspan.ledger.book import renew_ledger
+    from leakspan.report.views.ledger import ledger_view
+
+    sizes = _envelope_sizes(envelope or [])
+    renewed = renew_ledger(ledger, epsilon=epsilon, delta=delta, period=period, envelopes=sizes)
+    return ledger_view(renewed.statement())
 
 
 @command.command()

@@ -153,7 +153,7 @@ def _check_outline(folder: Path, findings: Findings) -> None:
         require_same("rehearsal", findings.rehearsal, ceiling.rehearsal)
         require_same("plan.budget.adjacency", budget and budget.adjacency, ceiling.adjacency)
     if findings.ledger is not None:
-        cap = findings.ledger.cap
+        cap = (findings.ledger.renewal or findings.ledger).cap
         require_same("plan.budget", budget and (budget.epsilon, budget.delta), (cap.epsilon, cap.delta))
     require(findings.ledger is not None or findings.rehearsal or not private, "No ledger was charged.")
     allowed = {

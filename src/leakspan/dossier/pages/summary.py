@@ -3,6 +3,7 @@
 from leakspan.dossier.findings import Findings
 from leakspan.dossier.pages.phrases import release_title, warnings
 from leakspan.report.document import Block, Facts, Paragraph, Section
+from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.words import (
     guarantee_words,
     joined,
@@ -50,4 +51,5 @@ def overall_guarantee(findings: Findings) -> list[Block]:
         "{cap}. La protection est forte pour ε jusqu'à 1, un compromis pratique de 2 à 5, faible dès 10.",
         cap=guarantee_words(findings.ledger.cap),
     )
-    return [Paragraph(words)]
+    periods = renewal_facts(findings.ledger.renewal)
+    return [Paragraph(words), *([Facts(periods)] if periods else [])]

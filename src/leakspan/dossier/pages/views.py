@@ -29,6 +29,7 @@ from leakspan.report.document import (
     Tone,
     View,
 )
+from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.words import Words, count, guarantee_words, joined, say, up
 
 _TOPICS: dict[str, Words] = {
@@ -95,6 +96,7 @@ def _spans(findings: Findings) -> list[Block]:
         raised += [Callout(joined(title, each.words, separator=". "), each.tone) for each in described.alarms]
     if findings.ledger is not None:
         spans.append((say("All with an ε", "Tout ce qui a un ε"), guarantee_words(findings.ledger.cap)))
+        spans += renewal_facts(findings.ledger.renewal)
     return [Facts(spans), *raised, *warnings(findings)]
 
 
@@ -124,6 +126,7 @@ def priced_view(priced: PricedPlan) -> View:
         totals: list[tuple[Words, Words]] = [
             *_ledger_facts(ledger, new=new),
             (say("Cap", "Plafond"), guarantee_words(priced.cap)),
+            *renewal_facts(account.statement.renewal if account and account.statement else None),
             (say("Spent after it", "Dépensé après exécution"), after),
         ]
         blocks.append(Facts(totals))

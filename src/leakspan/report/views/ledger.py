@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from leakspan.core.guarantee import Adjacency
+from leakspan.ledger.accounts import Renewal
 from leakspan.ledger.amounts import Allowance, printed_above, printed_below
 from leakspan.ledger.costs import Cost, Envelope
 from leakspan.ledger.extract import figures
@@ -65,6 +66,7 @@ def ledger_view(statement: Statement) -> View:
         Paragraph(_summary(statement), lead=True),
         _facts(statement),
         _envelopes(statement),
+        *([] if statement.renewal is None else [_periods(statement)]),
     ]
     if statement.entries:
         blocks += [
@@ -140,10 +142,30 @@ def _summary(statement: Statement) -> Text:
     )
 
 
+def renewal_facts(renewal: Renewal | None) -> list[tuple[Words, Words]]:
+    """This period's guarantee, and the total for a person who is in them all. Nothing if there is one."""
+    if renewal is None:
+        return []
+    return [
+        (say("Period “{name}”", "Période « {name} »", name=renewal.period), guarantee_words(renewal.cap)),
+        (say("For a person in all periods", "Sur toutes les périodes"), guarantee_words(renewal.total)),
+    ]
+
+
+def _periods(statement: Statement) -> Grid:
+    header = [say("Period", "Période"), say("Opened (UTC)", "Ouverte (UTC)"), say("Cap", "Plafond"), _SPENT]
+    rows = [
+        [period.name, period.time[:10], _ceiling(period.cap), _ceiling(period.accounts.spent)]
+        for period in statement.periods
+    ]
+    return Grid(header, rows, labels=len(header))
+
+
 def _facts(statement: Statement) -> Facts:
+    cap = (say("Cap (the guarantee)", "Plafond (la garantie)"), guarantee_words(statement.guarantee))
     return Facts(
         [
-            (say("Cap (the guarantee)", "Plafond (la garantie)"), guarantee_words(statement.guarantee)),
+            *(renewal_facts(statement.renewal) or [cap]),
             (say("Spent (a gauge)", "Dépensé (une jauge)"), _ceiling(statement.spent)),
             (say("Head", "Empreinte de tête"), statement.head),
         ]
@@ -279,9 +301,19 @@ def _json(statement: Statement) -> dict[str, Any]:
         "population": terms.population,
         "adjacency": terms.adjacency,
         "unit": terms.unit,
-        "guarantee": {**figures(terms.cap), "adjacency": terms.adjacency, "unit": terms.unit},
+        "guarantee": {**figures(statement.total), "adjacency": terms.adjacency, "unit": terms.unit},
         "cap": figures(terms.cap),
         "spent": figures(statement.spent),
+        "periods": [
+            {
+                "name": period.name,
+                "entry": period.entry,
+                "time": period.time,
+                "cap": figures(period.cap),
+                "spent": figures(period.accounts.spent),
+            }
+            for period in statement.periods
+        ],
         "envelopes": {
             name: {
                 "cap": figures(envelope.size),

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from leakspan.core.guarantee import Guarantee, Span
 from leakspan.report.document import Block, Callout, Facts, Grid, Paragraph, Section, Tone, View
+from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.views.statistics.query_figures import answer_blocks, error_bar_plots
 from leakspan.report.views.statistics.query_method import bounding_words, method_section
 from leakspan.report.words import (
@@ -149,6 +150,7 @@ def _facts(preview: QueryPreview, guarantee: Guarantee) -> list[tuple[Words, Wor
         (say("Guarantee", "Garantie"), guarantee_words(guarantee)),
         (say("Protects", "Protège"), adjacency_question(guarantee.adjacency)),
         (say("One person", "Une personne"), bounding_words(mechanism)),
+        *renewal_facts(preview.forecast and preview.forecast.renewal),
     ]
     if mechanism.selection is not None:
         hidden = say(
