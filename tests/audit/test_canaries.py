@@ -13,18 +13,21 @@ from leakspan.training.networks.recipe import Recipe
 from tests.audit.toys import blobs
 
 SUBSTITUTE = Adjacency.SUBSTITUTE
-MODELS = [("logistic", 2), ("logistic", 4), ("mlp", 2), ("mlp", 4)]
+MODELS = [("logistic", 2), ("logistic", 4), ("mlp", 2), ("mlp", 4), ("tanh", 2), ("tanh", 4)]
 
 
 def trained(model, classes):
     data = Dataset(*blobs(classes=classes), classes)
-    recipe = Recipe(model, hidden=6, sampling_rate=1, steps=20, learning_rate=0.2)
+    shape = {"model": "mlp", "activation": "tanh"} if model == "tanh" else {"model": model}
+    recipe = Recipe(**shape, hidden=6, sampling_rate=1, steps=20, learning_rate=0.2)
     initial = initial_weights(recipe, data.inputs, classes, np.random.default_rng(1))
     return data, reference_model(data, recipe, initial, seed=1)
 
 
 def gradient_of(reference, record):
-    return record_gradients(reference.weights, record.features[None], np.array([record.label]))[0]
+    return record_gradients(
+        reference.weights, record.features[None], np.array([record.label]), reference.activation
+    )[0]
 
 
 def cosine(one, other):
@@ -34,7 +37,7 @@ def cosine(one, other):
 @pytest.mark.parametrize(("model", "classes"), MODELS)
 def test_cosines_match_those_of_whole_gradients(model, classes):
     data, reference = trained(model, classes)
-    whole = record_gradients(reference.weights, *data)
+    whole = record_gradients(reference.weights, *data, reference.activation)
     assert np.allclose(reference.cosines(data.record(3), *data), [cosine(whole[3], row) for row in whole])
 
 
@@ -44,7 +47,7 @@ def test_the_crafting_slope_matches_finite_differences(model, classes):
     aim, point = gradient_of(reference, data.record(0)), data.features[5]
 
     def at(features):
-        return opposition(reference.weights, aim, Record(features, 0))
+        return opposition(reference.weights, aim, Record(features, 0), reference.activation)
 
     numeric = [(at(point + step)[0] - at(point - step)[0]) / 2e-6 for step in 1e-6 * np.eye(data.inputs)]
     assert np.allclose(at(point)[1], numeric, atol=1e-6)

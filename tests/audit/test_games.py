@@ -168,6 +168,8 @@ def test_the_recorded_seed_and_scores_give_the_result_again():
         ({"slots": 10}, "Add `one_run=True`"),
         ({"one_run": True, "runs": 10}, "trains once"),
         ({"one_run": True, "canaries": ["searched"]}, "cannot use the searched"),
+        ({"fresh_weights": True}, "starts from zero"),
+        ({"trainer": print, "recipe": GENTLE, "canaries": ["steered"]}, "a trainer does not show"),
         ({"device": "cuda"}, "`module` only"),
         ({"recipe": {"model": "mlp", "hidden": 4, "steps": 5, "learning_rate": 1e30}, "runs": 4}, "diverged"),
         ({"drop": ["age"]}, "have no columns"),

@@ -116,7 +116,7 @@ def test_inputs_of_the_wrong_kind_are_refused(tmp_path, model, table):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda stored: stored.update(format=2), "Upgrade"),
+        (lambda stored: stored.update(format=99), "Upgrade"),
         (lambda stored: stored.update(weights_sha256="0"), "not the file"),
         (lambda stored: stored.update(classes=["a", "b", "c"]), "do not fit"),
         (lambda stored: stored.update(schema="schema.toml"), "damaged"),
@@ -133,3 +133,33 @@ def test_a_damaged_folder_is_refused(tmp_path, model, damage, message):
     file.write_text(json.dumps(stored))
     with pytest.raises(InputError, match=message):
         load_model(file.parent)
+
+
+@pytest.mark.parametrize(("activation", "version"), [("relu", 1), ("tanh", 2)])
+def test_a_stored_network_predicts_and_is_scored_with_its_own_activation(tmp_path, activation, version):
+    features = np.random.default_rng(0).normal(size=(400, 3)) * 3
+    data = features, (features[:, 0] > 2).astype(int)
+    training = train(
+        data,
+        epsilon=50,
+        adjacency="substitute",
+        classes=[0, 1],
+        people=400,
+        recipe=Recipe("mlp", hidden=5, steps=30, activation=activation),
+        test=data,
+        seed=1,
+        out=tmp_path / "model",
+    )
+    stored = json.loads((tmp_path / "model" / "model.json").read_text())
+    assert (stored["format"], "activation" in stored["recipe"]) == (version, version == 2)
+    first, second = (model := load_model(tmp_path / "model")).weights
+    sums = features @ first[:, :-1].T + first[:, -1]
+    logits = (np.tanh(sums) if activation == "tanh" else sums.clip(0)) @ second[0, :-1] + second[0, -1]
+    assert np.allclose(model.probabilities(data)[:, 1], 1 / (1 + np.exp(-logits)))
+    assert training.evaluation.private.accuracy == np.mean((logits > 0) == data[1]) > 0.9
+    assert training.evaluation.ordinary.auc > 0.9
+
+
+def test_a_logistic_model_has_no_activation():
+    with pytest.raises(InputError, match="Only a hidden layer"):
+        Recipe(activation="tanh")

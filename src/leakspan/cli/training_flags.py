@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from leakspan.training.networks.recipe import Architecture, Optimiser, Recipe
+from leakspan.training.networks.recipe import Activation, Architecture, Optimiser, Recipe
 
 
 def _flag(name: str, description: str, default: str) -> Any:
@@ -17,6 +17,9 @@ def _flag(name: str, description: str, default: str) -> Any:
 class TrainingFlags:
     model: Annotated[Architecture | None, _flag("--model", "The kind of model.", "logistic")] = None
     hidden: Annotated[int | None, _flag("--hidden", "Units in the MLP's hidden layer.", "128")] = None
+    activation: Annotated[Activation | None, _flag("--activation", "Of the MLP's hidden layer.", "relu")] = (
+        None
+    )
     optimiser: Annotated[Optimiser | None, _flag("--optimiser", "How the weights are updated.", "sgd")] = None
     sampling_rate: Annotated[
         float | None, _flag("--sampling-rate", "Each person's chance of joining a batch.", "suits the model")

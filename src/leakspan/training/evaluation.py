@@ -13,7 +13,7 @@ from leakspan.training.examples import Examples
 from leakspan.training.networks import network
 from leakspan.training.networks.descent import noiseless_steps
 from leakspan.training.networks.network import Weights
-from leakspan.training.networks.recipe import Architecture, Optimiser, Recipe
+from leakspan.training.networks.recipe import Activation, Architecture, Optimiser, Recipe
 
 _BATCH = 200
 _MOST_EPOCHS = 200
@@ -46,8 +46,8 @@ class Evaluation:
     commonest_share: float
 
 
-def scores(weights: Weights, test: Examples) -> Scores:
-    logits = network.class_logits(weights, test.features)
+def scores(weights: Weights, test: Examples, activation: Activation = Activation.RELU) -> Scores:
+    logits = network.class_logits(weights, test.features, activation)
     ranked = special.log_softmax(logits, axis=1) if len(test.classes) > 2 else logits - logits[:, ::-1]
     present = np.unique(test.labels)
     areas = [
@@ -80,8 +80,10 @@ def ordinary_weights(examples: Examples, recipe: Recipe) -> Weights:
     return _stopped_early(examples, recipe, initial, generator)
 
 
-def _loss(weights: Weights, features: Floats, labels: Labels) -> float:
-    logarithms = special.log_softmax(network.class_logits(weights, features), axis=1)
+def _loss(
+    weights: Weights, features: Floats, labels: Labels, activation: Activation = Activation.RELU
+) -> float:
+    logarithms = special.log_softmax(network.class_logits(weights, features, activation), axis=1)
     return float(-logarithms[np.arange(len(labels)), labels].sum())
 
 
@@ -110,11 +112,19 @@ def _stopped_early(
     held_out = generator.random(len(examples.labels)) < _HELD_OUT_SHARE
     features, labels = examples.features[~held_out], examples.labels[~held_out]
     epoch = max(1, math.ceil(len(labels) / _BATCH))
-    adam = Recipe(recipe.model, recipe.hidden, Optimiser.ADAM, 1 / epoch, epoch * _MOST_EPOCHS, 0.001)
+    adam = Recipe(
+        recipe.model,
+        recipe.hidden,
+        Optimiser.ADAM,
+        1 / epoch,
+        epoch * _MOST_EPOCHS,
+        0.001,
+        activation=recipe.activation,
+    )
     steps = noiseless_steps(features, labels, adam, clipped=False, initial=initial, generator=generator)
     best, least_loss, best_epoch = initial, math.inf, 0
     for number, weights in enumerate(itertools.islice(steps, epoch - 1, None, epoch)):
-        loss = _loss(weights, examples.features[held_out], examples.labels[held_out])
+        loss = _loss(weights, examples.features[held_out], examples.labels[held_out], recipe.activation)
         if loss <= least_loss:
             best, least_loss, best_epoch = weights, loss, number
         if number - best_epoch >= _PATIENCE:

@@ -78,7 +78,7 @@ class Model(Result):
         else:
             table = self.read(source, options)
             features = self.encoding.encode(typed_columns(table, self.schema, self.encoding.columns))
-        return network.probabilities(self.weights, features)
+        return network.probabilities(self.weights, features, self.recipe.activation)
 
     def examples(self, source: DataSource, options: ReadOptions | None = None) -> Examples:
         """The rows of `source` that have a known label, read with `options` and encoded as in training."""

@@ -9,7 +9,7 @@ from typing import Any
 from leakspan.accounting.accountant import Accounting
 from leakspan.core.guarantee import Guarantee
 from leakspan.training.encoding import Bucketed, Encoding, Feature, OneHot, Scaled
-from leakspan.training.networks.recipe import Recipe
+from leakspan.training.networks.recipe import Activation, Recipe
 
 
 def recipe_record(recipe: Recipe) -> dict[str, Any]:
@@ -21,6 +21,7 @@ def recipe_record(recipe: Recipe) -> dict[str, Any]:
         "steps": recipe.steps,
         "learning_rate": recipe.learning_rate,
         "clip": recipe.clip,
+        **({} if recipe.activation is Activation.RELU else {"activation": recipe.activation}),
     }
 
 

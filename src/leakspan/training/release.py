@@ -232,7 +232,9 @@ def _evaluate(model: Model, data: ArrayData | TableData, encode_test: EncodeTest
     with np.errstate(all="ignore"):
         return Evaluation(
             rows=len(test.labels),
-            private=scores(model.weights, test),
-            ordinary=scores(ordinary_weights(examples, model.recipe), encode_test(exact_encoding)),
+            private=scores(model.weights, test, model.recipe.activation),
+            ordinary=scores(
+                ordinary_weights(examples, model.recipe), encode_test(exact_encoding), model.recipe.activation
+            ),
             commonest_share=float(np.bincount(test.labels).max() / len(test.labels)),
         )

@@ -24,10 +24,10 @@ from leakspan.training.encoding import Encoding
 from leakspan.training.examples import stated_classes
 from leakspan.training.model import Model
 from leakspan.training.networks.network import layer_shapes
-from leakspan.training.networks.recipe import Recipe
+from leakspan.training.networks.recipe import Activation, Recipe
 from leakspan.training.records import accounting_record, encoding_record, guarantee_record, recipe_record
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 
@@ -49,7 +49,7 @@ def save_model(model: Model, folder: PathLike, *, force: bool = False) -> None:
     with output_folder(folder, force=force, marker=DESCRIPTION_FILE) as scratch:
         (scratch / WEIGHTS_FILE).write_bytes(weights)
         write_stored(
-            scratch / DESCRIPTION_FILE, _KIND, MODEL_FORMAT, _description(model, weights), force=False
+            scratch / DESCRIPTION_FILE, _KIND, _format_of(model), _description(model, weights), force=False
         )
 
 
@@ -76,7 +76,7 @@ def load_model(folder: PathLike | Model) -> Model:
 def model_bytes(model: Model) -> bytes:
     """Both files as one string of bytes, for a ledger to keep."""
     weights = _weight_bytes(model)
-    return dumps({"format": MODEL_FORMAT, **_description(model, weights)}).encode() + b"\0" + weights
+    return dumps({"format": _format_of(model), **_description(model, weights)}).encode() + b"\0" + weights
 
 
 def model_from_bytes(content: bytes) -> Model:
@@ -99,6 +99,11 @@ def schema_facts(schema: Schema) -> dict[str, Any]:
 
 def _listed(facts: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
     return {key: facts[key] for key in keys if key in facts}
+
+
+def _format_of(model: Model) -> int:
+    """The oldest format that holds the model."""
+    return 1 if model.recipe.activation is Activation.RELU else 2
 
 
 def _weight_bytes(model: Model) -> bytes:

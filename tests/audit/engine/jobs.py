@@ -13,6 +13,7 @@ MODELS = {
     "softmax": ("logistic", 5),
     "binary mlp": ("mlp", 2),
     "softmax mlp": ("mlp", 7),
+    "tanh mlp": ("mlp", 3),
 }
 
 
@@ -22,7 +23,8 @@ def make_job(
     """Random records of many lengths, so that some gradients are clipped and some are not."""
     architecture, classes = MODELS[model]
     learning_rate = learning_rate or {"sgd": 0.5, "adam": 0.05}[optimiser]
-    recipe = Recipe(architecture, 19, optimiser, sampling_rate, steps, learning_rate, clip)
+    activation = "tanh" if "tanh" in model else "relu"
+    recipe = Recipe(architecture, 19, optimiser, sampling_rate, steps, learning_rate, clip, activation)
     generator = np.random.default_rng(0)
     features = generator.normal(size=(rows, inputs)) * generator.uniform(0, 3, (rows, 1)) / np.sqrt(inputs)
     shapes = layer_shapes(recipe, inputs, classes)

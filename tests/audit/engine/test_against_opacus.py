@@ -22,7 +22,8 @@ def opacus_weights(job):
     layers = [torch.nn.Linear(columns - 1, rows, dtype=torch.float64) for rows, columns in job.shapes]
     for layer, initial in zip(layers, job.initial, strict=True):
         layer.load_state_dict({"weight": torch.tensor(initial[:, :-1]), "bias": torch.tensor(initial[:, -1])})
-    hidden = [module for layer in layers[:-1] for module in (layer, torch.nn.ReLU())]
+    activation = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[recipe.activation]
+    hidden = [module for layer in layers[:-1] for module in (layer, activation())]
     model = GradSampleModule(torch.nn.Sequential(*hidden, layers[-1]))
     kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[recipe.optimiser]
     optimiser = DPOptimizer(

@@ -109,7 +109,9 @@ def test_readings_at_chosen_steps(model, shape):
     read_logits = train_runs(job, range(2), Logits(probes), at=at)
     projections = train_runs(job, range(2), Projections(directions), at=at)
     assert read_logits.steps == at
-    assert_close(read_logits.values[1], np.array([logits(history[step], probes) for step in at]))
+    assert_close(
+        read_logits.values[1], np.array([logits(history[step], probes, job.recipe.activation) for step in at])
+    )
     assert_close(projections.values[1], np.array([directions @ flatten(history[step]) for step in at]))
 
 

@@ -61,7 +61,7 @@ def test_readings_are_views_of_one_model(name):
     probes = np.random.default_rng(0).normal(size=(4, job.inputs))
     weights = train_runs(job, range(1), AllWeights()).final[0]
     read = train_runs(job, range(1), Logits(probes)).final[0]
-    assert np.allclose(read, logits(job.unflatten(weights), probes), atol=1e-5)
+    assert np.allclose(read, logits(job.unflatten(weights), probes, job.recipe.activation), atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(40, 6), (12, 50)])

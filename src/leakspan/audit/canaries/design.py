@@ -72,16 +72,16 @@ class Push:
 
 @dataclass(frozen=True, eq=False)
 class ScoreTerm:
-    """One term of a score: `sign` × the log-odds of a record's label against `rival`, or against all."""
+    """One term of a score: `weight` × the log-odds of a record's label against `rival`, or against all."""
 
     record: Record
     rival: int | None = None
-    sign: int = 1
+    weight: float = 1
 
     def read(self, logits: Floats) -> Floats:
         if self.rival is None:
-            return self.sign * log_odds(logits, self.record.label)
-        return self.sign * (logits[..., self.record.label] - logits[..., self.rival])
+            return self.weight * log_odds(logits, self.record.label)
+        return self.weight * (logits[..., self.record.label] - logits[..., self.rival])
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +122,7 @@ def two_records(
     """`record` against `other` under substitution, and against nothing under add/remove."""
     if game is Adjacency.ADD_REMOVE:
         return _design(None, record, (ScoreTerm(record),), removed, target)
-    return _design(other, record, (ScoreTerm(record), ScoreTerm(other, sign=-1)), removed, target)
+    return _design(other, record, (ScoreTerm(record), ScoreTerm(other, weight=-1)), removed, target)
 
 
 def two_labels(game: Adjacency, record: Record, rival: int, *, target: int) -> Design:

@@ -26,3 +26,6 @@ class Canary(StrEnum):
 
     OVERSIZED = "oversized"
     """An input far larger than any other, under two labels. Only clipping hides it."""
+
+    STEERED = "steered"
+    """Two invented records, whose gradients stay opposite along whole pilot trainings."""

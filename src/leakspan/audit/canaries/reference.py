@@ -16,7 +16,7 @@ from leakspan.training.networks.network import (
     initial_weights,
     probabilities,
 )
-from leakspan.training.networks.recipe import Recipe
+from leakspan.training.networks.recipe import Activation, Recipe
 
 _MOST_SNAPSHOTS = 50
 _STAND_IN = Recipe("logistic", optimiser="adam", sampling_rate=1, steps=100, learning_rate=0.03)
@@ -28,6 +28,7 @@ class Reference:
 
     weights: Weights
     confidence: Floats
+    activation: Activation
 
     @property
     def least_confident(self) -> int:
@@ -35,8 +36,8 @@ class Reference:
 
     def cosines(self, record: Record, features: Floats, labels: Labels) -> Floats:
         """The cosine between `record`'s gradient and each other's, without building any gradient."""
-        own = gradient_factors(self.weights, record.features[None], np.array([record.label]))
-        others = gradient_factors(self.weights, features, labels)
+        own = gradient_factors(self.weights, record.features[None], np.array([record.label]), self.activation)
+        others = gradient_factors(self.weights, features, labels, self.activation)
         products = sum(
             (errors @ own_errors[0]) * (inputs @ own_inputs[0] + 1)
             for (own_errors, own_inputs), (errors, inputs) in zip(own, others, strict=True)
@@ -74,5 +75,6 @@ def _trained(data: Dataset, recipe: Recipe, initial: Weights, seed: int, *, clip
     weights, snapshots = initial, []
     for step, weights in enumerate(steps, start=1):
         if step % stride == 0:
-            snapshots.append(probabilities(weights, data.features)[np.arange(data.rows), data.labels])
-    return Reference(weights, np.mean(snapshots, axis=0))
+            shares = probabilities(weights, data.features, recipe.activation)
+            snapshots.append(shares[np.arange(data.rows), data.labels])
+    return Reference(weights, np.mean(snapshots, axis=0), recipe.activation)

@@ -39,7 +39,7 @@ def crafted(game: Adjacency, data: Dataset, reference: Reference, *, in_range: b
     row = reference.least_confident
     target = data.record(row)
     bounds = (data.features.min(axis=0), data.features.max(axis=0)) if in_range else None
-    other = Record(crafted_input(reference.weights, target, bounds), target.label)
+    other = Record(crafted_input(reference.weights, target, bounds, reference.activation), target.label)
     return two_records(game, *_in_play(game, target, other), removed=(row,), target=row)
 
 
@@ -80,7 +80,7 @@ def oversized(game: Adjacency, arena: Arena) -> Design:
 
     probes = (
         ScoreTerm(Record(direction, label), rival),
-        ScoreTerm(Record(0 * direction, label), rival, sign=-1),
+        ScoreTerm(Record(0 * direction, label), rival, weight=-1),
     )
     other = Record(huge, rival) if game is Adjacency.SUBSTITUTE else None
     removed = (arena.data.rows - 1,)

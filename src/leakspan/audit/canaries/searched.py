@@ -42,7 +42,7 @@ def searched(game: Adjacency, arena: Arena, counted_runs: int) -> Design:
 
     # With common noise, the two sides of a pair differ by the canary's effect alone.
     arms = [arm for candidate in shortlist for arm in (candidate.design.side0, candidate.design.side1)]
-    means = arena.paired_scores(arms, pairs).mean(axis=1)
+    means = arena.paired_terms(arms, pairs).sum(axis=2).mean(axis=1)
     separations = (means[1::2] - means[::2]) / [candidate.spread + _TINY for candidate in shortlist]
     return shortlist[int(np.argmax(separations))].design
 

@@ -53,6 +53,11 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
+def tanh(x: Vector) -> Vector:
+    return 1 - 2 / (exp(x * 2) + 1)
+
+
+@inlined
 def log(x: Vector) -> Vector:
     """The logarithm of positive normal floats, split as a power of two times a number in [√½, √2)."""
     shifted = float_bits(x) + (_ONE_BITS - _ROOT_HALF_BITS)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leakspan.audit.engine.elementary import exp, maximum, minimum
+from leakspan.audit.engine.elementary import exp, maximum, minimum, tanh
 from leakspan.audit.engine.products import add_dot_products, add_weighted_rows
 from leakspan.audit.engine.tiles import DOT_TILE_ROWS
 from leakspan.audit.engine.vectors import (
@@ -48,10 +48,14 @@ class Records(NamedTuple):
 
 
 class Loss(NamedTuple):
-    """A model has `outputs` logits. If `last_class` is not 0, it has one more: that multiple of their sum."""
+    """A model has `outputs` logits. If `last_class` is not 0, it has one more: that multiple of their sum.
+
+    Its hidden layer, if any, uses ReLU unless `tanh`.
+    """
 
     outputs: int
     last_class: float
+    tanh: bool
 
 
 class Layers(NamedTuple):
@@ -107,7 +111,7 @@ def add_clipped_gradients(
         _clear(first_outputs, columns)
         _add_first_outputs(first_outputs, weights.first, records, taken, chunk.counting)
         if len(weights.second):
-            _pass_second_layer(total.second, weights.second, len(taken), columns, clip, chunk)
+            _pass_second_layer(total.second, weights.second, len(taken), columns, loss, clip, chunk)
         elif loss.outputs == 1:
             _clip_sigmoid_errors(first_errors, columns, clip, chunk)
         else:
@@ -156,7 +160,7 @@ def _clip_softmax_errors(stack: Singles, loss: Loss, columns: int, clip: float, 
 
 @compiled
 def _pass_second_layer(
-    total: Singles, weights: Singles, count: int, columns: int, clip: float, chunk: Chunk
+    total: Singles, weights: Singles, count: int, columns: int, loss: Loss, clip: float, chunk: Chunk
 ) -> None:
     """From the first layer's outputs, add the second layer's gradient and leave the clipped hidden errors."""
     activations, errors, hidden_errors = chunk.activations, chunk.errors, chunk.hidden_errors
@@ -168,7 +172,8 @@ def _pass_second_layer(
     for column in range(0, columns, LANES):
         present = load(activations, (hidden, column))
         for unit in range(hidden):
-            store(activations, (unit, column), maximum(load(activations, (unit, column)), 0) * present)
+            sums = load(activations, (unit, column))
+            store(activations, (unit, column), (tanh(sums) if loss.tanh else maximum(sums, 0)) * present)
 
     _clear(errors, columns)
     add_weighted_rows(errors, weights, activations, units, columns, False)
@@ -184,9 +189,9 @@ def _pass_second_layer(
     for column in range(0, columns, LANES):
         for unit in range(hidden):
             place = (unit, column)
-            store(
-                hidden_errors, place, where_less(0, load(activations, place), load(hidden_errors, place), 0)
-            )
+            active, error = load(activations, place), load(hidden_errors, place)
+            passed = error * (1 - active * active) if loss.tanh else where_less(0, active, error, 0)
+            store(hidden_errors, place, passed)
         first_squares = _squares(hidden_errors, column) * load(chunk.squared_lengths, column)
         second_squares = _squares(errors, column) * _squares(activations, column)
         factor = _clipping_factor(first_squares + second_squares, clip)

@@ -22,7 +22,7 @@ from leakspan.audit.engine.gradients import Loss, Records
 from leakspan.audit.engine.job import Job
 from leakspan.audit.engine.vectors import LANES, Indices, Singles, aligned_zeros, whole_vectors
 from leakspan.core.arrays import Floats, Labels
-from leakspan.training.networks.recipe import Architecture, Optimiser
+from leakspan.training.networks.recipe import Activation, Architecture, Optimiser
 
 # Rotating saves d²/2 of the n × d terms of a product but needs a d × d matrix, so it pays only when the
 # rows are few for the columns.
@@ -129,8 +129,8 @@ def _loss(job: Job) -> Loss:
         and job.canaries is None
         and 2 < job.classes <= _MOST_CLASSES_TO_ROTATE
     ):
-        return Loss(int(job.classes) - 1, -1 / (math.sqrt(job.classes) + 1))
-    return Loss(int(job.shapes[-1][0]), 0.0)
+        return Loss(int(job.classes) - 1, -1 / (math.sqrt(job.classes) + 1), tanh=False)
+    return Loss(int(job.shapes[-1][0]), 0.0, tanh=job.recipe.activation is Activation.TANH)
 
 
 def _class_rotation(loss: Loss) -> Singles | None:

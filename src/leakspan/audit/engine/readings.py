@@ -14,6 +14,7 @@ from leakspan.audit.engine.layout import Layout
 from leakspan.audit.engine.vectors import Singles
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
+from leakspan.training.networks.network import activated
 
 
 class Reader(NamedTuple):
@@ -40,7 +41,9 @@ class Logits:
         def read(layers: list[Singles]) -> Singles:
             outputs = layers[0] @ probes.T
             for layer in layers[1:]:
-                outputs = layer[:, :, :-1] @ np.maximum(outputs, 0) + layer[:, :, -1:]
+                outputs = (
+                    layer[:, :, :-1] @ activated(outputs, layout.job.recipe.activation) + layer[:, :, -1:]
+                )
             return outputs.transpose(0, 2, 1)
 
         return Reader((len(probes), shapes[-1][0]), len(probes) * sum(rows for rows, _ in shapes), read)

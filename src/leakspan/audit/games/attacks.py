@@ -10,6 +10,7 @@ from leakspan.audit.canaries.design import Design
 from leakspan.audit.canaries.names import Canary
 from leakspan.audit.canaries.reference import Reference
 from leakspan.audit.canaries.searched import searched
+from leakspan.audit.canaries.steered import steered
 from leakspan.audit.games.claim import Claim
 from leakspan.audit.games.one_run import one_run_scores
 from leakspan.audit.games.records import Sample
@@ -18,12 +19,14 @@ from leakspan.audit.games.trials import Arena, GameScores
 from leakspan.audit.games.verdicts import verdict_of_one_run, verdict_of_runs
 from leakspan.audit.games.worst_case import worst_case_scores
 from leakspan.audit.subjects.noise_check import NoiseCheck, NoiseMethod
+from leakspan.audit.subjects.subject import Steerable
 from leakspan.audit.subjects.trainer import Trainer
 from leakspan.core import checks
 from leakspan.core.errors import InputError, import_extra
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.options import option
 from leakspan.core.randomness import simulator
+from leakspan.training.networks.recipe import Architecture
 
 _ONE_RUN_CANARIES = (Canary.WORST_CASE, Canary.GRADIENT, Canary.MISLABELLED)
 
@@ -58,6 +61,11 @@ def named_canaries(
         raise InputError(
             "The worst-case canary trains nothing, so it says nothing of your code. Choose another."
         )
+    if own_trainer and Canary.STEERED in canaries:
+        raise InputError(
+            "The steered canary reads the weights during training, which a trainer does not show. Give its "
+            f"network to {option('module')}, or choose another canary."
+        )
     if own_trainer and Canary.GRADIENT in canaries:
         if "clip" not in rules.claim.stated:
             raise InputError(
@@ -73,6 +81,8 @@ def default_canaries(
     """The strongest attack on gradients and the strongest on records; for a trainer, a test of clipping."""
     if not has_data:
         return (Canary.WORST_CASE,)
+    if audited is Audited.BUILT_IN and rules.claim.recipe.model is Architecture.MLP and not rules.one_run:
+        return (Canary.GRADIENT, Canary.SEARCHED, Canary.STEERED)
     if audited is not Audited.TRAINER:
         return (Canary.GRADIENT,) if rules.one_run else (Canary.GRADIENT, Canary.SEARCHED)
     if rules.one_run:
@@ -129,6 +139,9 @@ class Attacker:
                 return scenarios.natural(game, data, self.sample.spare, self._reference)
             case Canary.OVERSIZED:
                 return scenarios.oversized(game, arena)
+            case Canary.STEERED if isinstance(arena.subject, Steerable):
+                allowed = self.sample.allowed_rows if self.rules.in_range else None
+                return steered(game, arena, arena.subject, self.rules.trials, allowed)
             case _:
                 return searched(game, arena, self.rules.trials)
 

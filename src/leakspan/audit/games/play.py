@@ -68,6 +68,7 @@ def audit(
     scheduler: str | None = None,
     checkpoint: PathLike | None = None,
     seed: int | None = None,
+    fresh_weights: bool = False,
 ) -> AuditResult:
     """Attack DP-SGD: train many models on two neighbouring data sets, and try to tell them apart.
 
@@ -92,6 +93,7 @@ def audit(
       `device`.
     - `trainer`: your own function from (data, seed) to a model. `divisor` is what it divides its noisy
       gradient sum by.
+    - `fresh_weights`: each run of an MLP or a module draws its own initial weights.
 
     The attack:
 
@@ -99,7 +101,8 @@ def audit(
     - `game`: the adjacency under which the two data sets are neighbours.
     - `runs`: the number of models trained for each canary.
     - `one_run`: train a single model instead, which holds up to `slots` canaries.
-    - `in_range`: keep a crafted canary's features within the range of the data.
+    - `in_range`: keep a crafted canary within the range of the data, and make a steered one a row that the
+      table could hold.
     - `confidence`: the probability that all the bounds hold together.
     - `executor`, `scheduler`: where the runs go, as an executor or the address of a Dask scheduler.
     - `checkpoint`: a file that keeps finished runs, so that an interrupted audit resumes.
@@ -129,7 +132,9 @@ def audit(
         delta=delta,
         trained=trained,
     )
-    training = chosen_training(claim, trainer=trainer, module=module, device=device, divisor=divisor)
+    training = chosen_training(
+        claim, trainer=trainer, module=module, device=device, divisor=divisor, fresh_weights=fresh_weights
+    )
     rules = Rules(
         claim,
         game=checks.choice("game", game, Adjacency),
@@ -226,6 +231,7 @@ def _played(
         data=None if sample is None else sample.summary,
         model_accounting=None if trained is None else trained.accounting,
         seed=seed,
+        fresh_weights=training.fresh_weights,
     )
 
 

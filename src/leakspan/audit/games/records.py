@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from leakspan.audit.canaries.allowed import AllowedRows
 from leakspan.audit.canaries.design import Dataset
 from leakspan.core.errors import InputError
 from leakspan.core.options import option
@@ -13,6 +14,7 @@ from leakspan.core.randomness import simulator
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
 from leakspan.training.arrays import DataSource
+from leakspan.training.encoding import Encoding, Scaled
 from leakspan.training.model import Model
 from leakspan.training.networks.plain import plain_examples
 
@@ -43,13 +45,17 @@ class DataSummary:
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """The first row of each person. `places` are their row numbers in the table, from 0."""
+    """The first row of each person. `places` are their row numbers in the table, from 0.
+
+    `groups` lists the inputs of each column that is encoded one-hot.
+    """
 
     data: Dataset
     places: tuple[int, ...]
     several_rows: bool
     columns: tuple[str, ...]
     encoded: Encoded
+    groups: tuple[tuple[int, ...], ...]
 
     def sample(self, rows: int | None, seed: int) -> "Sample":
         people = self.data.rows
@@ -66,7 +72,9 @@ class Records:
             self.encoded,
         )
         places = tuple(self.places[row] for row in kept)
-        return Sample(self.data.take(kept), self.data.take(spare[:_MOST_SPARE_ROWS]), places, summary)
+        return Sample(
+            self.data.take(kept), self.data.take(spare[:_MOST_SPARE_ROWS]), places, summary, self.groups
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +85,11 @@ class Sample:
     spare: Dataset
     places: tuple[int, ...]
     summary: DataSummary
+    groups: tuple[tuple[int, ...], ...]
+
+    @property
+    def allowed_rows(self) -> AllowedRows:
+        return AllowedRows(np.vstack([self.data.features, self.spare.features]), self.groups)
 
 
 def read_records(
@@ -115,4 +128,14 @@ def read_records(
         several_rows=len(first) < len(examples.labels),
         columns=() if encoding is None else tuple(encoding.columns),
         encoded=Encoded.ALREADY if encoding is None else encoded,
+        groups=() if encoding is None else _one_hot_groups(encoding),
+    )
+
+
+def _one_hot_groups(encoding: Encoding) -> tuple[tuple[int, ...], ...]:
+    spans = zip(encoding.features, encoding.spans().values(), strict=True)
+    return tuple(
+        tuple(range(span.start, span.stop))
+        for feature, span in spans
+        if not isinstance(feature, Scaled) and feature.names
     )

@@ -66,6 +66,7 @@ class AuditResult(Result):
       that guess.
     - `data`: a summary of the rows used.
     - `seed`: repeats the audit.
+    - `fresh_weights`: each run drew its own initial weights.
     """
 
     audits: tuple[CanaryAudit, ...]
@@ -82,6 +83,7 @@ class AuditResult(Result):
     data: DataSummary | None
     model_accounting: Accounting | None
     seed: int
+    fresh_weights: bool = False
 
     @property
     def claim(self) -> Steps:

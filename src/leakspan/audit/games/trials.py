@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leakspan.audit.canaries.design import Arm, Dataset, Design, PushArm
 from leakspan.audit.execution.checkpoint import fingerprint
@@ -42,17 +44,17 @@ class Arena:
         seed = self.seed_for("counted", name)
         job = _Trials(self.subject, self.data, (design.side0, design.side1), half, seed, steps, paired=False)
         finished = self._run(job, runs, f"Training {runs:,} models for the {name} canary")
-        scores = finished.arrays["scores"]
+        scores = finished.arrays["scores"][..., 0]
         return GameScores(scores[:half], scores[half:], steps, finished.cpu_seconds)
 
-    def paired_scores(self, arms: Sequence[Arm], runs_each: int) -> Floats:
-        """(arms, runs_each) final scores. The i-th run of every arm has the same noise."""
+    def paired_terms(self, arms: Sequence[Arm], runs_each: int) -> Floats:
+        """(arms, runs_each, terms) of the final scores. The i-th run of every arm has the same noise."""
         last = self.subject.readable_steps[-1:]
         job = _Trials(
             self.subject, self.data, tuple(arms), runs_each, self.seed_for("pairs"), last, paired=True
         )
         finished = self._run(job, len(arms) * runs_each, "Trying the most exposed records")
-        return finished.arrays["scores"].reshape(len(arms), runs_each)
+        return finished.arrays["scores"].reshape(len(arms), runs_each, -1)
 
     def pilot_logits(self, probes: Floats, runs: int) -> Floats:
         """(runs, probes, classes) from final models trained on the data as it is."""
@@ -69,7 +71,7 @@ class Arena:
 
 @dataclass(frozen=True, eq=False)
 class _Trials:
-    """Run r belongs to arm r // `runs_each`."""
+    """Run r belongs to arm r // `runs_each`. Paired runs keep the terms of a score apart."""
 
     subject: Subject
     data: Dataset
@@ -92,12 +94,11 @@ class _Trials:
     def _scores(self, arm: Arm, runs: range) -> Floats:
         shared = self.data.without(arm.removed)
         if isinstance(arm, PushArm):
-            return self.subject.drift(shared, arm.push, self.seed, runs, self.steps)[:, :, 0]
+            return self.subject.drift(shared, arm.push, self.seed, runs, self.steps)
         inputs = np.stack([probe.record.features for probe in arm.probes])
         logits = self.subject.logits(shared, arm.record, inputs, self.seed, runs, self.steps)
         terms = [probe.read(logits[:, :, position]) for position, probe in enumerate(arm.probes)]
-        scores: Floats = np.sum(terms, axis=0)
-        return scores
+        return np.stack(terms if self.paired else [np.sum(terms, axis=0)], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,7 @@ class _Pilots:
         }
 
 
-def finite(readings: Floats) -> Floats:
+def finite(readings: NDArray[Any]) -> NDArray[Any]:
     if not np.isfinite(readings).all():
         raise InputError("Training diverged: a model gives NaN or infinity. Try a smaller learning rate.")
     return readings

@@ -114,7 +114,7 @@ def own_target(model: Model, sides: Sequence[DataSource], reading: TableSettings
         )
 
     def predict(features: Inputs) -> Floats:
-        return network.class_logits(model.weights, features)
+        return network.class_logits(model.weights, features, model.recipe.activation)
 
     learner = learners.like_model(model, population.members)
     return Target(

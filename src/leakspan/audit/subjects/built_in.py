@@ -8,27 +8,31 @@ import numpy as np
 from leakspan.audit import engine
 from leakspan.audit.canaries.design import Dataset, Push, Record
 from leakspan.audit.canaries.reference import Reference, reference_model
+from leakspan.audit.canaries.trajectories import NetworkTrajectories, Trajectories
+from leakspan.audit.games.trials import finite
 from leakspan.audit.predictors import widened
 from leakspan.audit.subjects.subject import spread_steps
 from leakspan.core.arrays import Floats
 from leakspan.core.randomness import simulator
 from leakspan.training.networks.descent import descend, final
-from leakspan.training.networks.network import Weights, flatten, summed_gradient
+from leakspan.training.networks.network import Weights, summed_gradient
 from leakspan.training.networks.recipe import Recipe
 
 # Roughly a second of work: long enough to fill the cores, short enough to lose little to Ctrl-C.
 _PRODUCTS_PER_BLOCK = 2**34
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 64, 4096
+_MOST_KEPT_WEIGHTS = 2**25
 
 
 @dataclass(frozen=True, eq=False)
 class BuiltIn:
-    """Every run starts from `initial`, which the attacker knows, and divides by `divisor`."""
+    """Every run divides by `divisor`. It starts from `initial`, or with `fresh` from weights of its own."""
 
     recipe: Recipe
     noise_multiplier: float
     divisor: float
     initial: Weights
+    fresh: bool = False
 
     @property
     def readable_steps(self) -> tuple[int, ...]:
@@ -54,16 +58,24 @@ class BuiltIn:
 
     def drift(self, data: Dataset, push: Push, seed: int, runs: range, steps: tuple[int, ...]) -> Floats:
         job = self._job(data, seed, canaries=engine.GradientCanaries(push.weights, push.signs))
-        initial = flatten(self.initial)
         if len(push.weights) == 1:
-            axis = np.arange(len(initial)) == push.weights[:, None]
-            values = engine.train_runs(
-                job, runs, engine.Projections(axis.astype(np.float64)), at=steps
-            ).values
+            axis = np.arange(job.size) == push.weights[:, None]
+            reading = engine.Projections(axis.astype(np.float64))
+            values = engine.train_runs(job, runs, reading, at=(0, *steps)).values
         else:
-            values = engine.train_runs(job, runs, engine.AllWeights(), at=steps).values[:, :, push.weights]
-        fallen: Floats = initial[push.weights] - values
-        return fallen
+            values = engine.train_runs(job, runs, engine.AllWeights(), at=(0, *steps)).values
+            values = values[:, :, push.weights]
+        return np.subtract(values[:, :1], values[:, 1:], dtype=np.float64)
+
+    def trajectories(self, data: Dataset, seed: int, pilots: int, steps: tuple[int, ...]) -> Trajectories:
+        job = self._job(data, seed)
+        runs = range(max(1, min(pilots, _MOST_KEPT_WEIGHTS // (len(steps) * job.size))))
+        flat = finite(engine.train_runs(job, runs, engine.AllWeights(), at=steps).values)
+        parts = np.split(flat, np.cumsum([layer.size for layer in self.initial])[:-1], axis=2)
+        layers = (
+            part.reshape(*flat.shape[:2], *shape) for part, shape in zip(parts, job.shapes, strict=True)
+        )
+        return NetworkTrajectories(tuple(layers), self.recipe.activation, self.recipe.clip)
 
     def weight_count(self, data: Dataset) -> int:
         return sum(layer.size for layer in self.initial)
@@ -75,7 +87,9 @@ class BuiltIn:
 
         def gradient(weights: Weights) -> Floats:
             batch = data.take(np.flatnonzero(generator.random(data.rows) < self.recipe.sampling_rate))
-            total = summed_gradient(weights, batch.features, batch.labels, self.recipe.clip)
+            total = summed_gradient(
+                weights, batch.features, batch.labels, self.recipe.clip, self.recipe.activation
+            )
             np.add(squares, total**2, out=squares)
             return total / self.divisor
 
@@ -94,6 +108,6 @@ class BuiltIn:
             noise_multiplier=self.noise_multiplier,
             divisor=self.divisor,
             seed=seed,
-            initial=self.initial,
+            initial=None if self.fresh else self.initial,
             **canary,
         )

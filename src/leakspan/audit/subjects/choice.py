@@ -24,6 +24,7 @@ class TrainingChoice:
     code: UserCode | None
     device: str
     divisor: float | None
+    fresh_weights: bool = False
 
     def subject(self, claim: Claim, data: Dataset, people: float, seed: int) -> Subject:
         """The divisor comes from `people`, which is the same on both sides of a game."""
@@ -33,7 +34,7 @@ class TrainingChoice:
             from leakspan.audit.subjects.built_in import BuiltIn
 
             initial = initial_weights(recipe, data.inputs, data.classes, generator)
-            return BuiltIn(recipe, claim.noise_multiplier, divisor, initial)
+            return BuiltIn(recipe, claim.noise_multiplier, divisor, initial, self.fresh_weights)
         if self.audited is Audited.TRAINER:
             if self.divisor is not None:
                 return Trainer(self.code, recipe, self.divisor, divisor_known=True)
@@ -42,7 +43,9 @@ class TrainingChoice:
         from leakspan.audit.subjects.torch_module import TorchModule
 
         initial_seed = int(generator.integers(2**62))
-        module = TorchModule(self.code, recipe, claim.noise_multiplier, divisor, self.device, initial_seed)
+        module = TorchModule(
+            self.code, recipe, claim.noise_multiplier, divisor, self.device, initial_seed, self.fresh_weights
+        )
         module.check(data)
         return module
 
@@ -54,7 +57,17 @@ def chosen_training(
     module: Callable[..., Any] | str | None,
     device: str,
     divisor: float | None,
+    fresh_weights: bool,
 ) -> TrainingChoice:
+    if (
+        fresh_weights
+        and module is None
+        and (trainer is not None or claim.recipe.model is not Architecture.MLP)
+    ):
+        raise InputError(
+            f"{option('fresh_weights', True)} applies to {option('model', 'mlp')} and {option('module')}. A "
+            "logistic model starts from zero, and a trainer chooses its own weights."
+        )
     if trainer is None and divisor is not None:
         raise InputError(
             f"{option('divisor')} describes a {option('trainer')}. Our own DP-SGD divides by sampling rate "
@@ -82,5 +95,5 @@ def chosen_training(
         return TrainingChoice(Audited.TRAINER, user_code(trainer), device, divisor)
     if module is not None:
         import_extra("torch", "torch")
-        return TrainingChoice(Audited.MODULE, user_code(module), device, None)
-    return TrainingChoice(Audited.BUILT_IN, None, device, None)
+        return TrainingChoice(Audited.MODULE, user_code(module), device, None, fresh_weights)
+    return TrainingChoice(Audited.BUILT_IN, None, device, None, fresh_weights)

@@ -1,9 +1,10 @@
 """What a game needs from the training that it audits."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from leakspan.audit.canaries.design import Dataset, Push, Record
 from leakspan.audit.canaries.reference import Reference
+from leakspan.audit.canaries.trajectories import Trajectories
 from leakspan.core.arrays import Floats
 from leakspan.training.networks.recipe import Recipe
 
@@ -45,6 +46,20 @@ class Subject(Protocol):
         """The weight that the data moves least."""
 
     def reference(self, data: Dataset, seed: int) -> Reference: ...
+
+
+@runtime_checkable
+class Steerable(Subject, Protocol):
+    """A training that is ours, so that the weights of its pilots can be read along the way."""
+
+    @property
+    def noise_multiplier(self) -> float: ...
+
+    @property
+    def divisor(self) -> float: ...
+
+    def trajectories(self, data: Dataset, seed: int, pilots: int, steps: tuple[int, ...]) -> Trajectories:
+        """Of `pilots` trainings on `data`, or fewer if memory is short, after each of `steps`."""
 
 
 _READINGS = 6

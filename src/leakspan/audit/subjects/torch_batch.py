@@ -86,6 +86,26 @@ class BatchedModule:
             return batching
         return Batching.NONE
 
+    @cached_property
+    def dense_first_layer(self) -> slice | None:
+        """Where the first matrix with one column for each feature lies among the weights."""
+        start = 0
+        for shape in self._shapes.values():
+            if len(shape) == 2 and shape[1] == self._features.shape[1]:
+                return slice(start, start + shape.numel())
+            start += shape.numel()
+        return None
+
+    def gradients_at(self, weights: Tensor, features: Tensor, labels: ArrayLike) -> Tensor:
+        """(runs, records, weights) for any records, in evaluation mode. Autograd can pass through it."""
+        self._module.eval()
+        of_records = vmap(grad(self._loss), in_dims=(None, 0, 0))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "There is a performance drop")
+            classes = torch.tensor(np.asarray(labels), device=self.device)
+            gradients: Tensor = vmap(of_records, in_dims=(0, None, None))(weights, features, classes)
+        return gradients
+
     def train(
         self,
         recipe: Recipe,
@@ -98,18 +118,23 @@ class BatchedModule:
         read: Callable[[Tensor], Tensor],
         pushed: ArrayLike = (),
         signs: ArrayLike = (),
+        start: Callable[[int], Tensor] | None = None,
     ) -> Tensor:
         """(runs, steps, …): `read` of the weights after each of `steps`, on the CPU.
 
         Gradient canary i adds `signs[i]` × clip to weight `pushed[i]` whenever its own coin says so.
         A run's batches and noise come from its own generators, whichever runs are trained beside it.
+        `start` gives the initial weights of a run, if they are not the module's.
         """
         groups = [runs] if self.batching is Batching.RUNS else [[run] for run in runs]
         readings = []
         for group in groups:
             with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
                 torch.manual_seed(int(simulator(seed, "module", group[0]).integers(2**62)))
-                states = self._descend(recipe, noise_multiplier, divisor, seed, group, pushed, signs)
+                initial = torch.stack([start(run) if start else self.initial for run in group])
+                states = self._descend(
+                    initial.to(self.device), recipe, noise_multiplier, divisor, seed, group, pushed, signs
+                )
                 seen = [read(weights) for step, weights in enumerate(states, start=1) if step in steps]
             readings.append(torch.stack(seen, dim=1).cpu())
         return torch.cat(readings)
@@ -142,6 +167,7 @@ class BatchedModule:
 
     def _descend(
         self,
+        weights: Tensor,
         recipe: Recipe,
         noise_multiplier: float,
         divisor: float,
@@ -156,7 +182,6 @@ class BatchedModule:
             torch.tensor(np.asarray(pushed), dtype=torch.long, device=self.device),
             np.asarray(signs),
         )
-        weights = self.initial.repeat(len(runs), 1)
         noise = torch.empty_like(weights)
         kind = torch.optim.Adam if recipe.optimiser is Optimiser.ADAM else torch.optim.SGD
         optimiser = kind([weights], lr=recipe.learning_rate)

@@ -66,7 +66,10 @@ def command(
         int | None, _flag(_GAME, "--slots", "The most canaries in a one-run audit.", show_default="1000")
     ] = None,
     in_range: Annotated[
-        bool, _flag(_GAME, "--in-range", "Keep the crafted input within the data's range.")
+        bool, _flag(_GAME, "--in-range", "Keep invented inputs within the table's values.")
+    ] = False,
+    fresh_weights: Annotated[
+        bool, _flag(_GAME, "--fresh-weights", "Draw new initial weights for each run.")
     ] = False,
     confidence: Annotated[float, _flag(_GAME, "--confidence", "Of all the bounds together.")] = 0.95,
     trainer: Annotated[
@@ -134,5 +137,6 @@ def command(
         scheduler=scheduler,
         checkpoint=checkpoint,
         seed=common.seed,
+        fresh_weights=fresh_weights,
     )
     return audit_view(result)

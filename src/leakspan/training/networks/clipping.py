@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 
 from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.training.networks.network import Weights
+from leakspan.training.networks.recipe import Activation
 
 Vectors: TypeAlias = Floats | NDArray[np.bool_]
 
@@ -42,15 +43,19 @@ def clipped_gradient_sum(
     batch: Integers,
     clip: float,
     radius: int,
+    activation: Activation = Activation.RELU,
 ) -> Integers:
     """The sum, over the people in `batch`, of the gradient of their rows' mean loss, in units of clip/radius.
 
     Person p holds the rows from starts[p] up to starts[p + 1].
     """
     hidden_layer = weights[0] if len(weights) == 2 else np.empty((0, 1))
+    tanh = activation is Activation.TANH
 
     def part_sum(part: Integers) -> Floats:
-        total: Floats = _gradient_sum(hidden_layer, weights[-1], features, labels, starts, part, clip, radius)
+        total: Floats = _gradient_sum(
+            hidden_layer, weights[-1], features, labels, starts, part, clip, radius, tanh
+        )
         return total
 
     products = len(batch) * sum(layer.size for layer in weights)
@@ -130,11 +135,13 @@ def _logits_to_errors(values: Floats, label: int) -> None:
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _backward(layer: Floats, errors: Floats, activations: Floats, errors_below: Floats) -> None:
+def _backward(layer: Floats, errors: Floats, activations: Floats, errors_below: Floats, tanh: bool) -> None:
     errors_below.fill(0)
     for output in range(len(errors)):
         for unit in range(len(activations)):
-            errors_below[unit] += errors[output] * layer[output, unit] * (activations[unit] > 0)
+            errors_below[unit] += errors[output] * layer[output, unit]
+    for unit in range(len(activations)):
+        errors_below[unit] *= 1 - activations[unit] ** 2 if tanh else 1.0 * (activations[unit] > 0)
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
@@ -157,6 +164,7 @@ def _gradient_sum(
     batch: Integers,
     clip: float,
     radius: int,
+    tanh: bool,
 ) -> Floats:
     """A logistic model has a `hidden_layer` of no units."""
     total = np.zeros(hidden_layer.size + last_layer.size)
@@ -171,12 +179,12 @@ def _gradient_sum(
             inputs = features[row]
             _forward(hidden_layer, inputs, activations)
             for unit in range(len(activations)):
-                activations[unit] = max(activations[unit], 0.0)
+                activations[unit] = math.tanh(activations[unit]) if tanh else max(activations[unit], 0.0)
             last_inputs = activations if len(activations) else inputs
             _forward(last_layer, last_inputs, errors)
             _logits_to_errors(errors, labels[row])
             _add_outer(last_gradient, errors, last_inputs)
-            _backward(last_layer, errors, activations, hidden_errors)
+            _backward(last_layer, errors, activations, hidden_errors, tanh)
             _add_outer(hidden_gradient, hidden_errors, inputs)
         _add_clipped(total, gradient, starts[person + 1] - starts[person], clip, radius)
     return total

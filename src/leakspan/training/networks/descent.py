@@ -67,7 +67,9 @@ def dp_sgd_steps(
 
     def noisy_gradient(weights: Weights) -> Floats:
         batch = poisson_sample(len(first_rows) - 1, recipe.sampling_rate, randomness)
-        total = clipped_gradient_sum(weights, features, labels, first_rows, batch, recipe.clip, grid.radius)
+        total = clipped_gradient_sum(
+            weights, features, labels, first_rows, batch, recipe.clip, grid.radius, recipe.activation
+        )
         if canary is not None and len(poisson_sample(1, recipe.sampling_rate, randomness)):
             total += clipped_mean_sum(canary[None], np.arange(2), recipe.clip, grid.radius)
         return grid.noisy(total, randomness) * scale
@@ -91,10 +93,8 @@ def noiseless_steps(
         batch = (
             slice(None) if recipe.sampling_rate == 1 else generator.random(len(labels)) < recipe.sampling_rate
         )
-        return (
-            summed_gradient(weights, features[batch], labels[batch], recipe.clip if clipped else None)
-            / divisor
-        )
+        clip = recipe.clip if clipped else None
+        return summed_gradient(weights, features[batch], labels[batch], clip, recipe.activation) / divisor
 
     return descend(recipe, initial, gradient)
 

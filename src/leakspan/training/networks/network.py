@@ -1,17 +1,19 @@
 """The built-in models: their weights, their outputs and the gradients of their cross-entropy loss.
 
 Weights are a tuple of layers, each of shape (outputs, inputs + 1) with the bias last. Two classes use one
-output with a sigmoid, and more use a softmax. The MLP has one ReLU layer. Labels are class numbers from 0.
+output with a sigmoid, and more use a softmax. The MLP has one hidden layer, whose `activation` is the
+recipe's. Labels are class numbers from 0.
 """
 
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leakspan.core.arrays import Floats, Labels
 from leakspan.training import limits
-from leakspan.training.networks.recipe import Architecture, Recipe
+from leakspan.training.networks.recipe import Activation, Architecture, Recipe
 
 Weights: TypeAlias = tuple[Floats, ...]
 
@@ -43,37 +45,50 @@ def unflatten(vector: Floats, like: Weights) -> Weights:
     return tuple(part.reshape(layer.shape) for part, layer in zip(parts, like, strict=True))
 
 
-def logits(weights: Weights, features: Floats) -> Floats:
+def activated(sums: NDArray[Any], activation: Activation) -> NDArray[Any]:
+    return np.tanh(sums) if activation is Activation.TANH else np.maximum(sums, 0)
+
+
+def slopes(activations: Floats, activation: Activation) -> Floats:
+    """The derivative of the activation, from its outputs."""
+    return 1 - activations**2 if activation is Activation.TANH else np.sign(activations)
+
+
+def logits(weights: Weights, features: Floats, activation: Activation = Activation.RELU) -> Floats:
     """The last layer's outputs, one row per record: a single column for two classes."""
-    return _affine(weights[-1], _layer_inputs(weights, features)[-1])
+    return _affine(weights[-1], _layer_inputs(weights, features, activation)[-1])
 
 
-def class_logits(weights: Weights, features: Floats) -> Floats:
+def class_logits(weights: Weights, features: Floats, activation: Activation = Activation.RELU) -> Floats:
     """One column per class. With two classes, the first has logit 0."""
-    return _one_column_per_class(logits(weights, features))
+    return _one_column_per_class(logits(weights, features, activation))
 
 
-def probabilities(weights: Weights, features: Floats) -> Floats:
+def probabilities(weights: Weights, features: Floats, activation: Activation = Activation.RELU) -> Floats:
     """One column per class."""
-    return _softmax(class_logits(weights, features))
+    return _softmax(class_logits(weights, features, activation))
 
 
-def gradient_factors(weights: Weights, features: Floats, labels: Labels) -> list[tuple[Floats, Floats]]:
+def gradient_factors(
+    weights: Weights, features: Floats, labels: Labels, activation: Activation = Activation.RELU
+) -> list[tuple[Floats, Floats]]:
     """For each layer, (errors, inputs): record i's gradient there is errors[i] ⊗ (inputs[i], 1)."""
-    inputs = _layer_inputs(weights, features)
+    inputs = _layer_inputs(weights, features, activation)
     errors = _softmax(_one_column_per_class(_affine(weights[-1], inputs[-1])))
     errors[np.arange(len(labels)), labels] -= 1
     factors = [(errors[:, -len(weights[-1]) :], inputs[-1])]
     for above, layer_inputs in zip(weights[:0:-1], inputs[-2::-1], strict=True):
         errors_above, activations = factors[0]
-        factors.insert(0, ((errors_above @ above[:, :-1]) * (activations > 0), layer_inputs))
+        factors.insert(0, ((errors_above @ above[:, :-1]) * slopes(activations, activation), layer_inputs))
     return factors
 
 
-def record_gradients(weights: Weights, features: Floats, labels: Labels) -> Floats:
+def record_gradients(
+    weights: Weights, features: Floats, labels: Labels, activation: Activation = Activation.RELU
+) -> Floats:
     """Each record's gradient as a row, in the order of `flatten`. For a few records only: it is large."""
     layers = []
-    for errors, inputs in gradient_factors(weights, features, labels):
+    for errors, inputs in gradient_factors(weights, features, labels, activation):
         with_bias = np.column_stack([inputs, np.ones(len(inputs))])
         products = errors[:, :, None] * with_bias[:, None, :]
         layers.append(products.reshape(len(inputs), errors.shape[1] * with_bias.shape[1]))
@@ -87,9 +102,15 @@ def gradient_norms(factors: list[tuple[Floats, Floats]]) -> Floats:
     return norms
 
 
-def summed_gradient(weights: Weights, features: Floats, labels: Labels, clip: float | None = None) -> Floats:
+def summed_gradient(
+    weights: Weights,
+    features: Floats,
+    labels: Labels,
+    clip: float | None = None,
+    activation: Activation = Activation.RELU,
+) -> Floats:
     """The sum of the records' gradients, each clipped if `clip` is given. In floats, so not for a release."""
-    factors = gradient_factors(weights, features, labels)
+    factors = gradient_factors(weights, features, labels, activation)
     if clip is not None:
         scales = clip / np.maximum(gradient_norms(factors), clip)
         factors = [(errors * scales[:, None], inputs) for errors, inputs in factors]
@@ -100,10 +121,10 @@ def _affine(layer: Floats, inputs: Floats) -> Floats:
     return inputs @ layer[:, :-1].T + layer[:, -1]
 
 
-def _layer_inputs(weights: Weights, features: Floats) -> list[Floats]:
+def _layer_inputs(weights: Weights, features: Floats, activation: Activation) -> list[Floats]:
     inputs = [features]
     for layer in weights[:-1]:
-        inputs.append(np.maximum(_affine(layer, inputs[-1]), 0))
+        inputs.append(activated(_affine(layer, inputs[-1]), activation))
     return inputs
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from leakspan.core import checks
+from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.training import limits
 
 ADAM_DECAYS = (0.9, 0.999)
@@ -13,6 +15,11 @@ ADAM_STABILISER = 1e-8
 class Architecture(StrEnum):
     LOGISTIC = "logistic"
     MLP = "mlp"
+
+
+class Activation(StrEnum):
+    RELU = "relu"
+    TANH = "tanh"
 
 
 class Optimiser(StrEnum):
@@ -41,6 +48,7 @@ class Recipe:
     - `steps`: the number of training steps.
     - `learning_rate`: the optimiser's step size.
     - `clip`: the clipping threshold. Each person's gradient is scaled down to this L2 norm at most.
+    - `activation`: of the hidden layer, "relu" (the default) or "tanh".
     """
 
     model: Architecture
@@ -50,6 +58,7 @@ class Recipe:
     steps: int
     learning_rate: float
     clip: float
+    activation: Activation
 
     def __init__(
         self,
@@ -60,9 +69,15 @@ class Recipe:
         steps: int | None = None,
         learning_rate: float | None = None,
         clip: float | None = None,
+        activation: Activation | str | None = None,
     ) -> None:
         model = checks.choice("model", Architecture.LOGISTIC if model is None else model, Architecture)
         optimiser = checks.choice("optimiser", Optimiser.SGD if optimiser is None else optimiser, Optimiser)
+        activation = checks.choice(
+            "activation", Activation.RELU if activation is None else activation, Activation
+        )
+        if activation is not Activation.RELU and model is not Architecture.MLP:
+            raise InputError(f"Only a hidden layer has an activation. Add {option('model', 'mlp')}.")
         if sampling_rate is None:
             sampling_rate = _DEFAULT_SAMPLING_RATE[model]
         if learning_rate is None:
@@ -75,6 +90,7 @@ class Recipe:
             "steps": checks.whole("steps", _DEFAULT_STEPS[model] if steps is None else steps, least=1),
             "learning_rate": checks.positive("learning rate", learning_rate),
             "clip": checks.positive("clip", 1.0 if clip is None else clip),
+            "activation": activation,
         }
         for name, value in settings.items():
             object.__setattr__(self, name, value)

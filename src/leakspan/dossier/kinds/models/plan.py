@@ -12,7 +12,7 @@ from leakspan.core.rounding import exact
 from leakspan.dossier.kinds.drafts import categories, commented_unless, toml_string
 from leakspan.dossier.parts import Budget, Count, Names, Part, Positive, Share
 from leakspan.tables.schema import Schema
-from leakspan.training.networks.recipe import Architecture, Optimiser
+from leakspan.training.networks.recipe import Activation, Architecture, Optimiser
 
 # By default a model gets a tenth of the budget's δ, so that adding one does not change the others' price.
 _DEFAULT_SHARES_OF_DELTA = 10
@@ -37,6 +37,7 @@ class ModelPlan(Part):
     drop: Names = ()
     model: Architecture | None = None
     hidden: Count | None = None
+    activation: Activation | None = None
     optimiser: Optimiser | None = None
     sampling_rate: Positive | None = None
     steps: Count | None = None

@@ -116,6 +116,7 @@ def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> Model
         steps=wanted.steps,
         learning_rate=wanted.learning_rate,
         clip=wanted.clip,
+        activation=wanted.activation,
     )
     check_columns(list(schema.columns), label=[wanted.label], drop=wanted.drop)
     data = table_data(context.table, schema, wanted.label, None, wanted.drop, None)

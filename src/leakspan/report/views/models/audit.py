@@ -260,5 +260,6 @@ def _json(result: AuditResult) -> dict[str, Any]:
         "data": result.data,
         "earlier_epsilon": result.earlier_epsilons,
         "model_epsilon": None if result.model_accounting is None else result.model_accounting.epsilon,
+        "fresh_weights": result.fresh_weights,
         "seed": result.seed,
     }

@@ -65,6 +65,14 @@ _CANARIES = {
             "Une entrée cent fois plus grande que les autres, que seul l'écrêtage peut masquer.",
         ),
     ),
+    Canary.STEERED: (
+        say("steered", "guidé"),
+        say(
+            "Invented records, made along pilot trainings to pull the model where no other pulls back.",
+            "Des dossiers inventés, façonnés au fil d'entraînements pilotes pour tirer le modèle là où aucun "
+            "autre dossier ne le retient.",
+        ),
+    ),
 }
 _FAULTS = {
     NoiseFault.TOO_SMALL: say("It is smaller than claimed.", "Il est plus faible qu'annoncé."),
@@ -135,6 +143,7 @@ _AUDITED = {
 _SETTINGS = {
     "model": say("Model", "Modèle"),
     "hidden": say("Hidden units", "Neurones cachés"),
+    "activation": say("Activation", "Activation"),
     "optimiser": say("Optimiser", "Optimiseur"),
     "sampling_rate": say("Sampling rate", "Taux d'échantillonnage"),
     "steps": say("Steps", "Étapes"),
@@ -153,7 +162,7 @@ def stated_recipe(result: AuditResult) -> dict[str, Any]:
     if result.audited is Audited.TRAINER or result.data is None:
         return {name: settings[name] for name in ("sampling_rate", "steps")}
     if result.audited is Audited.MODULE or result.recipe.model is not Architecture.MLP:
-        del settings["hidden"]
+        del settings["hidden"], settings["activation"]
     if result.audited is Audited.MODULE:
         del settings["model"]
     return settings
@@ -262,6 +271,12 @@ def method_section(result: AuditResult) -> Section:
         "L'attaquant connaît tous les autres dossiers et les poids initiaux, et ne voit que le modèle final. "
         "Canaris et scores ont été fixés avant les essais comptés, avec d'autres graines.",
     )
+    if result.fresh_weights:
+        fresh = say(
+            "Each model drew its own initial weights, which only the gradient canary makes use of.",
+            "Chaque modèle a tiré ses propres poids initiaux, que seul le canari de gradient exploite.",
+        )
+        attacker = joined(attacker, fresh)
     if result.game is Adjacency.ADD_REMOVE:
         one_record = say(
             "In the add/remove game, a single record is present on one side and absent on the other.",

@@ -24,7 +24,7 @@ _CEILINGS = (
     ("substitute", adjacency_name(Adjacency.SUBSTITUTE), plots.SUBSTITUTE, "-"),
     ("add_remove", adjacency_name(Adjacency.ADD_REMOVE), plots.ADD_REMOVE, "-"),
 )
-_MARKERS = "osD^vPX"
+_MARKERS = "osD^vPX*"
 _THRESHOLDS = 400
 _BINS = 40
 _HISTOGRAMS_PER_ROW = 3

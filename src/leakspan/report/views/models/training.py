@@ -194,9 +194,10 @@ def _method(model: Model) -> Section:
     architecture = say("logistic regression", "régression logistique")
     if recipe.model is Architecture.MLP:
         architecture = say(
-            "neural network, {hidden} hidden units",
-            "réseau de neurones, {hidden} unités cachées",
+            "neural network, {hidden} hidden {activation} units",
+            "réseau de neurones, {hidden} unités cachées {activation}",
             hidden=count(recipe.hidden),
+            activation="tanh" if recipe.activation == "tanh" else "ReLU",
         )
     settings: list[tuple[Words, Words]] = [
         (say("Model", "Modèle"), architecture),
