@@ -21,6 +21,7 @@ from leakspan.anonymise.population import (
     population_uniques,
 )
 from leakspan.anonymise.roles import Names, Roles, stated_roles
+from leakspan.anonymise.survey import SurveyRisk, survey_risk
 from leakspan.anonymise.tally import Tally
 from leakspan.core import checks
 from leakspan.core.errors import InputError
@@ -60,6 +61,7 @@ class Risk(Measures, Result):
     - `singling`: the sets of quasi-identifiers that single out the most people.
     - `population`: the journalist and marketer risks, if a population table was given.
     - `uniques`: estimates of how many people are unique in the population, if its size was given.
+    - `survey`: the risks that the survey weights imply, if there are any.
     """
 
     qi: tuple[str, ...]
@@ -70,6 +72,7 @@ class Risk(Measures, Result):
     population: PopulationRisk | None
     uniques: PopulationUniques | None
     no_person: bool = False
+    survey: SurveyRisk | None = None
 
 
 def risk(
@@ -91,6 +94,7 @@ def risk(
     population_size: int | None = None,
     largest_set: int | None = None,
     options: ReadOptions | None = None,
+    weight: str | None = None,
 ) -> Risk:
     """Measure a table as it stands: k, l, t and the risks of re-identification.
 
@@ -113,6 +117,7 @@ def risk(
     - `population_size`: the number of people that the table is a random sample of.
     - `largest_set`: rank the sets of up to so many quasi-identifiers; by default 3, if they are few.
     - `options`: how to read the file, where detection is not wanted.
+    - `weight`: the column of survey weights; by default the schema's, if the table has it.
 
     Example:
 
@@ -130,6 +135,12 @@ def risk(
             _log.warning("The table lacks the schema's person column, %s, so rows are counted.", roles.person)
             roles = replace(roles, person=None)
         counted = place.tally(roles)
+        if weight is None and facts is not None and facts.weight in place.columns:
+            weight = facts.weight
+        survey = None
+        if weight is not None:
+            weighed = replace(roles, sensitive=() if weight in roles.qi else (weight,))
+            survey = survey_risk(place.tally(weighed), weight)
 
     if isinstance(original, Mapping):
         require_columns(roles.sensitive, list(original))
@@ -149,6 +160,7 @@ def risk(
         person=roles.person,
         no_person=roles.no_person,
         threshold=threshold,
+        survey=survey,
         against_original=original is not None,
         singling=rank_column_sets(counted, set_size),
         population=None

@@ -23,7 +23,7 @@ def detect_encoding(content: bytes, source: str) -> str:
     )
     if found["encoding"] is None:
         raise InputError(
-            f"{source} is not a table or text. Give a CSV, TSV, Excel, Parquet or JSON Lines file."
+            f"{source} is not a table or text. Give a CSV, Excel, Parquet, SAS, SPSS or Stata file."
         )
     # ASCII is UTF-8, and a drafted schema must still fit when a later export has an accent.
     return codecs.lookup(found["encoding"]).name.replace("ascii", "utf-8")

@@ -9,6 +9,7 @@ from leakspan.core.errors import InputError
 from leakspan.core.leftovers import is_desktop_litter
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.dossier import limits
+from leakspan.tables.folders import parquet_parts
 
 MANIFEST = "manifest.json"
 ADDED = "was added"
@@ -18,6 +19,16 @@ _KIND, _FORMAT = "dossier manifest", 1
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def table_hash(path: Path) -> str:
+    """Of a file, or of the parts of a Parquet folder with their names; empty if there is neither."""
+    if not path.is_dir():
+        return file_hash(path) if path.is_file() else ""
+    parts = (
+        f"{file_hash(part.path)} {part.path.relative_to(path).as_posix()}\n" for part in parquet_parts(path)
+    )
+    return hashlib.sha256("".join(parts).encode(errors="surrogateescape")).hexdigest()
 
 
 def is_ordinary(path: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from leakspan.core.errors import LeakspanError
 from leakspan.core.files import PathLike
 from leakspan.dossier.editions import receipts_in
-from leakspan.dossier.manifest import file_hash
+from leakspan.dossier.manifest import table_hash
 from leakspan.ledger.book import is_connection_string, open_ledger
 
 LEDGER_SUFFIX = ".ledger.db"
@@ -47,7 +47,7 @@ def ledger_for(folder: Path, table: Path, given: PathLike | None) -> str | None:
     """The ledger that is `given`, or else has paid for the table, as a plan in `folder` should write it."""
     if given is not None:
         return os.fspath(given) if is_connection_string(given) else path_from(folder, Path(given))
-    payments = earlier_payments(folder, table, file_hash(table) if table.is_file() else "")
+    payments = earlier_payments(folder, table, table_hash(table))
     return next(filter(None, (each.ledger for each in payments)), None)
 
 

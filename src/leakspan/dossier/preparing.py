@@ -17,7 +17,7 @@ from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Release
 from leakspan.dossier.kinds.registry import kind_of
 from leakspan.dossier.layout import Kind, Place
-from leakspan.dossier.manifest import file_hash
+from leakspan.dossier.manifest import table_hash
 from leakspan.dossier.mistakes import existing_file, named
 from leakspan.dossier.parts import Part
 from leakspan.dossier.plan import load_plan
@@ -139,7 +139,7 @@ def _run_context(file: Path, seed: int | None, fit_check: bool, no_person: bool)
     if plan.adds_noise and schema.person is not None:
         with named(schema_file, "person"):
             check_private(table, schema, [schema.person])
-    return RunContext(plan, file.parent, schema, edition_of(file, file_hash(table)), seed)
+    return RunContext(plan, file.parent, schema, edition_of(file, table_hash(table)), seed)
 
 
 def _quote(release: Release, account: Account | None) -> Quote:

@@ -19,6 +19,14 @@ class Format(StrEnum):
     PARQUET = "parquet"
     JSON_LINES = "jsonl"
     FRAME = "frame"
+    SAS = "sas"
+    SPSS = "spss"
+    STATA = "stata"
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether it is a statistical program's, whose cells are codes that a dictionary explains."""
+        return self in (Format.SAS, Format.SPSS, Format.STATA)
 
     @property
     def is_written(self) -> bool:

@@ -38,12 +38,7 @@ class Workbook:
         self.sheets: list[str] = self._reader.sheet_names
 
     def sheet_name(self, sheet: str | int) -> str:
-        """The sheet of this name, or else at this position, counted from 1."""
-        if str(sheet) in self.sheets:
-            return str(sheet)
-        if str(sheet).isdecimal() and 1 <= int(sheet) <= len(self.sheets):
-            return self.sheets[int(sheet) - 1]
-        raise InputError(f"{self._path} has no sheet {sheet!r}. {suggestion(str(sheet), self.sheets)}")
+        return sheet_name(self._path, self.sheets, sheet)
 
     def is_visible(self, sheet: str) -> bool:
         with self._explained():
@@ -77,6 +72,15 @@ class Workbook:
                 f"{self._path} is not a workbook that can be read: it is damaged, protected by a password, "
                 "or another kind of file. Save it again as .xlsx or CSV."
             ) from None
+
+
+def sheet_name(path: Path, sheets: list[str], sheet: str | int) -> str:
+    """The sheet of this name, or else at this position, counted from 1."""
+    if str(sheet) in sheets:
+        return str(sheet)
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(sheets):
+        return sheets[int(sheet) - 1]
+    raise InputError(f"{path} has no sheet {sheet!r}. {suggestion(str(sheet), sheets)}")
 
 
 def _precise(text: pl.Series, exact: pl.Series) -> pl.Series:

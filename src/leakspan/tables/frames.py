@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from leakspan.core.errors import InputError
-from leakspan.tables.cells import UNDECODABLE
+from leakspan.tables.cells import UNDECODABLE, as_text
 from leakspan.tables.folders import parquet_parts
 from leakspan.tables.names import column_names
 from leakspan.tables.sources import first_bytes
@@ -59,8 +59,22 @@ def cell_text(cell: object) -> str | None:
 
 
 def read_parquet(path: Path) -> pl.DataFrame:
-    with _parquet(path) as file:
-        return _without_pandas_index(as_frame(file.read()))
+    """A file or a folder. A column that the parts store as numbers and as something else becomes text."""
+    if not path.is_dir():
+        with _parquet(path) as file:
+            return _without_pandas_index(as_frame(file.read()))
+    names = parquet_names(path)
+    batches = list(parquet_batches(path, names)) or [pl.DataFrame(schema=dict.fromkeys(names, pl.String))]
+    columns = []
+    for name in names:
+        parts = [batch[[name]] for batch in batches]
+        types = {part.dtypes[0] for part in parts if part[name].count()} or {pl.String()}
+        if len(types) > 1 and not all(kind.is_numeric() for kind in types):
+            parts = [as_text(part[name]).to_frame() for part in parts]
+        else:
+            parts = [part if part[name].count() else part.cast(next(iter(types))) for part in parts]
+        columns.append(pl.concat(parts, how="vertical_relaxed").to_series())
+    return _without_pandas_index(pl.DataFrame(columns))
 
 
 def parquet_names(path: Path) -> list[str]:

@@ -22,6 +22,7 @@ from leakspan.tables import frames, jsonlines, records, sources
 from leakspan.tables.asides import are_asides
 from leakspan.tables.cells import Spelling, nulled, person_column, person_keys, trimmed, typed
 from leakspan.tables.dialect import DateOrder, Format, ReadOptions
+from leakspan.tables.labelled import LabelledFile
 from leakspan.tables.names import as_known, column_names, headings_of
 from leakspan.tables.schema import ColumnType, Schema, SchemaSource, load_schema
 from leakspan.tables.table import TableSource
@@ -134,6 +135,8 @@ def headings(source: TableSource, schema: Schema, stated: ReadOptions) -> list[s
         found = frames.as_frame(source).columns
     elif (kind := sources.named_format(path := Path(source))) is Format.PARQUET:
         found = frames.parquet_names(path)
+    elif kind.is_labelled:
+        found = LabelledFile(path, kind, stated).safe_names
     elif kind is Format.EXCEL and stated.header is not False:
         found = _sheet_grid(path, stated).row(0)
     elif kind is Format.CSV and stated.header is not False:
@@ -166,7 +169,12 @@ def cell_batches(
             headings = headings_of(columns, frames.parquet_names(path), schema.columns)
             names = {heading: name for name, heading in headings.items()}
             return (batch.rename(names) for batch in frames.parquet_batches(path, list(names)))
-        case Format.EXCEL if sources.inner_suffix(path) not in (".xlsx", ".xlsm"):
+        case kind if kind.is_labelled:
+            file = LabelledFile(path, kind, stated)
+            headings = headings_of(columns, file.names, schema.columns)
+            file.require_safe(headings.values())
+            return _labelled_cells(file, headings, schema)
+        case Format.EXCEL if sources.inner_suffix(path) not in (".xlsx", ".xlsm", ".ods"):
             raise InputError(
                 f"In a file like {path}, one odd cell can stop the reading. Save it as .xlsx or CSV."
             )
@@ -181,6 +189,15 @@ def cell_batches(
             return (jsonlines.private_cells(batch, columns, schema.columns) for batch in lines)
         case _:
             return _delimited_cells(path, schema, columns, stated, watch)
+
+
+def _labelled_cells(file: LabelledFile, headings: dict[str, str], schema: Schema) -> Iterator[pl.DataFrame]:
+    """Two codes may share a label, so people are told apart by their codes."""
+    cells = {}
+    for name, variable in zip(headings, file.variables(list(headings.values())), strict=True):
+        column = None if name == schema.person else schema.columns.get(name)
+        cells[name] = variable.codes if column is None else variable.stated_as(column)
+    yield pl.DataFrame(cells)
 
 
 def _texts(path: Path, stated: ReadOptions) -> Iterator[str]:
@@ -217,9 +234,13 @@ def _positions(
 
 def _sheet_grid(path: Path, stated: ReadOptions) -> pl.DataFrame:
     from leakspan.tables.excel import Workbook
+    from leakspan.tables.opendocument import sheet_grid
 
-    book = Workbook(path)
-    grid = book.grid(book.sheet_name(stated.sheet or 1), stated.decimal or ".")
+    if sources.inner_suffix(path) == ".ods":
+        grid = sheet_grid(path, stated.sheet or 1, stated.decimal or ".")
+    else:
+        book = Workbook(path)
+        grid = book.grid(book.sheet_name(stated.sheet or 1), stated.decimal or ".")
     return grid.slice((stated.header_row or 1) - 1)
 
 

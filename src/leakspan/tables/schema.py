@@ -200,6 +200,7 @@ class Schema(_Facts, Result):
     - `no_person`: set by `person = false`, the owner's statement that each row is a different person. It
       changes no figure, so it is left out of dumps, and hence of the ids of requests that were paid for.
     - `people`: a public, round figure for the number of people.
+    - `weight`: the column of survey weights, which only `risk` uses. It too is left out of dumps.
     - `file`: how to read the file, with the keys of `ReadOptions`.
     - `columns`: the facts about each column.
     """
@@ -209,6 +210,7 @@ class Schema(_Facts, Result):
     person: str | None = None
     no_person: StrictBool = Field(default=False, exclude=True)
     people: _Count | None = None
+    weight: str | None = Field(default=None, exclude=True)
     file: FileFacts = FileFacts()
     columns: dict[str, Column]
 
@@ -231,6 +233,14 @@ class Schema(_Facts, Result):
                 "The schema is still a draft: its bounds and categories were read from the data. "
                 "Check that each is a public fact, then remove the line `drafted = true`."
             )
+
+    @model_validator(mode="after")
+    def _check_weight(self) -> Self:
+        if self.weight is not None and self.weight not in self.columns:
+            raise ValueError(
+                f"the weight {self.weight!r} is no column. {suggestion(self.weight, self.columns)}"
+            )
+        return self
 
     @model_validator(mode="before")
     @classmethod

@@ -8,6 +8,7 @@ import csv
 import datetime
 import itertools
 import math
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -23,6 +24,7 @@ from leakspan.statistics.shuffling import Salt
 from leakspan.tables import PostgresTable, SparkTable, read_private
 from tests.spark import MASTER
 from tests.statistics.samples import priced
+from tests.tables.stores import WRITERS, write_ods
 
 SCHEMA = {
     "person": "who",
@@ -122,6 +124,35 @@ def in_excel(rows, types, path, request):
     return path.with_suffix(".xlsx")
 
 
+def in_zip(rows, types, path, request):
+    with zipfile.ZipFile(path.with_suffix(".zip"), "w") as archive:
+        archive.write(in_csv(rows, types, path, request), "table.csv")
+    return path.with_suffix(".zip")
+
+
+def in_ods(rows, types, path, request):
+    cells = ([plain(row[name]) for name in types] for row in rows)
+    return write_ods([list(types), *cells], path.with_suffix(".ods"))
+
+
+def in_program(suffix):
+    """SAS, SPSS or Stata. Their own odd cells are in test_formats.py."""
+
+    def store(rows, types, path, request):
+        frame = pl.DataFrame(arrow([{name: plain(row[name]) for name in types} for row in rows], types))
+        frame = frame.with_columns(pl.col(pl.Decimal).cast(pl.Float64))
+        frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
+        if suffix == "dta" and types["shop"] == pa.string():
+            pytest.skip("Stata stores text this long as strL, which is refused.")
+        if suffix == "dta":
+            frame = frame.with_columns(pl.col("amount").replace([math.inf, -math.inf], None))
+        WRITERS[suffix](frame, path.with_suffix(f".{suffix}"))
+        return path.with_suffix(f".{suffix}")
+
+    store.__name__ = f"in_{suffix}"
+    return store
+
+
 def in_parquet(rows, types, path, request):
     pq.write_table(arrow(rows, types), path.with_suffix(".parquet"))
     return path.with_suffix(".parquet")
@@ -166,7 +197,10 @@ def in_spark_csv(rows, types, path, request):
 @pytest.fixture(
     params=[
         in_csv,
+        in_zip,
         in_excel,
+        in_ods,
+        *map(in_program, ("sav", "dta", "xpt")),
         in_parquet,
         in_folder,
         in_frame,

@@ -8,6 +8,7 @@ import pytest
 from leakspan.anonymise import risk
 from leakspan.core.errors import InputError
 from leakspan.tables import PostgresTable, SparkTable
+from leakspan.tables.engines.spark import Spark
 from tests.spark import MASTER
 from tests.tables.engines.test_conformance import COUNTED, shares
 
@@ -65,3 +66,12 @@ def test_a_database_whose_text_may_not_be_text_is_refused(postgres_url):
         connection.execute("CREATE DATABASE bytes ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
     with pytest.raises(InputError, match="stores text as SQL_ASCII"):
         shares(PostgresTable(postgres_url.rpartition("/")[0] + "/bytes", "data"), COUNTED)
+
+
+def test_spark_connect_is_named_as_the_cause():
+    with pytest.raises(InputError, match="Spark Connect"):
+        risk(SparkTable("sc://127.0.0.1:15002", "table.parquet"), qi="x")
+    engine = object.__new__(Spark)
+    engine._session = type("SparkSession", (), {"__module__": "pyspark.sql.connect.session"})()
+    with pytest.raises(InputError, match="Spark Connect cannot rename"):
+        engine.check_destination("release.parquet", force=False)

@@ -43,7 +43,7 @@ class _MethodFlags:
 
 @shown
 def command(
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or JSON Lines.")],
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV, Excel, Parquet, SAS, SPSS, Stata…")],
     out: Annotated[str, typer.Option(metavar="TABLE", help="Where to write the release.")],
     model: _ModelFlags,
     measuring: MeasureFlags,

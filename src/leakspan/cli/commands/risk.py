@@ -13,7 +13,7 @@ from leakspan.report.document import View
 
 @shown
 def command(
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or JSON Lines.")],
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV, Excel, Parquet, SAS, SPSS, Stata…")],
     measuring: MeasureFlags,
     trees: HierarchyFlags,
     reading: TableFlags,
@@ -33,6 +33,7 @@ def command(
     population_size: Annotated[
         int | None, typer.Option(metavar="N", help="Estimate the uniques among so many people.")
     ] = None,
+    weight: Annotated[str | None, typer.Option(metavar="COL", help="The survey weight.")] = None,
     largest_set: Annotated[
         int | None, typer.Option(metavar="N", help="Rank the sets of up to so many columns; 3 by default.")
     ] = None,
@@ -50,6 +51,7 @@ def command(
         threshold=threshold,
         population=None if population is None else engines.source(population),
         population_size=population_size,
+        weight=weight,
         largest_set=largest_set,
         options=reading.options(),
     )

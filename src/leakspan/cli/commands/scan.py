@@ -13,7 +13,7 @@ from leakspan.report.document import View
 
 @shown
 def command(
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or JSON Lines.")],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, Excel, Parquet, SAS, SPSS, Stata…")],
     reading: TableFlags,
     common: Common,
     draft: Annotated[Path | None, typer.Option(metavar="SCHEMA", help="Write a schema to check.")] = None,

@@ -10,7 +10,7 @@ from leakspan.core.errors import InputError
 from leakspan.core.randomness import simulator
 from leakspan.dossier.editions import Edition
 from leakspan.dossier.layout import Place
-from leakspan.dossier.manifest import file_hash
+from leakspan.dossier.manifest import table_hash
 from leakspan.dossier.mistakes import existing_file
 from leakspan.dossier.parts import Budget
 from leakspan.tables.schema import Schema
@@ -46,7 +46,7 @@ class RunContext:
 
     def require_same_table(self) -> None:
         """The ledger files each answer under the table as it was priced, so the table must not change."""
-        if not self.table.is_file() or file_hash(self.table) != self.edition.table_hash:
+        if table_hash(self.table) != self.edition.table_hash:
             raise InputError(
                 f"{self.table} changed during the run. Run the plan on a copy that stays as it is."
             )

@@ -119,7 +119,7 @@ def _likely_type(text: pl.Series, dialect: Dialect) -> ColumnType | None:
     if may_be_dates and (sample.str.contains(_DATE_SHAPE).all() or mostly(_as_dates(sample, None))):
         return None if present.str.contains(_ZONE_OFFSET).any() else ColumnType.DATE
     # A frame has types of its own, so digits that it holds as text are meant as text.
-    if is_code or dialect.format in (Format.FRAME, Format.PARQUET):
+    if is_code or dialect.format in (Format.FRAME, Format.PARQUET) or dialect.format.is_labelled:
         return None
     is_number = mostly(_as_numbers(sample, None, native=False)) and not present.str.contains(_CODE).any()
     return ColumnType.NUMBER if is_number else None

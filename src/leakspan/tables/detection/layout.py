@@ -11,6 +11,7 @@ import polars as pl
 
 from leakspan.core.errors import InputError
 from leakspan.tables import cells
+from leakspan.tables.detection.subtotals import total_rows
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.names import column_names
 from leakspan.tables.table import Note, Remark
@@ -77,11 +78,15 @@ def body(columns: Sequence[pl.Series], start: Start, source: str, widths: pl.Ser
     if grid.is_empty() or all(column.null_count() == grid.height for column in grid):
         raise InputError(f"{source} holds no table: it is empty{' from that row on' if start.row else ''}.")
     header = grid.row(0) if start.header else [None] * grid.width
+    subheaded = start.header and _has_subheadings(grid)
+    if subheaded:
+        header = [below or above for above, below in zip(header, grid.row(1), strict=True)]
     names = column_names(header)
     filled = grid.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
-    first = int(start.header)
+    first = start.header + subheaded
     end = _end(grid, filled, widths)
     left_out = [at for at in range(end, grid.height) if filled[at]]
+    left_out += [first + at for at in total_rows(grid[first:end], filled[first:end])]
     if start.header:
         left_out += _unit_rows(grid) + _repeated_headers(grid)
     positions = pl.int_range(grid.height, eager=True)
@@ -171,6 +176,17 @@ def _is_total(grid: pl.DataFrame) -> bool:
         if values is not None and values[-1] and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-3):
             return True
     return False
+
+
+def _has_subheadings(grid: pl.DataFrame) -> bool:
+    """Whether the second row only names the columns that a merged heading spans."""
+    if grid.height <= 2 or all(header := grid.row(0)):
+        return False
+    spanned = {at + side for at in range(1, grid.width) if not header[at] for side in (-1, 0)}
+    named = {at for at, cell in enumerate(grid.row(1)) if cell}
+    if named != spanned or len(named) == grid.width or _unit_rows(grid):
+        return False
+    return _are_labels(grid.row(1), _value_columns(grid.slice(2, SAMPLE_ROWS).rows()))
 
 
 def _unit_rows(grid: pl.DataFrame) -> list[int]:

@@ -16,6 +16,7 @@ from leakspan.tables.detection.delimited import read_delimited
 from leakspan.tables.detection.infer import narrowed, one_key_each, typed_table
 from leakspan.tables.dialect import Dialect, Format, ReadOptions
 from leakspan.tables.jsonlines import read_json_lines
+from leakspan.tables.labelled import LabelledFile
 from leakspan.tables.schema import Column, ColumnType, SchemaSource, load_schema
 from leakspan.tables.table import Note, Remark, Table, TableSource
 
@@ -64,6 +65,13 @@ def detect_table(source: TableSource, stated: ReadOptions, known: Mapping[str, C
     match sources.detected_format(path):
         case Format.PARQUET:
             return typed_frame(frames.read_parquet(path), Format.PARQUET, stated, known)
+        case kind if kind.is_labelled:
+            file = LabelledFile(path, kind, stated)
+            columns = [
+                variable.stated_as(known[name]) if name in known else variable.detected()
+                for name, variable in zip(file.names, file.variables(file.names), strict=True)
+            ]
+            return typed_frame(pl.DataFrame(columns), kind, stated, known)
         case Format.EXCEL:
             body, dialect = _read_sheet(path, stated)
         case named:

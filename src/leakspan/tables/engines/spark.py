@@ -64,6 +64,11 @@ class Spark(Engine):
             return self._view(self._session.createDataFrame(frame.to_arrow()))
 
     def check_destination(self, destination: str, *, force: bool) -> None:
+        if type(self._session).__module__.startswith("pyspark.sql.connect"):
+            raise InputError(
+                "Spark Connect cannot rename files, so a release could not be checked before it appears. "
+                "Pass a DataFrame of a classic session, or the table itself, from `frame.toArrow()`."
+            )
         if not destination.rstrip("/").lower().endswith(".parquet"):
             raise InputError(f"Spark writes a folder of Parquet files. End {destination} in .parquet.")
         with _explained(f"could not look at {destination}"):
@@ -156,6 +161,11 @@ def open_spark(source: Any, options: ReadOptions) -> Iterator[Spark]:
 
 def _session(master: str, closing: ExitStack) -> Any:
     """The running session, which stays the caller's, or a new one that stops with `closing`."""
+    if master.startswith("sc://"):
+        raise InputError(
+            f"{option('spark')} takes a classic master, such as spark://HOST:7077, and this is the address "
+            "of Spark Connect."
+        )
     sessions = import_extra("pyspark.sql", "spark").SparkSession
     with _explained("could not start or reach its master"):
         running = sessions.getActiveSession()

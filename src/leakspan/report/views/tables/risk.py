@@ -69,6 +69,7 @@ def risk_view(result: Risk) -> View:
         },
         "population": result.population,
         "population_uniques": result.uniques,
+        "survey": result.survey,
         "singling": result.singling,
     }
     return View(Section(say("Risk of re-identification", "Risque de réidentification"), blocks), json)
@@ -120,6 +121,23 @@ def _facts(result: Risk) -> Iterator[tuple[Words, Words]]:
             _highest_and_mean(population.journalist_highest, population.journalist_mean),
         )
         yield say("Marketer risk", "Risque du démarcheur"), percent_up(population.marketer)
+    if (survey := result.survey) is not None:
+        yield (
+            say("Population, by {name}", "Population, selon {name}", name=survey.weight),
+            about(survey.population),
+        )
+        yield (
+            say("Risk in the population (estimate)", "Risque dans la population (estimation)"),
+            _highest_and_mean(survey.highest, survey.mean),
+        )
+        yield (
+            say("Expected correct matches", "Appariements corrects attendus"),
+            about(survey.expected_matches),
+        )
+        yield (
+            say("Expected to be alone in the population", "Uniques attendus dans la population"),
+            about(survey.expected_uniques),
+        )
     if (uniques := result.uniques) is not None:
         yield (
             say("Unique among {size}", "Uniques parmi {size}", size=given(uniques.population)),
@@ -154,7 +172,16 @@ def _highest_and_mean(highest: float, mean: float) -> Words:
 
 
 def _population_notes(result: Risk) -> Iterator[Block]:
-    if result.population is None:
+    if result.survey is not None:
+        yield Paragraph(
+            say(
+                "The weights lower the risk only against someone who does not know who answered. They change "
+                "neither k nor the prosecutor risk.",
+                "Les poids ne réduisent le risque que face à qui ignore qui a répondu. Ils ne changent ni k "
+                "ni le risque du procureur.",
+            )
+        )
+    elif result.population is None:
         yield Paragraph(
             say(
                 "The prosecutor risk is the chance of picking the row of someone known to be in the table. "
@@ -164,7 +191,7 @@ def _population_notes(result: Risk) -> Iterator[Block]:
                 "mêmes chiffres.",
             )
         )
-    elif result.population.unlisted_classes:
+    if result.population is not None and result.population.unlisted_classes:
         yield Paragraph(
             say(
                 "Classes with fewer people in the population table than here: {classes}. Each is taken to "

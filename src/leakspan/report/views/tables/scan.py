@@ -41,6 +41,9 @@ _FORMATS: dict[Format, Words] = {
     Format.EXCEL: "Excel",
     Format.PARQUET: "Parquet",
     Format.JSON_LINES: "JSON Lines",
+    Format.SAS: "SAS",
+    Format.SPSS: "SPSS",
+    Format.STATA: "Stata",
     Format.FRAME: say("in memory", "en mémoire"),
 }
 _REMARKS_IN_FRENCH = {
