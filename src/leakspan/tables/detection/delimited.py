@@ -4,6 +4,7 @@ import itertools
 import re
 
 import clevercsv
+import numpy as np
 import polars as pl
 
 from leakspan.core.errors import InputError
@@ -38,7 +39,9 @@ def read_delimited(text: str, stated: ReadOptions, usual: str, source: str) -> t
     start = layout.find_start(sample, stated)
     width = len(sample[start.row])
     text = text[_offset(text, start.row) :]
-    limits.TABLE_CELLS.check(width * text.count("\n"), f"Check the separator, or save {source} as Parquet.")
+    if width * len(text) > limits.TABLE_CELLS.most:
+        advice = f"Check the separator, or save {source} as Parquet."
+        limits.TABLE_CELLS.check(width * text.count("\n"), advice)
     dialect = Dialect(separator=separator, header=start.header, header_row=start.row + 1, line_end=line_end)
     if (regular := _regular_columns(text, separator, width)) is not None:
         return layout.body(regular, start, source), dialect
@@ -63,13 +66,26 @@ def _regular_columns(text: str, separator: str, width: int) -> list[pl.Series] |
     if (has_quotes or "\r" in text) and not records.are_well_formed_lines(text, separator):
         return None
     schema = {str(position): pl.String for position in range(width)}
+    content = text.encode()
     try:
-        grid = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)
+        grid = pl.read_csv(content, has_header=False, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:
         return None
     if grid[:, -1].has_nulls() and (has_quotes or text.count(separator) != (width - 1) * grid.height):
         return None
+    if not (_has_padding(content, separator) or (has_quotes and '""' in text)):
+        return grid.get_columns()
     return [cells.trimmed(column) if _is_padded(column) else column for column in grid]
+
+
+def _has_padding(content: bytes, separator: str) -> bool:
+    """Whether some space stands at the end of a cell. One pass over the file is quicker than one a column."""
+    letters = np.frombuffer(content, np.uint8)
+    spaces = np.flatnonzero(letters == ord(" "))
+    beside = letters.take(np.append(spaces - 1, spaces + 1), mode="clip")
+    return b" " in (content[:1], content[-1:]) or bool(
+        np.isin(beside, list(f'{separator}"\r\n'.encode())).any()
+    )
 
 
 def _is_padded(column: pl.Series) -> bool:

@@ -1,6 +1,7 @@
 """Typing columns of text for the table's owner. Where the cells allow two readings, the user is asked."""
 
 import dataclasses
+import re
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,8 @@ _LARGEST_EXACT_FLOAT = 2**53
 # Digits that are a label: a leading zero, an international phone number, or more than a float holds.
 _CODE = r"^(?:0[0-9]+|\+[0-9]{9,}|[0-9]{16,})$"
 _DATE_SHAPE = r"^(?:[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:19|20)[0-9]{2}|(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2})$"
+_ISO_DAY = "[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_TWO_DECIMALS = r"\.[0-9]{1,2}$"
 _CLOCK = r"[T ] ?([0-9]{1,2})[:h]([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))? ?([AaPp][Mm])?"
 _ZONE_OFFSET = r"[:h][0-9.,]+ ?[+-](?:0?[1-9]|1[0-9]|00:?[1-9])[0-9:]*$"
 
@@ -35,12 +38,12 @@ class _Readings:
     type: ColumnType
     values: dict[str, pl.Series]
     unread: pl.Series
+    is_iso: bool = False
 
 
 def typed_table(body: Body, dialect: Dialect, stated: ReadOptions, known: Mapping[str, Column]) -> Table:
     """`known` gives the columns whose type a schema states. A column is typed only if all its cells fit."""
     notes = list(body.notes)
-    typed_in = [cells.unguarded(text) if dialect.format is Format.CSV else text for text in body.frame]
     readings = {}
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         tried = list(
@@ -53,37 +56,38 @@ def typed_table(body: Body, dialect: Dialect, stated: ReadOptions, known: Mappin
             notes += _misfits(text, reading, body.lines, is_stated=text.name in known)
 
     marks, orders = (_evidence(readings, kind) for kind in (ColumnType.NUMBER, ColumnType.DATE))
-    columns = []
+    spellings = {}
     for text in body.frame:
-        reading = readings.get(text.name)
+        reading, column = readings.get(text.name), known.get(text.name)
         if reading is None:
-            columns.append(_words(text, known.get(text.name), dialect, notes))
+            values, text = _words(text, column, dialect, notes)
         elif reading.type is ColumnType.NUMBER:
-            numbers = _chosen(text, reading, marks or _usual_mark(text, dialect), body.lines)
+            numbers = _chosen(text, reading, marks or _usual_mark(text, reading, dialect), body.lines)
             spelling = cells.Spelling(stated.decimal or _commonest(marks, "."))
-            columns.append(
-                narrowed(cells.without_missing(numbers, known.get(text.name, _UNSTATED), spelling))
-            )
+            values = narrowed(cells.without_missing(numbers, column or _UNSTATED, spelling))
         else:
             days = _chosen(text, reading, orders, body.lines)
             order = DateOrder(stated.date_order or _commonest(orders, DateOrder.YMD))
-            days = cells.without_missing(
-                days, known.get(text.name, _UNSTATED), cells.Spelling(date_order=order)
-            )
-            notes += _date_notes(text)
-            columns.append(days if text.name in known else _with_times(text, days))
+            values = cells.without_missing(days, column or _UNSTATED, cells.Spelling(date_order=order))
+            if not reading.is_iso:
+                notes += _date_notes(text)
+                values = values if column else _with_times(text, values)
+        if reading is not None and values.null_count() > text.null_count():
+            text = _unguarded(text, dialect)
+        spellings[text.name] = (values, text)
     settled = dataclasses.replace(
         dialect,
         decimal=stated.decimal or _commonest(marks, "."),
         date_order=DateOrder(stated.date_order or _commonest(orders, DateOrder.YMD)),
     )
-    spellings = {text.name: (values, text) for values, text in zip(columns, typed_in, strict=True)}
-    return Table(pl.DataFrame(columns), settled, tuple(notes), spellings)
+    return Table(pl.DataFrame([values for values, _ in spellings.values()]), settled, tuple(notes), spellings)
 
 
 def _readings(
     text: pl.Series, column: Column | None, dialect: Dialect, stated: ReadOptions
 ) -> _Readings | None:
+    if (column is None or column.type is ColumnType.DATE) and (days := _iso_days(text)) is not None:
+        return _Readings(ColumnType.DATE, {"": days}, pl.Series(dtype=pl.UInt32), is_iso=True)
     if column is None:
         kind = _likely_type(text, dialect)
     else:
@@ -101,6 +105,17 @@ def _readings(
     fewest = min(unread.values(), key=len)
     best = {choice: reading for choice, reading in values.items() if len(unread[choice]) == len(fewest)}
     return _Readings(kind, best, fewest)
+
+
+def _iso_days(text: pl.Series) -> pl.Series | None:
+    """The usual column of dates, in which every cell is like 2024-01-31. It needs no other check."""
+    if not re.fullmatch(_ISO_DAY, text.first(ignore_nulls=True) or ""):  # type: ignore[arg-type]
+        return None
+    distinct = text.unique().drop_nulls()
+    days = distinct.str.to_date("%Y-%m-%d", strict=False)
+    if days.has_nulls() or not distinct.str.contains(f"^{_ISO_DAY}$").all():
+        return None
+    return text.replace_strict(distinct, days, default=None, return_dtype=pl.Date)
 
 
 def _likely_type(text: pl.Series, dialect: Dialect) -> ColumnType | None:
@@ -121,18 +136,28 @@ def _likely_type(text: pl.Series, dialect: Dialect) -> ColumnType | None:
     # A frame has types of its own, so digits that it holds as text are meant as text.
     if is_code or dialect.format in (Format.FRAME, Format.PARQUET) or dialect.format.is_labelled:
         return None
-    is_number = mostly(_as_numbers(sample, None, native=False)) and not present.str.contains(_CODE).any()
+    is_number = mostly(_as_numbers(sample, None, native=False)) and not _has_codes(present)
     return ColumnType.NUMBER if is_number else None
+
+
+def _has_codes(text: pl.Series) -> bool:
+    """Only a long cell, or one that sorts before "1", can be a code. That is quicker to test."""
+    return text.filter((text < "1") | (text.str.len_bytes() > 15)).str.contains(_CODE).any()
 
 
 def _as_numbers(text: pl.Series, stated: str | None, *, native: bool) -> dict[str, pl.Series]:
     """The key "" stands for a reading that says nothing about the decimal mark."""
-    whole = text.cast(pl.Int64, strict=False)
-    if whole.null_count() == text.null_count():
+    for part in (text.head(_SAMPLE_CELLS), text):
+        if (whole := part.cast(pl.Int64, strict=False)).null_count() > part.null_count():
+            break
+    else:
         return {"": whole}
     if stated is not None:
         return {stated: cells.numbers(text, cells.Spelling(stated, native=native))}
     with_point = cells.numbers(text, cells.Spelling("."))
+    sample = text.head(_SAMPLE_CELLS)
+    if not native and with_point.count() == text.count() and sample.str.contains(_TWO_DECIMALS).any():
+        return {".": with_point}
     if not text.str.contains(",", literal=True).any():
         pointed = text.filter(text.str.contains(".", literal=True))
         if pointed.is_empty() or (native and cells.unread(text, with_point).is_empty()):
@@ -173,8 +198,10 @@ def _commonest(evidence: Counter[str], default: str) -> str:
     return evidence.most_common(1)[0][0] if evidence else default
 
 
-def _usual_mark(text: pl.Series, dialect: Dialect) -> Counter[str]:
+def _usual_mark(text: pl.Series, reading: _Readings, dialect: Dialect) -> Counter[str]:
     """1.234 has a decimal point, except between the semicolons of countries that group with points."""
+    if len(reading.values) == 1:
+        return Counter()
     is_plain = dialect.separator != ";" and not text.str.contains(",", literal=True).any()
     return Counter("." if is_plain else "")
 
@@ -233,19 +260,34 @@ def _with_times(text: pl.Series, days: pl.Series) -> pl.Series:
     return days.cast(pl.Datetime("us")) + (elapsed * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
 
 
-def _words(text: pl.Series, column: Column | None, dialect: Dialect, notes: list[Note]) -> pl.Series:
+def _unguarded(text: pl.Series, dialect: Dialect) -> pl.Series:
+    return cells.unguarded(text) if dialect.format is Format.CSV else text
+
+
+def _words(
+    text: pl.Series, column: Column | None, dialect: Dialect, notes: list[Note]
+) -> tuple[pl.Series, pl.Series]:
+    """The values and the text as it was typed. Most columns are clean, which their distinct cells show."""
+    is_clean = False
+    if text.head(_SAMPLE_CELLS).n_unique() <= _SAMPLE_CELLS / 3:
+        distinct = text.unique()
+        words = _cleaned(_unguarded(distinct, dialect), column, dialect)
+        notes += _spelling_notes(words)
+        is_clean = words.equals(distinct)
+    typed_in = text if is_clean else _unguarded(text, dialect)
+    text = text if is_clean else _cleaned(typed_in, column, dialect)
+    if not (column.type is ColumnType.POSTCODE if column else _has_five_digit_postcodes(text)):
+        return text, typed_in
+    if restored := text.filter(text.str.len_bytes() == 4).str.contains("^[1-9][0-9]{3}$").sum():
+        notes.append(Note(Remark.ZEROS_RESTORED, text.name, int(restored)))
+    return cells.as_listed(cells.postcodes(text), column or _UNSTATED), typed_in
+
+
+def _cleaned(text: pl.Series, column: Column | None, dialect: Dialect) -> pl.Series:
     text = cells.composed(text)
-    if dialect.format is Format.CSV:
-        text = cells.unguarded(text)
     if dialect.format.is_written:
         text = cells.unmarked(text, listed=_kept_marks(column) if column else _initials(text))
-    text = cells.as_listed(text, column or _UNSTATED)
-    notes += _spelling_notes(text)
-    if not (column.type is ColumnType.POSTCODE if column else _has_five_digit_postcodes(text)):
-        return text
-    if restored := text.str.contains("^[1-9][0-9]{3}$").sum():
-        notes.append(Note(Remark.ZEROS_RESTORED, text.name, int(restored)))
-    return cells.as_listed(cells.postcodes(text), column or _UNSTATED)
+    return cells.as_listed(text, column or _UNSTATED)
 
 
 def _kept_marks(column: Column) -> tuple[str, ...]:
@@ -255,8 +297,6 @@ def _kept_marks(column: Column) -> tuple[str, ...]:
 
 def _spelling_notes(text: pl.Series) -> list[Note]:
     """Flu and flu. would count as two values, and make a group look more diverse than it is."""
-    if text.head(_SAMPLE_CELLS).n_unique() > _SAMPLE_CELLS / 3:
-        return []
     distinct = text.drop_nulls().unique()
     folded = distinct.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[\u0300-\u036f]|\.$", "")
     surplus = len(distinct) - folded.n_unique()

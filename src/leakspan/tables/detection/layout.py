@@ -1,7 +1,9 @@
 """Finding the table in a grid of text: its header below the titles, and its end above totals and notes."""
 
+import functools
 import itertools
 import math
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,7 +84,10 @@ def body(columns: Sequence[pl.Series], start: Start, source: str, widths: pl.Ser
     if subheaded:
         header = [below or above for above, below in zip(header, grid.row(1), strict=True)]
     names = column_names(header)
-    filled = grid.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    blanks = (column.is_null().cast(pl.UInt32) for column in grid if column.has_nulls())
+    filled = functools.reduce(
+        operator.sub, blanks, pl.repeat(grid.width, grid.height, dtype=pl.UInt32, eager=True)
+    )
     first = start.header + subheaded
     end = _end(grid, filled, widths)
     left_out = [at for at in range(end, grid.height) if filled[at]]
@@ -205,5 +210,6 @@ def _repeated_headers(grid: pl.DataFrame) -> list[int]:
     """Exports that were joined end to end repeat their header."""
     if grid.width < 2:
         return []
-    same = grid.select(pl.all_horizontal(pl.all().eq_missing(pl.all().first()))).to_series()
-    return same.arg_true().to_list()[1:]
+    places = grid[:, 0].eq_missing(grid[0, 0]).arg_true()
+    same = grid[places].select(pl.all_horizontal(pl.all().eq_missing(pl.all().first()))).to_series()
+    return places.filter(same).to_list()[1:]
