@@ -71,17 +71,14 @@ class Period:
 class Statement(Result):
     """A ledger after checking: every hash is right, and every charge fitted when it was made.
 
-    `periods` holds the terms and the totals of each period, `entries` the requests in order, and `links`
-    the stored records of the hash chain. `accounts`, `terms` and `spent` are those of the current period.
+    `accounts` holds the current period's terms and the totals of each envelope, `entries` all requests in
+    order, `links` the stored records of the hash chain, and `periods` every period, the current one last.
     """
 
-    periods: tuple[Period, ...]
+    accounts: Accounts
     entries: tuple[Entry, ...]
     links: tuple[Link, ...] = field(repr=False)
-
-    @property
-    def accounts(self) -> Accounts:
-        return self.periods[-1].accounts
+    periods: tuple[Period, ...] = ()
 
     @property
     def terms(self) -> Terms:
@@ -95,7 +92,7 @@ class Statement(Result):
         if each cap is chosen after the earlier answers (Rogers, Roth, Ullman, Vadhan 2016). A closed period
         counts for its whole cap: what it spent was chosen adaptively, and is no guarantee.
         """
-        return sum((period.cap for period in self.periods), Allowance())
+        return sum((period.cap for period in self.periods[:-1]), self.terms.cap)
 
     @property
     def guarantee(self) -> Guarantee:
@@ -105,7 +102,7 @@ class Statement(Result):
     @property
     def renewal(self) -> Renewal | None:
         """The current period's guarantee beside the total. None if there has been only one period."""
-        if len(self.periods) == 1:
+        if len(self.periods) < 2:
             return None
         return Renewal(self.periods[-1].name, self.terms.guarantee, self.guarantee)
 
@@ -181,7 +178,8 @@ def replay(source: str, links: Sequence[Link], seen: Statement | None = None) ->
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise damaged(source, f"entry {number} is not a valid record") from error
         entries[entry.number] = entry
-    return Statement(tuple(_with_charges(source, periods, charged)), tuple(entries.values()), tuple(links))
+    periods = _with_charges(source, periods, charged)
+    return Statement(periods[-1].accounts, tuple(entries.values()), tuple(links), tuple(periods))
 
 
 def check_renewal(periods: Sequence[Period], name: str, terms: Terms) -> None:
