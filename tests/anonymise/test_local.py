@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from leakspan.anonymise import Infeasible, anonymise
 from leakspan.anonymise.labels import members_of
 from leakspan.tables.table import Table
-from tests.anonymise import oracle
+from tests.anonymise import mdav, oracle
 from tests.anonymise.adult import adult_hierarchies, read_adult
 
 
@@ -83,3 +83,47 @@ def test_microaggregation_keeps_most_of_the_variance_of_skewed_amounts():
     frame = pl.DataFrame(np.random.default_rng(0).lognormal(5, 1, (2000, 3)).round())
     release = anonymise(frame, k=5, qi=frame.columns, method="local", labels="means").table
     assert np.mean(release.to_numpy().var(axis=0) / frame.to_numpy().var(axis=0)) > 0.92
+
+
+@pytest.mark.parametrize("k", [3, 5])
+def test_microaggregation_loses_less_than_mdav_and_is_the_best_on_one_column(k):
+    frame = pl.DataFrame(np.random.default_rng(k).lognormal(5, 1, (900, 4)).round(2))
+    assert mdav.released_error(frame, k) <= mdav.mdav(frame, k)
+    assert mdav.released_error(frame[:, :1], k) == pytest.approx(mdav.optimum(frame[:, :1], k), rel=1e-3)
+
+
+@pytest.mark.parametrize(("labels", "expected"), [("ranges", {"1-5", "40-42"}), ("means", {3, 41})])
+def test_no_class_spans_a_gap_that_it_need_not(labels, expected):
+    frame = pl.DataFrame({"q": [1, 2, 3, 4, 5, 40, 41, 42], "same": "x"})
+    for qi in (["q"], ["q", "same"]):
+        assert set(anonymise(frame[qi], k=3, qi=qi, method="local", labels=labels).table["q"]) == expected
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_exchanges_keep_every_requirement_and_each_mean_true(seed):
+    random = np.random.default_rng(seed)
+    frame = pl.DataFrame(
+        {
+            "row": range(150),
+            "person": random.integers(150 if seed % 2 else 60, size=150),
+            "x": random.integers(30, size=150),
+            "y": [None if cell < -1 else round(cell, 1) for cell in random.normal(size=150).tolist()],
+            "job": random.choice(list("abcd"), 150),
+            "s": random.choice(list("uvw"), 150),
+        }
+    )
+    request = {
+        "k": 4,
+        "qi": ["x", "y", "job"],
+        "sensitive": "s",
+        "keep": ["row", "person"],
+        "person": "person",
+    }
+    request |= {"l": 2} if seed < 3 else {"t": 0.4}
+    result = anonymise(frame, method="local", labels="means", **request)
+    classes = result.table.sort("row").with_columns(true=frame["x"]).group_by(request["qi"])
+    found = classes.agg(pl.col("person", "s").n_unique(), pl.col("true").mean())
+    assert found["person"].min() >= 4
+    assert found["s"].min() >= 2
+    assert found.height > 5
+    assert (found["x"] - found["true"]).abs().max() < 0.006

@@ -60,12 +60,32 @@ def test_other_bad_cells_are_still_refused():
         read_table(pl.DataFrame({"q": ["a"] * 3, "s": ["5", "N", "M"]}), schema=schema_of(AMOUNT))
 
 
-def test_a_likely_code_that_no_schema_names_is_pointed_out(caplog):
+@pytest.mark.parametrize("cells", [["HIV", "hiv", "Hiv"], ["flu", "?", "Unknown"], ["é-a", "E A", "n/a"]])
+def test_spellings_and_words_for_missing_add_no_diversity_without_a_schema(cells, tmp_path):
+    frame = pl.DataFrame({"q": [*"aaabbb"], "s": [*cells, "gout", "mumps", "gout"]})
+    found = risk(frame, qi="q", sensitive="s").sensitive["s"]
+    assert (found.distinct_l, found.exposed_people > 0, sum(found.reference.counts) <= 6) == (1, True, True)
+    frame.write_csv(tmp_path / "t.csv")
+    (tmp_path / "s.toml").write_text('[columns]\nq.role = "quasi"\ns.role = "sensitive"\n')
+    (tmp_path / "plan.toml").write_text('table = "t.csv"\nschema = "s.toml"\n[tables.out]\nk = 3\nl = 2\n')
+    checked = check(run(tmp_path / "plan.toml", out=tmp_path / "dossier").folder)
+    assert (checked.faults, checked.findings.tables["out"].after.classes) == ((), 1)
+
+
+def test_listed_values_and_codes_without_letters_stay_apart():
+    for values in (["pêche", "péché"], ["250.0", "250.00"]):
+        column = {"type": "text"} if values[0][0] == "2" else {"values": values}
+        frame = pl.DataFrame({"q": ["a"] * 2, "s": values})
+        assert risk(frame, schema=schema_of(column)).sensitive["s"].distinct_l == 2
+
+
+def test_a_likely_code_that_the_schema_lists_as_a_value_is_pointed_out(caplog):
     frame = pl.DataFrame({"q": ["a"] * 3, "s": ["flu", "flu", "?"]})
     risk(frame, schema=schema_of(ILLNESS))
     assert not caplog.text
-    risk(frame, qi="q", sensitive="s")
-    anonymise(frame, k=2, l=2, qi="q", sensitive="s")
+    listing = schema_of({"values": ["flu", "?"]})
+    risk(frame, schema=listing)
+    anonymise(frame, k=2, l=2, schema=listing)
     assert caplog.text.count('missing = ["?"]') == 2
 
 

@@ -101,7 +101,7 @@ def test_roles_and_types_are_guessed_from_french_names(applicants):
         ("quasi", "date"),
         ("quasi", "category"),
         ("quasi", "postcode"),
-        ("sensitive", "number"),
+        ("quasi", "number"),
         ("identifier", "text"),
     ]
 

@@ -1,6 +1,7 @@
 from .assessment import Risk as Risk
 from .assessment import risk as risk
 from .distributions import Distribution as Distribution
+from .exposure import AsReleased as AsReleased
 from .hierarchy import Hierarchy as Hierarchy
 from .hierarchy import hierarchy_files as hierarchy_files
 from .measures import Measures as Measures

@@ -147,10 +147,10 @@ def risk(
         references = original
     else:
         if not count_missing:
-            warn_of_missing_codes(counted)
+            warn_of_missing_codes(counted, facts)
         source = counted if original is None else _tally(original, roles, options, facts)
         trees = gather_hierarchies(source, hierarchies or {}, facts, generalised=(), distance=distance)
-        references = distributions(source, distance, trees, count_missing=count_missing)
+        references = distributions(source, distance, trees, count_missing=count_missing, schema=facts)
     measures = measure(
         counted, references, distance=distance, recursive_l=recursive_l, others_known=others_known
     )

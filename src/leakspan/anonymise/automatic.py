@@ -10,9 +10,11 @@ import numpy as np
 import polars as pl
 
 from leakspan.anonymise import labels, postcodes
+from leakspan.anonymise.bands import is_whole
 from leakspan.anonymise.hierarchy import Hierarchy, with_missing_leaf
 from leakspan.core.arrays import Floats, Integers
 from leakspan.tables.cells import as_text
+from leakspan.tables.folding import folded
 from leakspan.tables.schema import ColumnType
 
 _MOST_EVEN_INTERVALS = 20
@@ -21,34 +23,57 @@ _YEAR_WIDTHS = (5, 10, 20)
 _CODE = r"^[0-9A-Z][0-9A-Z ./_-]{1,19}$"
 _FEWEST_CODES = 8
 _MOST_MEMBERS_NAMED = 200
+# So many codes such as "N" or "unknown" may stand beside a scale.
+_MOST_OFF_SCALE = 2
+_SCALES = [
+    [folded(step.strip()) for step in scale.split(",")]
+    for scale in (
+        "jan, feb, mar, apr, may, jun, jul, aug, sep, oct, nov, dec",
+        "january, february, march, april, may, june, july, august, september, october, november, december",
+        "janvier, février, mars, avril, mai, juin, juillet, août, septembre, octobre, novembre, décembre",
+        "mon, tue, wed, thu, fri, sat, sun",
+        "monday, tuesday, wednesday, thursday, friday, saturday, sunday",
+        "none, very low, low, mild, medium, moderate, high, severe, very high",
+        "very poor, poor, fair, good, very good, excellent",
+        "never, rarely, sometimes, often, always",
+        "strongly disagree, disagree, neutral, agree, strongly agree",
+        "none, primary, secondary, tertiary",
+        "0, I, II, III, IV, V",
+    )
+]
 
 
-def automatic_hierarchy(values: pl.Series, counts: Integers, kind: ColumnType) -> Hierarchy:
-    """A hierarchy with a single root over distinct ascending `values`. `counts` gives the rows of each."""
+def automatic_hierarchy(
+    values: pl.Series, counts: Integers, kind: ColumnType, country: str | None = None
+) -> Hierarchy:
+    """A hierarchy with a single root over distinct ascending `values`. `counts` gives the rows of each.
+
+    Postcodes rise to French regions if the `country` is France or is not stated.
+    """
     known = values.drop_nulls()
     leaves = as_text(known)
     if known.is_empty():
         return Hierarchy((pl.Series([None], dtype=pl.String), pl.Series([labels.ROOT])))
     levels = [leaves]
-    for level in _levels(known, counts[: len(known)], kind):
+    for level in _levels(known, counts[: len(known)], kind, country):
         if 1 < level.n_unique() < levels[-1].n_unique():
             levels.append(level)
     hierarchy = Hierarchy((*levels, pl.Series([labels.ROOT] * len(leaves))))
     return with_missing_leaf(hierarchy) if values.has_nulls() else hierarchy
 
 
-def is_whole(numbers: pl.Series) -> bool:
-    return numbers.dtype.is_integer() or bool((numbers == numbers.floor()).all())
-
-
-def _levels(values: pl.Series, counts: Integers, kind: ColumnType) -> Iterable[pl.Series]:
+def _levels(
+    values: pl.Series, counts: Integers, kind: ColumnType, country: str | None
+) -> Iterable[pl.Series]:
     text = as_text(values)
     if kind is ColumnType.POSTCODE:
-        return _postcode_levels(text.str.zfill(5) if values.dtype.is_numeric() else text)
+        return _postcode_levels(text.str.zfill(5) if values.dtype.is_numeric() else text, country)
     if values.dtype.is_temporal():
         return _date_levels(values.cast(pl.Date))
     if values.dtype.is_numeric():
         return _number_levels(values, counts)
+    if (ranks := _ranks_on_a_scale(text)) is not None:
+        return _ordered_levels(text, counts, ranks)
     if len(text) >= _FEWEST_CODES and (text.str.contains(_CODE) & text.str.contains("[0-9]")).all():
         return _code_levels(text)
     return _category_levels(text, counts)
@@ -115,8 +140,8 @@ def _date_levels(days: pl.Series) -> Iterator[pl.Series]:
         yield next(ends) + "-" + next(ends)
 
 
-def _postcode_levels(codes: pl.Series) -> Iterable[pl.Series]:
-    if 10 * sum(map(postcodes.is_french, codes)) < 9 * len(codes):
+def _postcode_levels(codes: pl.Series, country: str | None) -> Iterable[pl.Series]:
+    if country not in (None, "FR") or 10 * sum(map(postcodes.is_french, codes)) < 9 * len(codes):
         return _code_levels(codes)
     return map(pl.Series, zip(*map(postcodes.ancestors, codes), strict=True))
 
@@ -125,6 +150,39 @@ def _code_levels(codes: pl.Series) -> Iterator[pl.Series]:
     width = max(map(len, codes))
     for kept in range(min(width - 1, 20), 0, -1):
         yield pl.Series([labels.masked(code, kept, width) for code in codes])
+
+
+def _ranks_on_a_scale(text: pl.Series) -> list[float | None] | None:
+    """Where each value stands, if they are small numbers, bands or the words of a scale. None is off it.
+
+    Longer codes, such as those of diagnoses, are nested by their first characters and not ordered.
+    """
+    names = text.to_list()
+    if len(names) > _MOST_MEMBERS_NAMED or 2 * text.str.contains("^[0-9]{3,}(?:[.][0-9]+)?$").sum() > len(
+        names
+    ):
+        return None
+    spelt = [folded(name) for name in names]
+    readings: list[list[float | None]] = [
+        [None if (band := labels.interval_of(name, dates=False)) is None else band.low for name in names],
+        *([scale.index(name) if name in scale else None for name in spelt] for scale in _SCALES),
+    ]
+    ranks = min(readings, key=lambda reading: reading.count(None))
+    off = text.filter(pl.Series([rank is None for rank in ranks]))
+    is_scale = len(off) <= min(_MOST_OFF_SCALE, len(names) - 3) and not off.str.contains("[0-9]").any()
+    return ranks if is_scale else None
+
+
+def _ordered_levels(names: pl.Series, counts: Integers, ranks: list[float | None]) -> Iterator[pl.Series]:
+    """Each level halves the groups, by merging the rarest neighbours. Values off the scale stay apart."""
+    placed = sorted((rank, position) for position, rank in enumerate(ranks) if rank is not None)
+    groups = [(int(counts[position]), [position]) for _, position in placed]
+    while len(groups) > 1:
+        for _ in range(len(groups) // 2):
+            at = min(range(len(groups) - 1), key=lambda at: groups[at][0] + groups[at + 1][0])
+            (count, held), (other_count, other_held) = groups[at : at + 2]
+            groups[at : at + 2] = [(count + other_count, held + other_held)]
+        yield _named(groups, names.to_list())
 
 
 def _category_levels(names: pl.Series, counts: Integers) -> Iterator[pl.Series]:
@@ -141,14 +199,14 @@ def _category_levels(names: pl.Series, counts: Integers) -> Iterator[pl.Series]:
             if len(held) + len(other_held) > _MOST_MEMBERS_NAMED:
                 return
             heapq.heappush(groups, (count + other_count, held + other_held))
-        yield _named(groups, members)
+        yield _named([(count, sorted(held)) for count, held in groups], members)
 
 
 def _named(groups: list[tuple[int, list[int]]], members: Sequence[str]) -> pl.Series:
     level = list(members)
     for _, held in groups:
         if len(held) > 1:
-            label = labels.set_of(members[position] for position in sorted(held))
+            label = labels.set_of(members[position] for position in held)
             for position in held:
                 level[position] = label
     return pl.Series(level)

@@ -14,7 +14,7 @@ Codes: TypeAlias = NDArray[np.uint32]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba renews a cached function only when its own file changes, though it holds code from these too.
-_SHARED_SOURCES = [Path(__file__).with_name(name) for name in ("diversity.py", "models.py")]
+_SHARED_SOURCES = [Path(__file__).with_name(name) for name in ("diversity.py", "models.py", "mondrian.py")]
 _SHARED_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED_SOURCES))
 
 

@@ -14,11 +14,11 @@ from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
 from leakspan.core.options import option
 from leakspan.tables.cells import as_text
+from leakspan.tables.detection.vocabulary import is_like_missing
+from leakspan.tables.folding import folded
+from leakspan.tables.schema import Schema
 
 _log = logging.getLogger("leakspan")
-
-# Not "none", which is often an answer.
-_LIKE_MISSING = ("?", "-", "--", ".", "na", "n/a", "n.a.", "null", "nan", "missing", "unknown", "inconnu")
 
 
 @dataclass(frozen=True)
@@ -55,50 +55,96 @@ class Distribution:
         return np.array([range(len(self.values)), *self.merges], np.int64)
 
     def codes(self, table: Tally, name: str) -> Integers:
-        """The position of each distinct row's value; -1 for a missing one that does not count."""
+        """The position of each distinct row's value; -1 for a missing one that does not count.
+
+        Words that are not among the `values` are another spelling of one, or say that none is known.
+        """
         column = table.columns[name]
         text = as_text(column.values)
         found = positions(text, pl.Series(self.values, dtype=pl.String))
-        unknown = text.filter(found < 0).drop_nulls()
-        if len(unknown):
-            raise InputError(
-                f"{name!r} holds {unknown[0]!r}, which the original table does not. "
-                "Give the table that this one was made from."
-            )
+        strays = np.flatnonzero((found < 0) & (text.is_not_null()).to_numpy())
+        if len(strays):
+            places = {_meaning(value): place for place, value in enumerate(self.values) if value is not None}
+            found[strays] = [places.get(_meaning(stray), -1) for stray in text.gather(strays)]
+            if len(unknown := strays[(found[strays] < 0) & ~is_like_missing(text).to_numpy()[strays]]):
+                raise InputError(
+                    f"{name!r} holds {text[int(unknown[0])]!r}, which the original table does not. "
+                    "Give the table that this one was made from."
+                )
         return found[column.codes]
 
 
 def distributions(
-    table: Tally, distance: Distance, hierarchies: Mapping[str, Hierarchy], *, count_missing: bool
+    table: Tally,
+    distance: Distance,
+    hierarchies: Mapping[str, Hierarchy],
+    *,
+    count_missing: bool,
+    schema: Schema | None = None,
 ) -> dict[str, Distribution]:
-    """P for each sensitive column. A hierarchy gives text its order, and any values their labels."""
+    """P for each sensitive column. A hierarchy gives text its order, and any values their labels.
+
+    {HIV, hiv, ?} tells as much as {HIV}. So spellings that fold alike are one value, and words for "not
+    known" are none, unless the `schema` lists them.
+    """
     return {
-        name: _distribution(table, name, distance, hierarchies.get(name), count_missing)
+        name: _distribution(
+            table, name, distance, hierarchies.get(name), count_missing, _listed(schema, name)
+        )
         for name in table.sensitive
     }
 
 
-def warn_of_missing_codes(table: Tally) -> None:
-    """Warn of codes for "not known". Counted as a value, one makes {flu, flu, ?} look diverse."""
+def warn_of_missing_codes(table: Tally, schema: Schema | None = None) -> None:
+    """Warn of codes for "not known" that the schema lists as values: they make {flu, flu, ?} look diverse."""
     for name in table.sensitive:
-        values = table.columns[name].values
-        if values.dtype != pl.String:
-            continue
-        for code in values.filter(values.str.to_lowercase().is_in(_LIKE_MISSING)):
+        values = as_text(table.columns[name].values)
+        for code in values.filter(is_like_missing(values) & values.is_in(_listed(schema, name))):
             _log.warning(
                 "%r holds %r, which counts as a value in l and t. If it means that none is known, "
-                'write missing = ["%s"] for that column in a schema, and take it out of its values.',
+                'write missing = ["%s"] for that column in the schema, and take it out of its values.',
                 *(name, code, code),
             )
 
 
+def _listed(schema: Schema | None, name: str) -> list[str]:
+    return list(schema.columns[name].values or ()) if schema is not None and name in schema.columns else []
+
+
+def _meaning(text: str) -> str:
+    """Codes without a letter are left alone: in ICD-9, 250.0 is not 250.00."""
+    return folded(text) if any(map(str.isalpha, text)) else text
+
+
+def _counted(values: pl.Series, count_missing: bool, listed: list[str]) -> pl.Series:
+    """The values that count, with one spelling for each."""
+    if not count_missing:
+        values = values.drop_nulls()
+    if values.dtype != pl.String:
+        return values
+    if not count_missing:
+        values = values.filter(~is_like_missing(values) | values.is_in(listed))
+    stated = set(listed)
+    seen = {_meaning(value) for value in values if value in stated}
+    is_first = []
+    for value in values:
+        meaning = None if value is None or value in stated else _meaning(value)
+        is_first.append(meaning is None or meaning not in seen)
+        seen.add(meaning or "")
+    return values.filter(pl.Series(is_first, dtype=pl.Boolean))
+
+
 def _distribution(
-    table: Tally, name: str, distance: Distance, hierarchy: Hierarchy | None, count_missing: bool
+    table: Tally,
+    name: str,
+    distance: Distance,
+    hierarchy: Hierarchy | None,
+    count_missing: bool,
+    listed: list[str],
 ) -> Distribution:
-    column = table.columns[name]
-    values = column.values if count_missing else column.values.drop_nulls()
-    counts = table.people_in(column.codes)[: len(values)]
-    people = table.people_among(column.codes < len(values))
+    values = _counted(table.columns[name].values, count_missing, listed)
+    codes = Distribution(tuple(as_text(values)), ()).codes(table, name)
+    counts, people = table.people_in(codes[codes >= 0], codes >= 0), table.people_among(codes >= 0)
     if distance is Distance.ORDERED and values.dtype == pl.String:
         if hierarchy is None:
             raise InputError(

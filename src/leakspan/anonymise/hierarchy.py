@@ -3,27 +3,30 @@
 import csv
 import io
 import itertools
+import numbers
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from leakspan.anonymise import limits
+from leakspan.anonymise import labels, limits
+from leakspan.anonymise.bands import banded, number_of
 from leakspan.anonymise.tally import Coded, coded, examples, positions
 from leakspan.core.arrays import Integers
 from leakspan.core.decoding import decode
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_folder, output_folder, read_bytes
 from leakspan.core.stored import read_stored, write_stored
-from leakspan.tables import cells
+from leakspan.tables import cells, frames
 from leakspan.tables.detection.delimited import SEPARATORS, detect_separator
 from leakspan.tables.dialect import DateOrder, Dialect
+from leakspan.tables.table import TableSource
 from leakspan.tables.write import write_table
 
 _MOST_VALUES_LISTED = 50
@@ -77,16 +80,24 @@ class Hierarchy:
         write_table(frame, path, dialect=Dialect(separator=";", header=False), force=force)
 
 
-HierarchySource: TypeAlias = Hierarchy | PathLike | Sequence[Sequence[object]]
+HierarchySource: TypeAlias = (
+    Hierarchy | TableSource | Sequence[Sequence[object]] | Mapping[Any, Any] | Sequence[float]
+)
 
 
 def load_hierarchy(source: HierarchySource, values: pl.Series, *, complete: bool = True) -> Hierarchy:
-    """A checked hierarchy for the distinct `values`, from a file or its lines. If `complete`, it has all."""
+    """A checked hierarchy for the distinct `values`, from a file, lines, a frame, a mapping or cut points.
+
+    If `complete`, it must have all the values.
+    """
     where = f"The hierarchy of {values.name!r}"
     if isinstance(source, str | os.PathLike):
         where = f"{where} ({source})"
         source = _file_lines(source, where)
-    hierarchy = source if isinstance(source, Hierarchy) else Hierarchy(tuple(_levels(source, values, where)))
+    if isinstance(source, Hierarchy):
+        hierarchy = source
+    else:
+        hierarchy = Hierarchy(tuple(_levels(_lines(source, values, where), values, where)))
     if (leaves := _spelt_like(hierarchy.levels[0], values)) is not hierarchy.levels[0]:
         hierarchy = Hierarchy((leaves, *hierarchy.levels[1:]))
     if values.has_nulls():
@@ -150,6 +161,31 @@ def hierarchy_files(folder: PathLike, *, columns: Collection[str] = ()) -> dict[
     return {
         name: Path(folder) / Path(file).name for name, file in files.items() if not columns or name in columns
     }
+
+
+def _lines(source: Any, values: pl.Series, where: str) -> Sequence[Sequence[object]]:
+    """Any source as lines. Those of a mapping or of cut points end in a root, which a frame states itself."""
+    if hasattr(source, "columns"):
+        return pl.DataFrame([cells.as_text(column) for column in frames.as_frame(source)]).rows()
+    if isinstance(source, Mapping):
+        lines = [
+            [leaf, *(above if isinstance(above, list | tuple) else [above])] for leaf, above in source.items()
+        ]
+        return (
+            lines if len({str(line[-1]) for line in lines}) == 1 else [[*line, labels.ROOT] for line in lines]
+        )
+    if not (len(source) and all(isinstance(cut, numbers.Real) for cut in source)):
+        return list(source)
+    cuts, known = [number_of(cut, values.name) for cut in source], values.drop_nulls()
+    if not values.dtype.is_numeric() or cuts != sorted(set(cuts)):
+        raise InputError(
+            f"{where} is given as cut points. They must ascend, and the column must hold numbers."
+        )
+    levels = [cells.as_text(known)]
+    while cuts:
+        levels.append(banded(known, cuts))
+        cuts = cuts[1::2]
+    return [[*line, labels.ROOT] for line in zip(*levels, strict=True)]
 
 
 def _file_lines(path: PathLike, where: str) -> list[list[str]]:

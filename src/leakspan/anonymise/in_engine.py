@@ -3,11 +3,13 @@
 import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 from sqlglot import exp
 
+from leakspan.anonymise.exposure import as_released
 from leakspan.anonymise.inputs import refuse_broken_dates
 from leakspan.anonymise.pseudonyms import pseudonyms
 from leakspan.anonymise.publication import Destination, Publication, linking_columns
@@ -17,6 +19,7 @@ from leakspan.anonymise.roles import Roles, settled_roles
 from leakspan.anonymise.solving import Problem, check_release
 from leakspan.anonymise.spelling import as_typed, check_cells, check_closeness, has_variants, unchanged
 from leakspan.anonymise.tally import Tally, examples
+from leakspan.anonymise.treatments import Treatment
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.progress import announce
 from leakspan.core.randomness import Randomness
@@ -66,6 +69,12 @@ class InEngine:
         refuse_broken_dates(self._reduced(roles)[1], roles.qi)
         return roles
 
+    def treat(self, treatments: Sequence[Treatment], person: str | None, key: bytes) -> None:
+        raise InputError(
+            f"Treatments need the table in memory, and this one stays in {self._stored.engine.name}. Apply "
+            "them in a view or a copy of the table, or read it into a frame first."
+        )
+
     def tally(self, roles: Roles) -> Tally:
         return merged(self._unmerged(roles))
 
@@ -102,7 +111,17 @@ class InEngine:
             shown = [name for name in names if name in (*roles.sensitive, *roles.keep)]
             sample = written.first_rows(shown, _SAMPLE_ROWS) if shown else pl.DataFrame()
             linked_by = tuple(filter(written.repeats, linking_columns(roles, after)))
-        return Publication(None, released, after, sample, linked_by)
+            counter = (
+                written,
+                names,
+                select(engine.table, **{f"cell{at}": written.column(name) for at, name in enumerate(names)}),
+            )
+            if released.person is not None:
+                # The release may lack the person column, so people are counted in the query that made it.
+                whose = [*dict.fromkeys([*names, released.person])]
+                counter = stored, whose, _replaced(stored, whose, mappings)
+            exposure = as_released(roles, partial(_count_alone, *counter, released))
+        return Publication(None, released, after, sample, linked_by, exposure, {})
 
     @property
     def _destination(self) -> Destination:
@@ -164,6 +183,31 @@ def _replaced(
     for mapping, condition in joins:
         query = query.join(mapping, on=condition)
     return query
+
+
+def _count_alone(
+    table: EngineTable, names: Sequence[str], rows: exp.Select, released: Tally, beside: tuple[str, ...]
+) -> tuple[int, int]:
+    """The smallest class and the people alone, over the quasi-identifiers and the columns `beside` them.
+
+    The engine is asked only about kept columns, which the tally lacks. `rows` selects the `names` in order.
+    """
+    if set(beside) <= set(released.sensitive):
+        groups = released.groups([*released.qi, *beside])
+        sizes = released.people_in(groups)
+        return int(sizes.min()), released.people_among(sizes[groups] == 1)
+    cells = {name: table.engine.as_text(exp.column(f"cell{at}")) for at, name in enumerate(names)}
+    one, n = syntax.integer(1), exp.column("n")
+    is_alone = binary(exp.EQ, n, one)
+    if released.person is None:
+        classes, alone = select(rows, n=call("COUNT", exp.Star())), syntax.case((is_alone, one))
+    else:
+        who = cells[released.person]
+        classes = select(rows, n=call("COUNT", exp.Distinct(expressions=[who])), who=call("MIN", who))
+        alone = exp.Distinct(expressions=[syntax.case((is_alone, exp.column("who")))])
+    classes = classes.group_by(*(cells[name] for name in (*released.qi, *beside)))
+    smallest, people = table.engine.run(select(classes, k=call("MIN", n), alone=call("COUNT", alone))).row(0)
+    return int(smallest), int(people)
 
 
 def _for_upload(values: pl.Series, uploaded: Sql) -> tuple[pl.Series, Sql]:

@@ -1,8 +1,12 @@
 """A table that is read whole, and whose release is made in this process."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
+from leakspan.anonymise.exposure import given_back, measure_rows
 from leakspan.anonymise.inputs import refuse_broken_dates, tally_roles
 from leakspan.anonymise.pseudonyms import pseudonyms
 from leakspan.anonymise.publication import Destination, Publication, Rows, linking_columns
@@ -11,6 +15,7 @@ from leakspan.anonymise.roles import Roles, settled_roles
 from leakspan.anonymise.solving import Problem, check_release
 from leakspan.anonymise.spelling import as_typed, check_cells, check_closeness, has_variants
 from leakspan.anonymise.tally import Tally, examples
+from leakspan.anonymise.treatments import Treatment, treated
 from leakspan.core.arrays import Integers
 from leakspan.core.randomness import Randomness
 from leakspan.tables.cells import nulled
@@ -31,6 +36,9 @@ class InMemory:
         refuse_broken_dates(self._table, roles.qi)
         return roles
 
+    def treat(self, treatments: Sequence[Treatment], person: str | None, key: bytes) -> None:
+        self._table = replace(self._table, frame=treated(self._table.frame, treatments, person, key))
+
     def tally(self, roles: Roles) -> Tally:
         self._counted[roles] = tally_roles(self._table.frame, roles)
         return self._counted[roles][0]
@@ -42,7 +50,7 @@ class InMemory:
         needed = [column for column in self._table.frame if column.name in (*roles.released, roles.person)]
         _, places = self._counted[roles]
         rows = recoded(pl.DataFrame(needed), places, recoding)
-        released, _ = tally_roles(rows, roles)
+        released, released_places = tally_roles(rows, roles)
         after = check_release(problem, released)
         spelt, frame = as_typed(self._table, roles, problem.required), self._table.frame
         for name in roles.sensitive:
@@ -58,10 +66,16 @@ class InMemory:
         release = pl.DataFrame([pseudonyms(c, key) if c.name in roles.pseudonymise else c for c in columns])
         origins = np.flatnonzero(recoding.kept[places])[order]
         spelt = {name: text.gather(origins) for name, text in spelt.items()}
-        result = Rows(release, spelt, roles, self._table.dialect)
+        result = Rows(release, spelt, roles, self._table.dialect, frame)
         check_cells(release, result.frame, roles)
         if self._out is not None:
             result.write(self._out.name, force=self._out.force)
         linking = linking_columns(roles, after)
         linked_by = tuple(name for name in linking if release[name].drop_nulls().is_duplicated().any())
-        return Publication(result, released, after, result.frame, linked_by)
+        unchanged = [name for name in (*roles.keep, *roles.sensitive) if name != roles.person]
+        shown = release.with_columns(spelt[name] for name in roles.keep if name in spelt)
+        if released.person is not None:
+            shown = shown.with_columns(released.frame[released.person].gather(released_places[order]))
+        exposure = measure_rows(shown, roles, linked_by, released.groups(roles.qi)[released_places[order]])
+        told = given_back(frame[origins], release[list(roles.qi)], unchanged) if unchanged else {}
+        return Publication(result, released, after, result.frame, linked_by, exposure, told)

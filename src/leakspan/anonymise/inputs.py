@@ -55,6 +55,7 @@ def gather_hierarchies(
     *,
     generalised: Iterable[str],
     distance: Distance,
+    country: str | None = None,
 ) -> dict[str, Hierarchy]:
     """For the columns `generalised` and as the distance needs: the one given, the schema's, or a new one."""
     for name in given:
@@ -75,5 +76,7 @@ def gather_hierarchies(
             hierarchies[name] = load_hierarchy(source, column.values)
         elif not only_orders:
             kind = (facts or guess_columns(column.values.to_frame())[name]).type
-            hierarchies[name] = automatic_hierarchy(column.values, sums(column.codes, table.counts), kind)
+            hierarchies[name] = automatic_hierarchy(
+                column.values, sums(column.codes, table.counts), kind, country
+            )
     return hierarchies

@@ -18,6 +18,7 @@ from leakspan.anonymise.partitions import (
     squared_sizes,
     without_failing,
 )
+from leakspan.anonymise.steering import UNSTEERED, Steering
 from leakspan.anonymise.tally import Tally, group_numbers, sums
 from leakspan.core.arrays import Integers
 
@@ -31,7 +32,7 @@ class Lattice:
     """Fixes the columns one at a time, in the order of `names`, and counts the entries read in `work`.
 
     A score is a whole number that rises with the metric, so that ties are exact: discernibility itself,
-    or the product of the numerators of each column's 1 + L.
+    or the product of the numerators of each column's 1 + wL, where w is its weight.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Lattice:
         required: Requirements,
         metric: Metric,
         allowed: int,
+        steering: Steering = UNSTEERED,
     ) -> None:
         self.names = sorted(table.qi, key=lambda name: (-hierarchies[name].top, -hierarchies[name].leaves))
         trees = [hierarchies[name] for name in self.names]
@@ -70,7 +72,14 @@ class Lattice:
             for tree, codes in zip(trees, leaves, strict=True)
         ]
         self.allowed = allowed
-        self.tops = [tree.top for tree in trees]
+        ranges = [steering.allowed(name, hierarchies[name]) for name in self.names]
+        self.bottoms, self.tops = [least for least, _ in ranges], [most for _, most in ranges]
+        weights = [steering.weight(name) for name in self.names]
+        self._numerators = [weight.numerator for weight in weights]
+        self._untouched = [
+            weight.denominator * table.rows * others
+            for weight, others in zip(weights, self._others, strict=True)
+        ]
         self.work = 0
         self.whole = Partition(
             rows=np.arange(len(order), dtype=np.uint32),
@@ -135,9 +144,8 @@ class Lattice:
         costs = partition.costs.tolist()
         if level is not None:
             costs[depth] = max(self._plain_costs[depth][level] - lost * self._others[depth], 0)
-        return math.prod(
-            [(rows + lost) * others + cost for others, cost in zip(self._others, costs, strict=True)]
-        )
+        columns = zip(self._untouched, self._numerators, self._others, costs, strict=True)
+        return math.prod([one + weight * (lost * others + cost) for one, weight, others, cost in columns])
 
     def most_suppressed(self, score: float) -> int:
         """No node that suppresses more rows than this is feasible and scores `score` or less."""
@@ -149,7 +157,7 @@ class Lattice:
         """The metric that a score stands for."""
         if self._metric is Metric.DISCERNIBILITY:
             return score
-        least = math.prod(self._rows * others for others in self._others)
+        least = math.prod(self._untouched)
         return math.expm1(math.log(score / least) / len(self._others))
 
 

@@ -7,19 +7,22 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
-from leakspan.anonymise import labels, mondrian
-from leakspan.anonymise.automatic import is_whole
+from leakspan.anonymise import labels, microaggregation, mondrian
+from leakspan.anonymise.bands import is_whole
 from leakspan.anonymise.compiled import Codes
 from leakspan.anonymise.distributions import Distribution
 from leakspan.anonymise.diversity import scratch_for, value_test
 from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.models import Labels, Metric, Requirements
 from leakspan.anonymise.recoding import Recoding
-from leakspan.anonymise.tally import Flags, Tally, coded, group_numbers, sums
+from leakspan.anonymise.steering import UNSTEERED, Steering
+from leakspan.anonymise.tally import Flags, Tally, coded, examples, group_numbers, sums
 from leakspan.core.arrays import Floats, Integers
 from leakspan.tables.cells import as_text
 
 _EXTRA_MEAN_DECIMALS = 2
+# A gap spans a quarter of the column's range, and is several times its usual step.
+_GAP_SHARE, _GAP_STEPS = 0.25, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class _Axis:
     values: pl.Series
     tree: Hierarchy
     leaves: Integers
+    weight: float
 
 
 def local_recoding(
@@ -40,13 +44,17 @@ def local_recoding(
     *,
     metric: Metric,
     style: Labels,
+    steering: Steering = UNSTEERED,
 ) -> Recoding:
     """Recode a table that passes as one class. Of two ways to form the classes, the metric chooses.
 
     One cuts the whole table. The other first sets aside the rows whose own class already passes, which
     need no generalisation; it is usually better, unless l or t has need of those rows elsewhere.
+    Means start from the whole table, and are then improved by `microaggregation`.
     """
-    axes = {name: _axis(table, name, hierarchies[name], style) for name in table.qi}
+    axes = {
+        name: _axis(table, name, hierarchies[name], style, float(steering.weight(name))) for name in table.qi
+    }
     points = group_numbers([axis.leaves for axis in axes.values()], table.frame.height)
     persons = [] if table.person is None else [table.columns[table.person].codes]
     order = np.argsort(group_numbers([*persons, points], len(points)), kind="stable")
@@ -59,8 +67,23 @@ def local_recoding(
         failing_rows, space, required.k, test, scratch_for(test)
     )
     attempts = [failing_rows] if can_set_aside else []
-    if len(failing_rows) and (required.about_values or not can_set_aside):
+    # Setting rows aside would average a rare value with other rare ones, across the common values between.
+    has_gaps = any(_after_gaps(axis.values).any() for axis in axes.values() if axis.kind == mondrian.RANGE)
+    averaged = [axis for axis in axes.values() if axis.kind == mondrian.MEAN]
+    if len(failing_rows) and averaged:
+        attempts = [everyone]
+    elif len(failing_rows) and (required.about_values or has_gaps or not can_set_aside):
         attempts.append(everyone)
+
+    def classes_of(rows: Codes) -> Integers:
+        by_weight = table.person is None and not required.about_values
+        if by_weight and len(axes) == len(averaged) == 1 and not averaged[0].values.has_nulls():
+            return microaggregation.least_squares_runs(space, required.k)
+        cut = mondrian.partition(rows, np.array([len(rows)]), space, required.k, test)
+        if not (averaged and len(rows)):
+            return cut
+        missing = np.column_stack([axis.values.is_null().to_numpy()[axis.leaves[order]] for axis in averaged])
+        return microaggregation.refined(cut, space, missing, required.k, test, by_weight=by_weight)
 
     def failing(classes: Integers) -> Flags:
         found = np.empty(len(order), np.bool_)
@@ -70,12 +93,12 @@ def local_recoding(
     outcomes = []
     for rows in attempts:
         cut = np.empty(len(order), np.int64)
-        cut[order] = mondrian.partition(rows, space, required.k, test)
+        cut[order] = classes_of(rows)
         classes = group_numbers([cut + 1, np.where(cut < 0, points, 0)], len(cut))
         if table.person is not None and required.about_values:
             classes = _widened_until_passing(table, axes, classes, failing)
         recoding = _recoding(table, axes, classes)
-        outcomes.append((_score(recoding, classes, table.counts, metric), recoding))
+        outcomes.append((_score(axes, recoding, classes, table.counts, metric), recoding))
     return min(outcomes, key=lambda outcome: outcome[0])[1]
 
 
@@ -100,14 +123,15 @@ def _widened_until_passing(
     return classes
 
 
-def _axis(table: Tally, name: str, hierarchy: Hierarchy, style: Labels) -> _Axis:
+def _axis(table: Tally, name: str, hierarchy: Hierarchy, style: Labels, weight: float) -> _Axis:
     column = table.columns[name]
     if style is not Labels.HIERARCHY and column.values.dtype != pl.String:
-        # Missing values get a branch of their own, so that they are cut off first.
-        sides = column.values.is_null().cast(pl.String)
+        # Missing values get a branch of their own, as does each side of a gap, so that cuts are tried there.
+        gaps = np.cumsum(_after_gaps(column.values))
+        sides = pl.Series(np.where(column.values.is_null().to_numpy(), -1, gaps)).cast(pl.String)
         tree = _rooted([as_text(column.values), sides])
         averaged = style is Labels.MEANS and column.values.dtype.is_numeric()
-        return _Axis(mondrian.MEAN if averaged else mondrian.RANGE, column.values, tree, column.codes)
+        return _Axis(mondrian.MEAN if averaged else mondrian.RANGE, column.values, tree, column.codes, weight)
     places = hierarchy.leaves_of(column.values)
     shown = np.arange(hierarchy.leaves) if style is Labels.HIERARCHY else places
     ranked = shown[np.lexsort([level.codes[shown] for level in hierarchy.groups])]
@@ -115,7 +139,17 @@ def _axis(table: Tally, name: str, hierarchy: Hierarchy, style: Labels) -> _Axis
     ranks[ranked] = np.arange(len(ranked))
     tree = _rooted([level.gather(ranked) for level in hierarchy.levels])
     kind = mondrian.ANCESTOR if style is Labels.HIERARCHY else mondrian.SET
-    return _Axis(kind, tree.levels[0], tree, ranks[places][column.codes])
+    return _Axis(kind, tree.levels[0], tree, ranks[places][column.codes], weight)
+
+
+def _after_gaps(values: pl.Series) -> Flags:
+    """Which of the ascending numbers or dates come just after a gap."""
+    known = values.drop_nulls().to_physical().cast(pl.Float64).to_numpy() / 2
+    found = np.zeros(len(values), np.bool_)
+    if len(known) > 2:
+        steps = np.diff(known)
+        found[1 : len(known)] = (steps > _GAP_SHARE * steps.sum()) & (steps / _GAP_STEPS > np.median(steps))
+    return found
 
 
 def _rooted(levels: Sequence[pl.Series]) -> Hierarchy:
@@ -138,11 +172,18 @@ def _space(
         weights=counts[order],
         persons=(persons[0][order] if persons else np.zeros(0)).astype(np.uint32),
         kinds=np.array([axis.kind for axis in axes]),
-        others=np.array([axis.tree.leaves - 1 for axis in axes]),
+        unit_costs=np.array([axis.weight / max(axis.tree.leaves - 1, 1) for axis in axes]),
         labels=side_by_side([np.array([level.codes for level in axis.tree.groups]) for axis in axes]),
         spans=side_by_side([axis.tree.spans for axis in axes]),
-        scores=np.concatenate([_standardised(axis, counts) for axis in axes]),
+        scores=np.concatenate(
+            [_places(axis) if axis.kind == mondrian.RANGE else _standardised(axis, counts) for axis in axes]
+        ),
     )
+
+
+def _places(axis: _Axis) -> Floats:
+    """The ranks of a column of ranges. To span a gap costs as much as to span all the values."""
+    return np.arange(axis.tree.leaves) + float(axis.tree.leaves) * np.cumsum(_after_gaps(axis.values))
 
 
 def _standardised(axis: _Axis, counts: Integers) -> Floats:
@@ -155,13 +196,23 @@ def _standardised(axis: _Axis, counts: Integers) -> Floats:
         numbers = numbers / np.abs(numbers).max()
         centred = numbers - np.average(numbers, weights=rows)
         scores[: len(known)] = centred / (np.sqrt(np.average(centred**2, weights=rows)) or 1)
-    return scores
+    weighted: Floats = scores * np.sqrt(axis.weight)
+    return weighted
 
 
-def _score(recoding: Recoding, classes: Integers, counts: Integers, metric: Metric) -> float:
+def _score(
+    axes: Mapping[str, _Axis], recoding: Recoding, classes: Integers, counts: Integers, metric: Metric
+) -> float:
     if metric is Metric.DISCERNIBILITY:
         return float((sums(classes, counts) ** 2).sum())
-    return float(sum(np.log1p(costs @ counts / counts.sum()) for costs in recoding.costs.values()))
+    score = 0.0
+    for name, axis in axes.items():
+        costs = recoding.costs[name]
+        if axis.kind == mondrian.RANGE and (sides := np.cumsum(_after_gaps(axis.values))[axis.leaves]).any():
+            pairs = examples(group_numbers([classes, sides], len(classes)))
+            costs = costs + np.bincount(classes[pairs])[classes] - 1
+        score += np.log1p(axis.weight * costs @ counts / counts.sum())
+    return float(score)
 
 
 def _recoding(table: Tally, axes: Mapping[str, _Axis], classes: Integers) -> Recoding:

@@ -32,10 +32,10 @@ class Space(NamedTuple):
     weights: Integers
     persons: Codes
     kinds: Integers  # (columns,)
-    others: Integers  # (columns,): leaves, less one
+    unit_costs: Floats  # (columns,): the column's weight, over its leaves less one
     labels: Codes  # (levels, leaves); a tree with fewer levels repeats its last
     spans: Codes  # (levels, leaves)
-    scores: Floats  # (leaves,): in a column of means, the standardised value
+    scores: Floats  # (leaves,): for means, the standardised value; for ranges, a rank that skips at gaps
 
 
 @compiled
@@ -66,11 +66,14 @@ def passes(rows: Codes, space: Space, k: int, test: ValueTest, scratch: Integers
 
 
 @compiled
-def partition(rows: Codes, space: Space, k: int, test: ValueTest) -> Integers:
-    """A class number for each of `rows`, which ascend and pass as a whole; -1 for the other rows."""
+def partition(rows: Codes, stops: Integers, space: Space, k: int, test: ValueTest) -> Integers:
+    """A class number for each of `rows`, and -1 for the others.
+
+    `stops` end the parts of `rows` that are cut. Each part ascends, and passes as a whole.
+    """
     classes, found = np.full(len(space.points), -1), 0
     scratch, marks = scratch_for(test), np.zeros(space.labels.shape[1], np.uint32)
-    pending = [rows]
+    pending = [rows[stops[part - 1] if part else 0 : stops[part]] for part in range(len(stops))]
     while pending:
         rows = pending.pop()
         lower, upper = _best_halves(rows, space, k, test, scratch, marks)
@@ -214,12 +217,12 @@ def _cost(rows: Codes, above: Flags, space: Space, marks: Codes) -> float:
                 continue
             low, high = lowest[half, column], highest[half, column]
             if space.kinds[column] == RANGE:
-                span = high - low
+                span = space.scores[high] - space.scores[low]
             elif space.kinds[column] == SET:
                 span = distinct[half, column] - 1
             else:
                 span = space.spans[_meeting_level(space, low, high), low]
-            cost += weight[half] * span / max(space.others[column], 1)
+            cost += weight[half] * span * space.unit_costs[column]
     return cost
 
 

@@ -1,6 +1,6 @@
 """Where the work on a table's rows is done: in this process, or in the engine that holds the table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,6 +11,7 @@ from leakspan.anonymise.recoding import Recoding
 from leakspan.anonymise.roles import Roles, column_roles
 from leakspan.anonymise.solving import Problem
 from leakspan.anonymise.tally import Tally
+from leakspan.anonymise.treatments import Treatment
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import Randomness
 from leakspan.tables.detection.people import RepeatingKey, repeating_key
@@ -29,6 +30,9 @@ class Place(Protocol):
 
     @property
     def columns(self) -> list[str]: ...
+
+    def treat(self, treatments: Sequence[Treatment], person: str | None, key: bytes) -> None:
+        """Apply treatments to the table, before it is counted."""
 
     def tally(self, roles: Roles) -> Tally: ...
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from leakspan.anonymise.exposure import AsReleased
 from leakspan.anonymise.labels import members_of
 from leakspan.anonymise.measures import Measures
 from leakspan.anonymise.roles import Roles
@@ -14,7 +15,7 @@ from leakspan.anonymise.spelling import check_cells, unchanged
 from leakspan.anonymise.tally import Tally
 from leakspan.core.files import PathLike
 from leakspan.tables.cells import as_text
-from leakspan.tables.detection.identifiers import IdentifierKind, find_identifier
+from leakspan.tables.detection.identifiers import IdentifierKind, find_free_text, find_identifier
 from leakspan.tables.dialect import Dialect, Format
 from leakspan.tables.sources import named_format
 from leakspan.tables.write import merges_in_excel, write_checked
@@ -33,12 +34,16 @@ class Destination:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A release in memory: the `values` that were measured, and the text of the columns kept `as_typed`."""
+    """A release in memory: the `values` that were measured, and the text of the columns kept `as_typed`.
+
+    `treated` is the whole input after its treatments, for an attack to be scored on. It must not leave.
+    """
 
     values: pl.DataFrame
     as_typed: Mapping[str, pl.Series]
     roles: Roles
     dialect: Dialect
+    treated: pl.DataFrame
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -78,6 +83,8 @@ class Publication:
     measures: Measures
     sample: pl.DataFrame
     linked_by: tuple[str, ...]
+    as_released: AsReleased
+    gives_back: Mapping[str, tuple[str, ...]]
 
 
 def linking_columns(roles: Roles, released: Measures) -> tuple[str, ...]:
@@ -91,11 +98,17 @@ def linking_columns(roles: Roles, released: Measures) -> tuple[str, ...]:
 
 
 def exposed_identifiers(roles: Roles, original: Tally, release: Publication) -> tuple[str, ...]:
-    """The direct identifiers that are released as they are, or as the members of a label."""
+    """The direct identifiers and free text that are released as they are, or as the members of a label."""
     as_they_are = (*roles.sensitive, *roles.keep)
     return (
         *(name for name in roles.qi if _lists_identifiers(name, original, release.tally)),
-        *(name for name in as_they_are if name == roles.person or find_identifier(release.sample[name])),
+        *(
+            name
+            for name in as_they_are
+            if name == roles.person
+            or find_identifier(release.sample[name])
+            or find_free_text(release.sample[name])
+        ),
     )
 
 

@@ -1,24 +1,28 @@
 """`anonymise`: from a table to a release that has been measured, shuffled and written."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from leakspan.anonymise.distributions import distributions, warn_of_missing_codes
+from leakspan.anonymise.exposure import AsReleased
 from leakspan.anonymise.hierarchy import Hierarchy, HierarchySource, check_hierarchy_folder, write_hierarchies
 from leakspan.anonymise.inputs import gather_hierarchies
 from leakspan.anonymise.measures import Measures
 from leakspan.anonymise.models import DEFAULT_WORK, Distance, Diversity, Labels, Method, Metric, Requirements
 from leakspan.anonymise.places import open_to_release
+from leakspan.anonymise.postcodes import REGIONS
 from leakspan.anonymise.pseudonyms import load_key
 from leakspan.anonymise.publication import Destination, Rows, exposed_identifiers
 from leakspan.anonymise.recoding import Damage, damage
 from leakspan.anonymise.roles import Names, Roles, stated_roles
 from leakspan.anonymise.solving import Problem, TradeOffPoint, solve, trade_off
+from leakspan.anonymise.steering import LevelRange, steering_of
 from leakspan.anonymise.tally import Tally, sums
+from leakspan.anonymise.treatments import Action, Rules, Treatment, treatments_of
 from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
@@ -26,7 +30,7 @@ from leakspan.core.options import option
 from leakspan.core.randomness import randomness
 from leakspan.core.results import Result
 from leakspan.tables.dialect import ReadOptions
-from leakspan.tables.schema import SchemaSource, load_schema
+from leakspan.tables.schema import SchemaSource, country_code, load_schema
 
 if TYPE_CHECKING:
     from leakspan.tables.engines.opening import EngineSource
@@ -49,6 +53,10 @@ class Anonymisation(Damage, Result):
     - `trade_off`: the loss and the risk at each k that was compared.
     - `exposed_identifiers`: columns that look like direct identifiers, and that the release spells out.
     - `linked_by`: released columns that tie several rows of one person together.
+    - `as_released`: the people who stand alone over all that leaves, and over each unchanged column.
+    - `gives_back`: for an unchanged column, the generalised ones whose hidden detail it tells.
+    - `treatments`: the rules that were applied. `before` and the losses describe the table after them.
+    - `taken_for_french`: the postcodes that are released as French regions, though no country was stated.
     - `rehearsal`: a seed was given, so the shuffle can be undone.
     """
 
@@ -72,6 +80,10 @@ class Anonymisation(Damage, Result):
     exposed_identifiers: tuple[str, ...]
     linked_by: tuple[str, ...]
     rehearsal: bool
+    as_released: AsReleased
+    gives_back: Mapping[str, tuple[str, ...]]
+    treatments: tuple[Treatment, ...]
+    taken_for_french: tuple[str, ...]
 
     @property
     def table(self) -> pl.DataFrame:
@@ -110,6 +122,10 @@ def anonymise(
     suppress: float = 0.05,
     labels: Labels | str | None = None,
     hierarchies: Mapping[str, HierarchySource] | None = None,
+    treat: Rules | None = None,
+    weight_of: Mapping[str, float] | None = None,
+    levels: Mapping[str, LevelRange] | None = None,
+    country: str | None = None,
     work: float = DEFAULT_WORK,
     compare_k: Iterable[int] = (),
     options: ReadOptions | None = None,
@@ -130,7 +146,7 @@ def anonymise(
     - `sensitive`: the columns that l and t protect. They are released as they are.
     - `keep`, `drop`, `pseudonymise`: columns to release as they are, to leave out, or to replace by
       pseudonyms.
-    - `key`: bytes or a file, for pseudonyms that stay the same; by default a fresh key, which is lost.
+    - `key`: bytes or a file, for pseudonyms and shifts that stay the same; else a fresh key, which is lost.
     - `person`: count the people in this column, not rows. Without it, a table whose key repeats is refused.
     - `no_person`: state that each row is a different person, though a key repeats.
     - `schema`: a schema or its path, for the roles, types and hierarchies that the arguments leave out.
@@ -142,7 +158,13 @@ def anonymise(
     - `metric`: what to minimise: "loss" or "discernibility".
     - `suppress`: the share of rows that the optimal method may leave out.
     - `labels`: what the local method writes: "ranges" (the default), "hierarchy" or "means".
-    - `hierarchies`: for each column, a file or lines in ARX's format. Other columns get automatic ones.
+    - `hierarchies`: for each column, a file, lines or a frame in ARX's format, a mapping from each value to
+      its labels, or cut points. Other columns get automatic ones.
+    - `treat`: for a column, one rule or several to apply first: "round:100", "clamp:0,5000",
+      "bands:18,30,45", "shift:30" (days, the same for all of a person's dates) or "days-since:COLUMN".
+    - `weight_of`: how much a quasi-identifier's detail matters; 1 for those not named.
+    - `levels`: for a quasi-identifier, its least and greatest level, or its only one. None is an open end.
+    - `country`: whose postcodes these are, such as "US". By default the schema's, and else France.
     - `work`: the search stops after reading so many million distinct rows.
     - `compare_k`: other values of k to solve for, into `trade_off`.
     - `options`: how to read the file, where detection is not wanted.
@@ -173,7 +195,10 @@ def anonymise(
         facts.require_checked()
     stated = {"qi": qi, "sensitive": sensitive, "keep": keep, "drop": drop, "pseudonymise": pseudonymise}
     roles = stated_roles(stated, person, facts, no_person=no_person)
-    _check_request(required, roles, key)
+    treatments = treatments_of(treat or {})
+    _check_request(required, roles, key, treatments)
+    steering = steering_of(weight_of or {}, levels or {}, roles.qi, method, metric)
+    country = country_code(country) or (None if facts is None else facts.country)
     target = None if out is None else Destination(os.fspath(out), force)
     if export_hierarchies is not None:
         check_hierarchy_folder(export_hierarchies, force=force, spared=(table, out, key, schema))
@@ -181,14 +206,20 @@ def anonymise(
     secret = load_key(key, source)
 
     with open_to_release(table, options, facts, roles, target) as place:
+        if treatments:
+            place.treat(treatments, roles.person, secret)
         roles = place.settled(roles)
         counted = place.tally(roles)
         if not count_missing:
-            warn_of_missing_codes(counted)
+            warn_of_missing_codes(counted, facts)
         distance = required.t_distance
-        trees = gather_hierarchies(counted, hierarchies or {}, facts, generalised=roles.qi, distance=distance)
-        references = distributions(counted, distance, trees, count_missing=count_missing)
-        problem = Problem(counted, trees, references, required, method, metric, style, suppress, work)
+        trees = gather_hierarchies(
+            counted, hierarchies or {}, facts, generalised=roles.qi, distance=distance, country=country
+        )
+        references = distributions(counted, distance, trees, count_missing=count_missing, schema=facts)
+        problem = Problem(
+            counted, trees, references, required, method, metric, style, suppress, work, steering
+        )
         recoding, optimum = solve(problem)
         points = trade_off(problem, sorted(other_ks - {k}))
         release = place.publish(problem, recoding, roles, key=secret, source=source)
@@ -219,6 +250,14 @@ def anonymise(
         exposed_identifiers=exposed_identifiers(roles, counted, release),
         linked_by=release.linked_by,
         rehearsal=source.rehearsal,
+        as_released=release.as_released,
+        gives_back=release.gives_back,
+        treatments=treatments,
+        taken_for_french=tuple(
+            name
+            for name in (() if country else roles.qi)
+            if name not in (hierarchies or {}) and _names_regions(release.tally, counted, name)
+        ),
     )
 
 
@@ -231,11 +270,24 @@ def _style(labels: Labels | str | None, method: Method) -> Labels:
     return style
 
 
-def _check_request(required: Requirements, roles: Roles, key: object) -> None:
+def _check_request(
+    required: Requirements, roles: Roles, key: object, treatments: Sequence[Treatment]
+) -> None:
+    for rule in treatments:
+        if rule.column == roles.person or rule.column not in (*roles.qi, *roles.sensitive, *roles.keep):
+            raise InputError(
+                f"{rule.column!r} has a treatment, but is no quasi-identifier, sensitive or kept column."
+            )
     if required.about_values and not roles.sensitive:
         raise InputError(f"l and t protect sensitive columns, and none is named. Give {option('sensitive')}.")
-    if key is not None and not roles.pseudonymise:
+    shifts = any(rule.action is Action.SHIFT for rule in treatments)
+    if key is not None and not (roles.pseudonymise or shifts):
         raise InputError(f"A key is given, but no column to use it on. Give {option('pseudonymise')}.")
+
+
+def _names_regions(released: Tally, original: Tally, name: str) -> bool:
+    labels, values = (set(table.columns[name].values) & REGIONS.keys() for table in (released, original))
+    return bool(labels - values)
 
 
 def _commonest(table: Tally, name: str) -> str:

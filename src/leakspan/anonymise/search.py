@@ -22,6 +22,7 @@ from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.lattice import Lattice
 from leakspan.anonymise.models import DEFAULT_WORK, Infeasible, Metric, Requirements
 from leakspan.anonymise.partitions import Partition
+from leakspan.anonymise.steering import UNSTEERED, Steering
 from leakspan.anonymise.tally import Tally
 from leakspan.core.arrays import Integers
 from leakspan.core.options import option
@@ -60,13 +61,14 @@ def search(
     metric: Metric,
     allowed: int,
     work: float = DEFAULT_WORK,
+    steering: Steering = UNSTEERED,
 ) -> Optimum:
     """Search for the best node that suppresses at most `allowed` rows.
 
     `work` counts millions of distinct rows read, so that a search stops at the same point on any machine.
     """
-    lattice = Lattice(table, hierarchies, references, required, metric, allowed)
-    nodes = math.prod(top + 1 for top in lattice.tops)
+    lattice = Lattice(table, hierarchies, references, required, metric, allowed, steering)
+    nodes = math.prod(top - bottom + 1 for bottom, top in zip(lattice.bottoms, lattice.tops, strict=True))
     budget = work * _ENTRIES_PER_WORK_UNIT
     walk = _Walk(lattice, table.qi)
     # The first pass may have to be compiled, which would spoil the estimate of the time left.
@@ -76,7 +78,7 @@ def search(
             walk.descend_greedily(budget / 4)
         finished = walk.exhaust(math.inf, _SHARE_FOR_THE_OPTIMUM * budget)
         if walk.best is None:
-            raise _nothing_found(allowed, finished)
+            raise _nothing_found(allowed, finished, limited=bool(steering.levels))
         floor = walk.best.score if finished else walk.raise_floor(budget)
     proved = floor == walk.best.score
     levels = dict(zip(table.qi, walk.best.levels, strict=True))
@@ -157,7 +159,7 @@ class _Walk:
 
     def _branch(self, parent: Partition, levels: Integers, depth: int) -> None:
         lattice = self._lattice
-        for level in range(lattice.tops[depth], -1, -1):
+        for level in range(lattice.tops[depth], lattice.bottoms[depth] - 1, -1):
             levels[depth] = level
             if self._is_beaten(lattice.bound(parent, depth, level), levels, depth):
                 continue
@@ -193,7 +195,7 @@ class _Walk:
 
     def _neighbours(self, node: tuple[int, ...], exchanges: bool) -> Iterator[tuple[int, ...]]:
         """The nodes with one column lowered; with `exchanges`, also those with another raised in return."""
-        for column in np.flatnonzero(node):
+        for column in np.flatnonzero(np.greater(node, self._lattice.bottoms)):
             lowered = (*node[:column], node[column] - 1, *node[column + 1 :])
             yield lowered
             for other, top in enumerate(self._lattice.tops if exchanges else ()):
@@ -208,13 +210,14 @@ class _Walk:
         self._reported = work
 
 
-def _nothing_found(allowed: int, finished: bool) -> Infeasible:
+def _nothing_found(allowed: int, finished: bool, *, limited: bool) -> Infeasible:
     if not finished:
         return Infeasible(
             "The search ran out of work before it found a table that meets the requirements, so nothing "
             f"was written. Raise {option('work')}, or ask for less."
         )
+    remedy = f"allow higher {option('levels')}" if limited else "end every hierarchy in a single root"
     return Infeasible(
         f"No generalisation meets the requirements with at most {allowed:,} rows suppressed, so nothing was "
-        f"written. Raise {option('suppress')}, ask for less, or end every hierarchy in a single root."
+        f"written. Raise {option('suppress')}, ask for less, or {remedy}."
     )

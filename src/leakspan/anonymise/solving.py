@@ -14,6 +14,7 @@ from leakspan.anonymise.measures import Measures, measure, shortfalls
 from leakspan.anonymise.models import Diversity, Infeasible, Labels, Method, Metric, Requirements
 from leakspan.anonymise.recoding import Recoding, damage, recoding_at
 from leakspan.anonymise.search import Optimum, search
+from leakspan.anonymise.steering import UNSTEERED, Steering
 from leakspan.anonymise.tally import Tally
 from leakspan.core.errors import PrivacyError
 from leakspan.core.options import option
@@ -36,6 +37,7 @@ class Problem:
     labels: Labels
     suppress: float
     work: float
+    steering: Steering = UNSTEERED
 
     @property
     def allowed(self) -> int:
@@ -64,8 +66,12 @@ def solve(problem: Problem) -> tuple[Recoding, Optimum | None]:
     _refuse_impossible(problem)
     given = problem.table, problem.hierarchies, problem.references, problem.required
     if problem.method is Method.LOCAL:
-        return local_recoding(*given, metric=problem.metric, style=problem.labels), None
-    optimum = search(*given, metric=problem.metric, allowed=problem.allowed, work=problem.work)
+        return local_recoding(
+            *given, metric=problem.metric, style=problem.labels, steering=problem.steering
+        ), None
+    optimum = search(
+        *given, metric=problem.metric, allowed=problem.allowed, work=problem.work, steering=problem.steering
+    )
     return recoding_at(problem.table, problem.hierarchies, optimum), optimum
 
 

@@ -12,6 +12,11 @@ def _flag(name: str, description: str, **settings: Any) -> Any:
     return typer.Option(name, help=description, rich_help_panel="Reading the table", **settings)
 
 
+Country = Annotated[
+    str | None, typer.Option("--country", metavar="XX", help="Whose postcodes these are: US, GB, FR…")
+]
+
+
 @dataclass(frozen=True)
 class TableFlags:
     separator: Annotated[str | None, _flag("--separator", "The mark between cells: , ; | or tab.")] = None

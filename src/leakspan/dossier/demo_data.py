@@ -73,6 +73,7 @@ _SCHEMA = """\
 # fixed before any person was drawn.
 format = 1
 people = {people}
+country = "FR"
 
 [columns.customer_id]
 role = "identifier"

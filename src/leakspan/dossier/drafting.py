@@ -55,6 +55,7 @@ def init(
     no_person: bool = False,
     force: bool = False,
     ledger: PathLike | None = None,
+    country: str | None = None,
 ) -> Draft:
     """Draft a commented plan and a schema for the file `table`, for its owner to check and edit.
 
@@ -62,6 +63,7 @@ def init(
     - `label` is what the plan's model predicts: by default the last column, if it is a category.
     - `options` say how to read the table. What they leave unstated is detected.
     - `no_person` states that each row is a different person, though a key repeats.
+    - `country` says whose postcodes these are, such as "US". By default it is guessed.
     - `force` replaces files that exist.
     - `ledger` is by default the one that has paid for this table, or else a new one named after it.
 
@@ -76,7 +78,9 @@ def init(
         raise InputError(f"{plan} cannot hold the plan. Give a name of its own, such as plan.toml.")
     if label is not None and draft_schema(table, options=options).column(label).values is None:
         raise InputError(f"A model predicts a category with few values, and {label!r} is not one.")
-    schema = draft_schema(table, options=options, out=schema_file, no_person=no_person, force=force)
+    schema = draft_schema(
+        table, options=options, out=schema_file, no_person=no_person, country=country, force=force
+    )
     head = _HEAD.format(
         format=PLAN_FORMAT,
         title=toml_string(stem),

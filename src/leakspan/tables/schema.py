@@ -201,6 +201,8 @@ class Schema(_Facts, Result):
       changes no figure, so it is left out of dumps, and hence of the ids of requests that were paid for.
     - `people`: a public, round figure for the number of people.
     - `weight`: the column of survey weights, which only `risk` uses. It too is left out of dumps.
+    - `country`: whose postcodes these are, as two capitals such as US. Only `anonymise` reads it, so it too
+      is left out of dumps.
     - `file`: how to read the file, with the keys of `ReadOptions`.
     - `columns`: the facts about each column.
     """
@@ -211,6 +213,7 @@ class Schema(_Facts, Result):
     no_person: StrictBool = Field(default=False, exclude=True)
     people: _Count | None = None
     weight: str | None = Field(default=None, exclude=True)
+    country: str | None = Field(default=None, exclude=True)
     file: FileFacts = FileFacts()
     columns: dict[str, Column]
 
@@ -241,6 +244,11 @@ class Schema(_Facts, Result):
                 f"the weight {self.weight!r} is no column. {suggestion(self.weight, self.columns)}"
             )
         return self
+
+    @field_validator("country")
+    @classmethod
+    def _check_country(cls, stated: str | None) -> str | None:
+        return country_code(stated)
 
     @model_validator(mode="before")
     @classmethod
@@ -285,6 +293,13 @@ def load_schema(source: SchemaSource) -> Schema:
         if column.hierarchy is not None
     }
     return schema.model_copy(update={"columns": schema.columns | located})
+
+
+def country_code(stated: str | None) -> str | None:
+    """A country's two letters, in capitals."""
+    if stated is not None and not (len(stated) == 2 and stated.isascii() and stated.isalpha()):
+        raise InputError(f"A country is two letters, such as US, GB or FR, not {stated!r}.")
+    return None if stated is None else stated.upper().replace("UK", "GB")
 
 
 def _bound(stated: object) -> Any:

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from leakspan.anonymise.models import DEFAULT_WORK, USUAL_K, Diversity, Labels, Method, Metric
-from leakspan.cli.anonymity_flags import HierarchyFlags, MeasureFlags, column_flag
+from leakspan.cli.anonymity_flags import HierarchyFlags, MeasureFlags, assignments, column_flag
 from leakspan.cli.engine_flags import EngineFlags
 from leakspan.cli.shell import Common, names, shown
-from leakspan.cli.table_flags import TableFlags
+from leakspan.cli.table_flags import Country, TableFlags
 from leakspan.core.errors import InputError
 from leakspan.report.document import View
 
@@ -41,6 +41,46 @@ class _MethodFlags:
     )
 
 
+@dataclass(frozen=True)
+class _SteeringFlags:
+    treat: Annotated[
+        list[str] | None,
+        column_flag(
+            "--treat", "round:100, clamp:0,5000, bands:18,30, shift:30 or days-since:COL.", "COL=RULE"
+        ),
+    ] = None
+    weight_of: Annotated[
+        list[str] | None, _method_flag("--weight-of", "How much its detail matters; else 1.", metavar="COL=W")
+    ] = None
+    levels: Annotated[
+        list[str] | None, _method_flag("--levels", "Its least and greatest level.", metavar="COL=MIN:MAX")
+    ] = None
+    country: Country = None
+
+    def arguments(self) -> dict[str, Any]:
+        rules: dict[str, list[str]] = {}
+        for item in self.treat or []:
+            for name, rule in assignments("--treat", "COL=RULE", [item]).items():
+                rules.setdefault(name, []).append(rule)
+        weights = assignments("--weight-of", "COL=W", self.weight_of)
+        ranges = assignments("--levels", "COL=MIN:MAX", self.levels)
+        try:
+            return {
+                "treat": rules,
+                "weight_of": {name: float(weight) for name, weight in weights.items()},
+                "levels": {name: _levels(ends) for name, ends in ranges.items()},
+                "country": self.country,
+            }
+        except ValueError:
+            raise InputError(
+                "--weight-of takes a number, as in age=2.5, and --levels whole numbers, as in age=1:3."
+            ) from None
+
+
+def _levels(ends: str) -> int | list[int | None]:
+    return [int(end) if end.strip() else None for end in ends.split(":")] if ":" in ends else int(ends)
+
+
 @shown
 def command(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV, Excel, Parquet, SAS, SPSS, Stata…")],
@@ -48,6 +88,7 @@ def command(
     model: _ModelFlags,
     measuring: MeasureFlags,
     method: _MethodFlags,
+    steering: _SteeringFlags,
     trees: HierarchyFlags,
     reading: TableFlags,
     engines: EngineFlags,
@@ -75,6 +116,7 @@ def command(
         engines.source(table),
         **vars(model),
         **vars(method),
+        **steering.arguments(),
         **measuring.arguments(trees),
         keep=names(keep),
         drop=names(drop),

@@ -7,7 +7,7 @@ import typer
 
 from leakspan.cli.fit_flags import NoPerson
 from leakspan.cli.shell import Common, shown
-from leakspan.cli.table_flags import TableFlags
+from leakspan.cli.table_flags import Country, TableFlags
 from leakspan.report.document import View
 
 
@@ -27,6 +27,7 @@ def command(
         str | None, typer.Option(help="The table's one ledger: a file or a URL. Default: TABLE.ledger.db.")
     ] = None,
     no_person: NoPerson = False,
+    country: Country = None,
 ) -> View:
     """Draft a commented plan and a schema for a table."""
     from leakspan.dossier import init
@@ -40,6 +41,7 @@ def command(
             ledger=ledger,
             options=reading.options(),
             no_person=no_person,
+            country=country,
             force=common.force,
         )
     )

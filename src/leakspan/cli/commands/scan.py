@@ -7,7 +7,7 @@ import typer
 
 from leakspan.cli.fit_flags import NoPerson
 from leakspan.cli.shell import Common, shown
-from leakspan.cli.table_flags import TableFlags
+from leakspan.cli.table_flags import Country, TableFlags
 from leakspan.report.document import View
 
 
@@ -22,12 +22,19 @@ def command(
         typer.Option("--schema", metavar="SCHEMA", help="List the cells that depart from this schema."),
     ] = None,
     no_person: NoPerson = False,
+    country: Country = None,
 ) -> View:
     """See how a table is read, find its identifiers, and draft or check its schema."""
     from leakspan.report.views.tables.scan import scan_view
     from leakspan.tables.detection.survey import scan
 
     result = scan(
-        table, schema=schema, options=reading.options(), draft=draft, no_person=no_person, force=common.force
+        table,
+        schema=schema,
+        options=reading.options(),
+        draft=draft,
+        no_person=no_person,
+        country=country,
+        force=common.force,
     )
     return scan_view(result, draft=draft)

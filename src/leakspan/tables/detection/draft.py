@@ -14,12 +14,22 @@ import tomlkit
 from leakspan.core.files import PathLike, check_output_file, write_text
 from leakspan.tables.cells import UNDECODABLE, as_text
 from leakspan.tables.detection import vocabulary
-from leakspan.tables.detection.guess import MOST_CATEGORIES, Guess, find_key, guess_columns, with_key
+from leakspan.tables.detection.guess import (
+    MOST_CATEGORIES,
+    UNKNOWN_COUNTRY,
+    Guess,
+    find_key,
+    guess_columns,
+    guess_country,
+    with_key,
+)
 from leakspan.tables.detection.identifiers import IdentifierKind
+from leakspan.tables.detection.infer import narrowed
 from leakspan.tables.detection.people import RepeatingKey
 from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import DateOrder, Dialect, Format, ReadOptions
-from leakspan.tables.schema import SCHEMA_FORMAT, ColumnType, Schema, load_schema
+from leakspan.tables.folding import folded
+from leakspan.tables.schema import SCHEMA_FORMAT, ColumnType, Role, Schema, country_code, load_schema
 from leakspan.tables.table import Table, TableSource
 
 _RARE_ROWS = 5
@@ -30,6 +40,7 @@ _PREAMBLE = """\
 # Check each role. Replace bounds and values by those that you would have given without seeing the data:
 # from the form, the law or the product. Then remove the line `drafted = true`.
 #   role: identifier (names a person) | quasi (known to others) | sensitive (must not be learnt) | other
+#     A column is quasi unless there is a reason. Sensitive and other columns leave a table unchanged.
 #   type: number | category | date | postcode | text"""
 
 
@@ -39,6 +50,7 @@ def draft_schema(
     options: ReadOptions | None = None,
     out: PathLike | None = None,
     no_person: bool = False,
+    country: str | None = None,
     force: bool = False,
 ) -> Schema:
     """Guess a schema from a table. Private releases refuse it until its owner has checked it.
@@ -48,6 +60,7 @@ def draft_schema(
     - `out`, `force`: a file to write the draft to, with comments, and whether to replace one that exists.
     - `no_person`: state that each row is a different person. Otherwise a key that repeats is drafted as
       `person`.
+    - `country`: whose postcodes these are, such as "US". By default it is guessed.
 
     Example:
 
@@ -58,14 +71,19 @@ def draft_schema(
     table = read_table(source, options)
     guesses = guess_columns(table.frame)
     key = None if no_person else find_key(table.frame, guesses, {})
-    text = draft_text(table, with_key(guesses, key), key, no_person=no_person)
+    text = draft_text(table, with_key(guesses, key), key, no_person=no_person, country=country)
     if out is not None:
         write_text(out, text, force=force)
     return load_schema(tomllib.loads(text))
 
 
 def draft_text(
-    table: Table, guesses: Mapping[str, Guess], key: RepeatingKey | None, *, no_person: bool = False
+    table: Table,
+    guesses: Mapping[str, Guess],
+    key: RepeatingKey | None,
+    *,
+    no_person: bool = False,
+    country: str | None = None,
 ) -> str:
     frame = table.frame
     person = None if no_person else _named_person(guesses) if key is None else key.column
@@ -81,6 +99,10 @@ def draft_text(
         lines.append(_entry("person", person, f"rows that share it are one person{doubt}"))
     people = frame.height if person is None else frame[person].n_unique()
     lines.append(_entry("people", _coarse_count(people), "a public, round figure; never the exact count"))
+    doubt = f"a guess at whose postcodes these are: US, GB, FR..., or {UNKNOWN_COUNTRY} if unknown"
+    lines.append(
+        _entry("country", country_code(country) or guess_country(frame, guesses), "" if country else doubt)
+    )
     if facts := _file_facts(table.dialect):
         lines += ["", "[file]  # private releases detect nothing, and read the table as stated here"]
         lines += [_entry(key, value) for key, value in facts.items()]
@@ -129,8 +151,13 @@ def _file_facts(dialect: Dialect) -> dict[str, Any]:
 
 
 def _column_lines(column: pl.Series, guess: Guess) -> Iterator[str]:
-    yield _entry("role", guess.role.value, f"found: {guess.identifier.kind}" if guess.identifier else "")
+    yield _entry(
+        "role", guess.role.value, f"found: {guess.identifier.kind}" if guess.identifier else guess.why
+    )
     yield _entry("type", guess.type.value)
+    if guess.missing:
+        yield _entry("missing", list(guess.missing), "words among numbers, taken to mean no value")
+        column = narrowed(column.cast(pl.Float64, strict=False))
     present = column.drop_nulls().sort()
     if guess.type is ColumnType.NUMBER:
         low, high = _coarse_bounds(present[0], present[-1])
@@ -140,7 +167,22 @@ def _column_lines(column: pl.Series, guess: Guess) -> Iterator[str]:
         first, last = present[0].year // 10 * 10, present[-1].year // 10 * 10 + 9
         yield _entry("bounds", [datetime.date(max(first, 1), 1, 1), datetime.date(last, 12, 31)])
     elif guess.type is ColumnType.CATEGORY:
+        if guess.role is Role.SENSITIVE and present.dtype == pl.String:
+            # A listed value adds diversity, which neither "unknown" nor another spelling should.
+            unknown = vocabulary.is_like_missing(present)
+            if unknown.any() and not unknown.all():
+                yield _entry("missing", present.filter(unknown).unique().sort().to_list())
+                present = present.filter(~unknown)
+            present = _spelt_alike(present)
         yield _values_line(present)
+
+
+def _spelt_alike(text: pl.Series) -> pl.Series:
+    """Each word in its commonest spelling, sorted."""
+    counted = text.rename("cell").value_counts().sort("count", "cell")["cell"]
+    words = counted.filter(counted.str.contains(r"\p{L}"))
+    commonest = {folded(word): word for word in words}
+    return text.replace({word: commonest[folded(word)] for word in words}).sort()
 
 
 def _values_line(ordered: pl.Series) -> str:

@@ -6,19 +6,28 @@ from dataclasses import dataclass
 import polars as pl
 
 from leakspan.tables.detection import vocabulary
-from leakspan.tables.detection.identifiers import Finding, IdentifierKind, find_identifier
+from leakspan.tables.detection.identifiers import Finding, IdentifierKind, find_free_text, find_identifier
 from leakspan.tables.detection.people import RepeatingKey, repeating_key
 from leakspan.tables.schema import ColumnType, Role
 
 MOST_CATEGORIES = 60
 _MOST_NUMBERED_CATEGORIES = 30
+_MOST_SCORES = 12
+_MOST_MISSING_CODES = 3
+# Unicode's code for an unknown region.
+UNKNOWN_COUNTRY = "ZZ"
 
 
 @dataclass(frozen=True)
 class Guess:
+    """A role is `presumed` if it is only the cautious one. `missing` are codes that seem to mean no value."""
+
     role: Role
     type: ColumnType
     identifier: Finding | None = None
+    missing: tuple[str, ...] = ()
+    presumed: bool = False
+    why: str = ""
 
 
 def guess_columns(frame: pl.DataFrame) -> dict[str, Guess]:
@@ -30,7 +39,8 @@ def find_key(
     frame: pl.DataFrame, guesses: Mapping[str, Guess], stated: Mapping[str, Role | None]
 ) -> RepeatingKey | None:
     """The repeating key, under the roles that are stated, or under guessed ones if none is."""
-    return repeating_key(frame, stated or {name: guess.role for name, guess in guesses.items()})
+    guessed = {name: Role.OTHER if guess.presumed else guess.role for name, guess in guesses.items()}
+    return repeating_key(frame, stated or guessed)
 
 
 def with_key(guesses: Mapping[str, Guess], key: RepeatingKey | None) -> dict[str, Guess]:
@@ -41,17 +51,63 @@ def with_key(guesses: Mapping[str, Guess], key: RepeatingKey | None) -> dict[str
     return {**guesses, key.column: Guess(Role.IDENTIFIER, ColumnType.TEXT, found)}
 
 
+def guess_country(frame: pl.DataFrame, guesses: Mapping[str, Guess]) -> str:
+    """Whose postcodes the table holds. Five digits alone do not tell: Texas's begin as those of Paris do."""
+    for name in (name for name, guess in guesses.items() if guess.type is ColumnType.POSTCODE):
+        codes = frame[name].drop_nulls().unique()
+        # Most French codes end in 0, as few American or German ones do. Italy's also have a 0 in the middle.
+        looks_french = codes.str.contains("^..[1-9].0$|000$").sum() > max(2, len(codes) / 2)
+        if looks_french or name in vocabulary.FRENCH_POSTCODE:
+            return "FR"
+        if name in vocabulary.AMERICAN_POSTCODE:
+            return "US"
+        if name in vocabulary.GERMAN_POSTCODE:
+            return "DE"
+    return UNKNOWN_COUNTRY
+
+
 def _guess(column: pl.Series) -> Guess:
-    identifier = find_identifier(column)
-    if identifier is not None:
+    """A column is known to others unless there is a reason to think otherwise."""
+    if (identifier := find_identifier(column)) is not None:
         return Guess(Role.IDENTIFIER, ColumnType.TEXT, identifier)
-    kind = _type(column)
-    if column.name in vocabulary.SENSITIVE and kind is not ColumnType.DATE:
+    if (identifier := find_free_text(column)) is not None:
+        return Guess(Role.IDENTIFIER, ColumnType.TEXT, identifier, presumed=True)
+    name, missing = column.name, _codes_among_numbers(column)
+    kind = ColumnType.NUMBER if missing else _type(column)
+    present = column.drop_nulls()
+    distinct = present.n_unique()
+    if name in vocabulary.SENSITIVE and kind is not ColumnType.DATE:
+        if kind is ColumnType.NUMBER and _is_amount(present, distinct):
+            return Guess(Role.QUASI, kind, missing=missing, why="an exact amount would single people out")
         return Guess(Role.SENSITIVE, kind)
-    is_quasi = column.name in vocabulary.QUASI or column.name in vocabulary.POSTCODE
-    return Guess(
-        Role.QUASI if is_quasi or kind in (ColumnType.DATE, ColumnType.POSTCODE) else Role.OTHER, kind
-    )
+    if (
+        name in vocabulary.QUASI
+        or name in vocabulary.POSTCODE
+        or kind in (ColumnType.DATE, ColumnType.POSTCODE)
+    ):
+        return Guess(Role.QUASI, kind, missing=missing)
+    if column.n_unique() == 1:
+        return Guess(Role.OTHER, kind, why="the same for everyone")
+    if kind is ColumnType.TEXT and distinct > len(present) / 2:
+        return Guess(Role.IDENTIFIER, kind, presumed=True, why="most of its values belong to one row")
+    return Guess(Role.QUASI, kind, missing=missing, presumed=True)
+
+
+def _is_amount(present: pl.Series, distinct: int) -> bool:
+    """As opposed to a score or a small count."""
+    if distinct > _MOST_SCORES or not present.dtype.is_integer():
+        return True
+    return not present.is_between(-100, 100).all()
+
+
+def _codes_among_numbers(column: pl.Series) -> tuple[str, ...]:
+    """The few words, such as "N", that keep a column of many numbers from being read as one."""
+    if column.dtype != pl.String or vocabulary.names_a_code(column.name):
+        return ()
+    values = column.drop_nulls().unique()
+    codes = values.filter(~values.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})(?:[.][0-9]+)?$"))
+    are_few = len(codes) <= _MOST_MISSING_CODES and len(values) - len(codes) > _MOST_NUMBERED_CATEGORIES
+    return tuple(codes.sort()) if are_few and not codes.str.contains("[0-9]").any() else ()
 
 
 def _type(column: pl.Series) -> ColumnType:

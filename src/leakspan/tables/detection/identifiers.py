@@ -1,9 +1,11 @@
 """Direct identifiers, found by their form and, where they have one, by their checksum."""
 
+import importlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 import polars as pl
 
@@ -20,6 +22,8 @@ class IdentifierKind(StrEnum):
     SOCIAL_SECURITY = "social-security"
     ADDRESS = "address"
     KEY = "key"
+    NATIONAL_NUMBER = "national-number"
+    FREE_TEXT = "free-text"
 
 
 @dataclass(frozen=True)
@@ -31,28 +35,34 @@ class Finding:
 
 
 def is_iban(text: str) -> bool:
-    """ISO 13616: with its first four characters moved to the end, the number is 1 modulo 97."""
+    """ISO 13616's check digits alone, so that the accounts of any country pass."""
     bare = _bare(text)
-    if not re.fullmatch(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}", bare):
-        return False
-    return int("".join(str(int(char, 36)) for char in bare[4:] + bare[:4])) % 97 == 1
+    return bool(re.fullmatch(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}", bare)) and _is_valid(
+        "iso7064.mod_97_10", bare[4:] + bare[:4]
+    )
 
 
 def is_card_number(text: str) -> bool:
     """Luhn's check, on a number of a payment card's length."""
-    bare = _bare(text)
-    if not re.fullmatch(r"[2-6][0-9]{12,18}", bare):
-        return False
-    digits = [int(char) for char in reversed(bare)]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+    return bool(re.fullmatch(r"[2-6][0-9]{12,18}", _bare(text))) and _is_valid("luhn", _bare(text))
 
 
 def is_social_security_number(text: str) -> bool:
-    """A French NIR: 13 characters, then 97 less their remainder. Corsica's 2A counts as 19, 2B as 18."""
-    bare = _bare(text)
-    if not re.fullmatch(r"[1-478][0-9]{4}(?:[0-9]{2}|2[AB])[0-9]{8}", bare):
+    """A French NIR."""
+    return _is_valid("fr.nir", _bare(text))
+
+
+def _is_valid(scheme: str, text: str) -> bool:
+    return bool(importlib.import_module(f"stdnum.{scheme}").is_valid(text))
+
+
+def _is_phone(regions: Sequence[str], text: str) -> bool:
+    import phonenumbers
+
+    try:
+        return any(phonenumbers.is_valid_number(phonenumbers.parse(text, region)) for region in regions)
+    except phonenumbers.NumberParseException:
         return False
-    return 97 - int(bare[:13].replace("2A", "19").replace("2B", "18")) % 97 == int(bare[13:])
 
 
 def _bare(text: str) -> str:
@@ -77,6 +87,30 @@ class _Form:
 
 _EDGE = r"(?-u:\b)"
 _GAP = r"[ .\u00a0-]?"
+_TRUNK_ZERO_REGIONS = ("GB", "DE", "FR", "IE", "NL", "BE", "AT", "SE", "FI", "IT", "RO")
+# Forms that are distinct enough to be looked for in running text, with their schemes in python-stdnum.
+_NATIONAL_FORMS = {
+    "gb.nhs": "[0-9]{3} [0-9]{3} [0-9]{4}",
+    "es.dni": "[0-9]{8}-?[A-Z]",
+    "es.nie": "[XYZ]-?[0-9]{7}-?[A-Z]",
+    "it.codicefiscale": "[A-Z]{6}[0-9]{2}[A-Z][0-9]{2}[A-Z][0-9]{3}[A-Z]",
+    "fi.hetu": "[0-9]{6}[-+A][0-9]{3}[0-9A-Y]",
+    "se.personnummer": "(?:[0-9]{2})?[0-9]{6}[-+][0-9]{4}",
+    "be.nn": r"[0-9]{2}\.[0-9]{2}\.[0-9]{2}-[0-9]{3}\.[0-9]{2}",
+    "ie.pps": "[0-9]{7}[A-W][ABHTWX]?",
+}
+# Numbers that are only digits. A tenth of any digits pass each check, so nearly a whole column must.
+_BARE_SCHEMES = (
+    *("gb.nhs", "de.idnr", "nl.bsn", "be.nn", "pl.pesel", "se.personnummer", "at.vnr", "pt.nif", "cz.rc"),
+    *("ro.cnp", "bg.egn", "ee.ik", "hr.oib", "si.emso", "gr.amka", "lv.pvn"),
+)
+_WHOLE_COLUMN_CHECKS = (
+    *((IdentifierKind.NATIONAL_NUMBER, partial(_is_valid, scheme)) for scheme in _BARE_SCHEMES),
+    (IdentifierKind.PHONE, partial(_is_phone, ("US", "CA"))),
+    (IdentifierKind.PHONE, lambda text: text.startswith("0") and _is_phone(_TRUNK_ZERO_REGIONS, text)),
+    (IdentifierKind.PHONE, lambda text: " " in text and _is_phone(("ES", "IT", "PL", "PT"), text)),
+)
+_NUMBERS_SAMPLED, _FEWEST_NUMBERS, _SHARE_VALID = 40, 8, 0.85
 _FORMS = (
     _Form(IdentifierKind.EMAIL, r"[^\s@]@[^\s@.]+(?:\.[^\s@.]+)*\.[A-Za-z]{2,}"),
     _Form(
@@ -90,6 +124,19 @@ _FORMS = (
         rf"{_EDGE}[1-478](?:{_GAP}[0-9]){{5}}[0-9ABab](?:{_GAP}[0-9]){{8}}{_EDGE}",
         is_social_security_number,
         chance=1 / 97,
+    ),
+    _Form(
+        IdentifierKind.SOCIAL_SECURITY,
+        rf"{_EDGE}[0-9]{{3}}-[0-9]{{2}}-[0-9]{{4}}{_EDGE}",
+        lambda text: _is_valid("us.ssn", text) or _is_valid("us.itin", text),
+    ),
+    # A British National Insurance number has no checksum.
+    _Form(
+        IdentifierKind.NATIONAL_NUMBER, rf"{_EDGE}[A-CEGHJ-PR-TW-Z]{{2}}(?: ?[0-9]{{2}}){{3}} ?[A-D]{_EDGE}"
+    ),
+    *(
+        _Form(IdentifierKind.NATIONAL_NUMBER, _EDGE + form + _EDGE, partial(_is_valid, scheme), chance=1 / 10)
+        for scheme, form in _NATIONAL_FORMS.items()
     ),
     _Form(
         IdentifierKind.CARD,
@@ -107,6 +154,11 @@ _FORMS = (
         r")(?:$|[^0-9A-Za-z])",
     ),
     _Form(
+        IdentifierKind.PHONE,
+        r"(?:^|[ (:])0[1-9][0-9]{1,3}\)? (?:[0-9]{6,8}|[0-9]{3,4} [0-9]{3,4})" + _EDGE,
+        partial(_is_phone, _TRUNK_ZERO_REGIONS),
+    ),
+    _Form(
         IdentifierKind.ADDRESS,
         r"(?i)^[0-9]{1,4}(?: ?(?:bis|ter))?,? "
         r"(?:(?:rue|avenue|av|boulevard|bd|chemin|impasse|place|all[ée]e|route|quai)\.? "
@@ -116,6 +168,7 @@ _FORMS = (
 _NAMED = {
     IdentifierKind.PHONE: vocabulary.PHONE,
     IdentifierKind.SOCIAL_SECURITY: vocabulary.SOCIAL_SECURITY,
+    IdentifierKind.NATIONAL_NUMBER: vocabulary.NATIONAL_NUMBER,
     IdentifierKind.CARD: vocabulary.CARD,
     IdentifierKind.IBAN: vocabulary.BANK_ACCOUNT,
     IdentifierKind.ADDRESS: vocabulary.ADDRESS,
@@ -123,6 +176,7 @@ _NAMED = {
 _SHORTEST_IDENTIFIER = 6
 _SMALLEST_NUMBER_WITH_CHECKSUM = 10**12
 _NAME_FORM = r"^\p{L}[\p{L}'’.-]*(?:,? \p{L}[\p{L}'’.-]*){0,5}$"
+_TITLED_NAME = r"\b(?:Mrs?|Ms|Miss|Dr|Mme|Mlle|Monsieur|Madame)\.? \p{Lu}"
 _NAMES_SAMPLED = 2000
 _COMMON_GIVEN_NAMES = """
     adam agnes ahmed alain alex alexandre ali alice amanda amelie anais andre andrew anna anne anthony
@@ -150,9 +204,9 @@ def find_identifier(column: pl.Series) -> Finding | None:
     if column.dtype == pl.String or (present >= _SMALLEST_NUMBER_WITH_CHECKSUM).any():
         tally = as_text(present).rename("cell").value_counts()
         tally = tally.filter(pl.col("cell").str.len_bytes() >= _SHORTEST_IDENTIFIER)
-        found = max(
-            (Finding(form.kind, _cells_holding(form, tally)) for form in _FORMS), key=lambda f: f.cells
-        )
+        tally = tally.filter(pl.col("cell").str.contains("[0-9@]"))
+        findings = [Finding(form.kind, _cells_holding(form, tally)) for form in _FORMS if tally.height]
+        found = max(findings, key=lambda finding: finding.cells, default=Finding(IdentifierKind.KEY))
         if found.cells:
             return found
     # A column `phone` of yes and no says who has one.
@@ -161,9 +215,43 @@ def find_identifier(column: pl.Series) -> Finding | None:
     for kind, topic in _NAMED.items():
         if varies and column.name in topic:
             return Finding(kind)
+    if (kind := _kind_of_digits(present)) is not None:
+        return Finding(kind, len(present))
     if column.dtype == pl.String and _holds_names(present):
         return Finding(IdentifierKind.NAME, len(present))
     return Finding(IdentifierKind.KEY) if _is_key(present, distinct) else None
+
+
+def find_free_text(column: pl.Series) -> Finding | None:
+    """Free text, which may name anyone. A label is used again and again, and a sentence is written once."""
+    present = column.drop_nulls()
+    if column.dtype != pl.String or present.is_empty():
+        return None
+    once = present.filter(present.is_unique())
+    words = once.str.count_matches(r"\p{L}{2,}")
+    is_free = (
+        4 * (words >= 3).sum() > len(present)
+        or (words >= 7).sum() > present.n_unique() / 4
+        or (column.name in vocabulary.NOTES and (words >= 2).any())
+        or once.filter(words >= 3).str.contains(_TITLED_NAME).any()
+        or (column.name in vocabulary.SENSITIVE and any(map(_names_someone, once.filter(words >= 3))))
+    )
+    return Finding(IdentifierKind.FREE_TEXT) if is_free else None
+
+
+def _names_someone(text: str) -> bool:
+    pairs = re.findall(r"(?=\b([A-ZÉ]\w+) [A-ZÉ]\w)", text)
+    return any(vocabulary.plain_words(first) in _GIVEN_NAMES for first in pairs)
+
+
+def _kind_of_digits(present: pl.Series) -> IdentifierKind | None:
+    """National numbers and phone numbers that fill a column, and have no form to tell them by."""
+    sample = as_text(present.gather_every(len(present) // _NUMBERS_SAMPLED + 1)).unique()
+    shaped = sample.filter(sample.str.contains(r"^(?:[ (/)-]*[0-9]){9,13}$")).to_list()
+    needed = max(_FEWEST_NUMBERS, _SHARE_VALID * len(sample))
+    if len(shaped) < needed:
+        return None
+    return next((kind for kind, check in _WHOLE_COLUMN_CHECKS if sum(map(check, shaped)) >= needed), None)
 
 
 def _cells_holding(form: _Form, tally: pl.DataFrame) -> int:
@@ -180,7 +268,9 @@ def _cells_holding(form: _Form, tally: pl.DataFrame) -> int:
 def _holds_names(present: pl.Series) -> bool:
     sample = present.gather_every(len(present) // _NAMES_SAMPLED + 1).unique()
     shaped = sample.filter(sample.str.contains(_NAME_FORM))
-    if present.name in vocabulary.PERSON_NAME:
+    # A column `first` or `family` of a few words says something else.
+    varies = len(sample) > min(10, len(present) / 2)
+    if present.name in vocabulary.PERSON_NAME or (varies and present.name in vocabulary.NAME_PART):
         return len(shaped) > len(sample) / 2
     words = (vocabulary.plain_words(cell).split() for cell in shaped)
     named = sum(bool(found) and _has_given_name(found) for found in words)

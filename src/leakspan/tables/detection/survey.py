@@ -87,6 +87,7 @@ def scan(
     options: ReadOptions | None = None,
     draft: PathLike | None = None,
     no_person: bool = False,
+    country: str | None = None,
     force: bool = False,
 ) -> Scan:
     """Describe a table and find its direct identifiers. The result is exact, so it must not be released.
@@ -97,6 +98,7 @@ def scan(
     - `options`: how to read the file, where detection is not wanted.
     - `draft`, `force`: a file to write a draft schema to, and whether to replace one that exists.
     - `no_person`: state that each row is a different person, though a key repeats.
+    - `country`: whose postcodes these are, for the draft. By default it is guessed.
 
     Example:
 
@@ -123,7 +125,7 @@ def scan(
         key = find_key(table.frame, guesses, facts.roles if facts else {})
     guesses = with_key(guesses, key)
     if draft is not None:
-        write_text(draft, draft_text(table, guesses, key, no_person=no_person), force=force)
+        write_text(draft, draft_text(table, guesses, key, no_person=no_person, country=country), force=force)
 
     columns = {}
     for column in table.frame:

@@ -4,6 +4,11 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+import polars as pl
+
+# Not "none", which is often an answer.
+_LIKE_MISSING = ("?", "-", "--", ".", "na", "n/a", "n.a.", "null", "nan", "missing", "unknown", "inconnu")
+
 
 @dataclass(frozen=True)
 class Topic:
@@ -38,6 +43,16 @@ POSTCODE = Topic("post_codes? postal_codes? codes?_posta(?:l|ux) zip zip_code cp
 FRENCH_POSTCODE = Topic("codes?_posta(?:l|ux) cp")
 PHONE = Topic("phone telephone tel mobile portable gsm fax", _QUANTITIES)
 SOCIAL_SECURITY = Topic("nir ssn secu securite_sociale social_security", _QUANTITIES)
+NATIONAL_NUMBER = Topic(
+    "nhs nino national_(?:insurance|id|number) itin tax_(?:id|number) dni nif bsn pesel personnummer "
+    "codice_fiscale steuer_id",
+    _QUANTITIES,
+)
+AMERICAN_POSTCODE, GERMAN_POSTCODE = Topic("zip zip_code"), Topic("plz")
+NAME_PART = Topic(
+    "^(?:first|last|middle|given|family|maiden|[flm]name|(?:vor|nach)name|apellidos?|cognome|nome)$"
+)
+NOTES = Topic("notes? comments? commentaires? remarks? remarques? observations? narrative free_text memo")
 CARD = Topic("card_(?:number|num|no) (?:numero|num|no|n)_(?:de_)?(?:carte|cb) pan", _QUANTITIES)
 BANK_ACCOUNT = Topic("iban rib", _QUANTITIES)
 CODE = Topic("code insee siret siren iban bic rib", _QUANTITIES)
@@ -92,9 +107,14 @@ QUASI = Topic(
 )
 CATEGORY = Topic(
     """sexe? gender genre education marriage marital status statut class classe label target type category
-    categorie region group groupe csp""",
+    categorie region group groupe csp race ethni\\w+ hisp cat""",
     _QUANTITIES,
 )
+
+
+def is_like_missing(text: pl.Series) -> pl.Series:
+    """Which cells say that no value is known."""
+    return text.str.to_lowercase().is_in(_LIKE_MISSING).fill_null(False)
 
 
 def names_a_code(name: str) -> bool:

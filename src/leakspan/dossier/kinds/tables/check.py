@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from leakspan.anonymise.assessment import risk
+from leakspan.anonymise.exposure import AsReleased, measure_rows
 from leakspan.anonymise.measures import Measures, shortfalls
 from leakspan.anonymise.models import Requirements
 from leakspan.anonymise.roles import Roles, column_roles, stated_roles
@@ -69,6 +70,28 @@ def check_table(dossier: OpenedDossier, place: Place, wanted: TablePlan, finding
     for shortfall in shortfalls(measured, required):
         raise Fault(f"{file} misses its requirements: {shortfall}.")
     require_same("suppressed_rows", finding.suppressed_rows, finding.before.rows - measured.rows)
+    if finding.as_released is not None:
+        require(
+            set(finding.linked_by) <= set(roles.released), "linked_by names a column that is not released."
+        )
+        again = measure_rows(table.frame, roles, finding.linked_by)
+        _check_as_released(finding.as_released, again, counts_people=finding.counts_people)
+
+
+def _check_as_released(stated: AsReleased, again: AsReleased, *, counts_people: bool) -> None:
+    """If the file does not show whose rows they are, a row that is alone still shows that someone is."""
+    if counts_people:
+        require_same("as_released", stated, again)
+        return
+    require(stated.k <= again.k, f"as_released.k is stated as {stated.k}, but a class has {again.k} rows.")
+    pairs = [
+        (stated.unique_people, again.unique_people),
+        (stated.unique_without_sensitive, again.unique_without_sensitive),
+        *((stated.by_column.get(name, 0), rows) for name, rows in again.by_column.items()),
+    ]
+    require(
+        all(people or not rows for people, rows in pairs), "as_released leaves out people who stand alone."
+    )
 
 
 def _check_rows_are_people(file: str, rows: pl.DataFrame, roles: Roles) -> None:

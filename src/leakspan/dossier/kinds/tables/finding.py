@@ -1,5 +1,8 @@
 """What is stored about an anonymised table."""
 
+from pydantic import Field
+
+from leakspan.anonymise.exposure import AsReleased
 from leakspan.anonymise.measures import Measures
 from leakspan.anonymise.models import Method, Requirements
 from leakspan.anonymise.roles import Roles
@@ -13,7 +16,8 @@ _ROUNDING = 1e-6
 class TableFinding(Finding):
     """`found_before` and `found_after` are the shares of the targets whose own row the attack picks.
 
-    `dialect` is that of the released file. Dossiers that state none hold plain CSV.
+    `dialect` is that of the released file. Dossiers that state none hold plain CSV. Those of 0.1.0
+    have no `as_released`, and none of the fields after it.
     """
 
     roles: Roles
@@ -27,6 +31,9 @@ class TableFinding(Finding):
     linked_by: tuple[str, ...]
     linkage: Linkage
     dialect: Dialect = Dialect()
+    as_released: AsReleased | None = None
+    gives_back: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    taken_for_french: tuple[str, ...] = ()
 
     @property
     def several_rows(self) -> bool:

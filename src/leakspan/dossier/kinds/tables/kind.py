@@ -23,4 +23,5 @@ TABLES = ReleaseKind(
     sheet_entry=table_sheet_entry,
     draft=draft_table,
     warnings=table_warnings,
+    format=2,
 )

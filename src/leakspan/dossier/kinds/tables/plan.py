@@ -2,21 +2,24 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import StrictInt, model_validator
 
+from leakspan.anonymise.limits import QUASI_IDENTIFIERS
 from leakspan.anonymise.models import Distance, Diversity, Labels, Method, Metric
 from leakspan.dossier.kinds.drafts import commented_unless, toml_string
 from leakspan.dossier.parts import Count, Names, Part, Positive, Share
 from leakspan.tables.schema import Role, Schema
 
-_MOST_QUASI_IDENTIFIERS = 12
 _DRAFT = """
 # A table in which at least k people share every combination of quasi-identifiers. It has no ε.
-# Identifiers are dropped. Sensitive and other columns leave unchanged, unless `drop` lists them:
-# an exact amount, date or text can identify someone as well as a quasi-identifier can.
+# Identifiers are dropped. Sensitive and other columns leave unchanged, unless `drop` lists them.
 [tables.anonymised]
 k = 5
+method = "local"              # groups of similar people; "optimal" gives each column one set of labels
+labels = "means"              # a number leaves as its group's mean; remove this line with "optimal"
 drop = {drop}
+# treat = {{ amount = "round:100" }}    # also clamp:0,5000, bands:18,30,45, shift:30, days-since:COLUMN
+# weight_of = {{ age = 3 }}             # keep more of a column's detail
 # l = 2                       # at least so many different sensitive values in each group
 # outside = "register.csv"    # a table to attack the release with,
 # identity = ["name"]         # and the columns that name a person in both
@@ -42,7 +45,10 @@ class TablePlan(Part):
     metric: Metric | None = None
     suppress: Share | None = None
     labels: Labels | None = None
-    hierarchies: dict[str, str] | None = None
+    hierarchies: dict[str, str | tuple[float, ...] | dict[str, str | tuple[str, ...]]] | None = None
+    treat: dict[str, str | tuple[str, ...]] | None = None
+    weight_of: dict[str, Positive] | None = None
+    levels: dict[str, StrictInt | tuple[StrictInt, StrictInt]] | None = None
     work: Positive | None = None
     compare_k: tuple[Count, ...] | None = None
     outside: str | None = None
@@ -67,4 +73,4 @@ class TablePlan(Part):
 def draft_table(schema: Schema, label: str | None) -> str:
     exact = [name for name in schema.with_role(Role.OTHER) if schema.columns[name].values is None]
     part = _DRAFT.format(drop=f"[{', '.join(map(toml_string, exact))}]")
-    return commented_unless(0 < len(schema.with_role(Role.QUASI)) <= _MOST_QUASI_IDENTIFIERS, part)
+    return commented_unless(0 < len(schema.with_role(Role.QUASI)) <= QUASI_IDENTIFIERS.most, part)

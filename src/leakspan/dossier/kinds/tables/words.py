@@ -1,12 +1,14 @@
 """What pages say about an anonymised table."""
 
-from leakspan.anonymise.models import Diversity, Requirements
+from leakspan.anonymise.models import Diversity, Labels, Requirements
+from leakspan.anonymise.treatments import treatments_of
 from leakspan.dossier.kinds.interface import Description, SheetEntry
 from leakspan.dossier.kinds.tables.finding import TableFinding
 from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.kinds.words import listed
 from leakspan.dossier.parts import Budget
 from leakspan.report.document import Callout, Gauge, Paragraph, Tone
+from leakspan.report.views.tables.exposure import alone_words, exposure_alarms, french_regions_notice
 from leakspan.report.words import (
     Text,
     Words,
@@ -37,6 +39,11 @@ _TABLES_COMBINE = say(
     "Ces tables portent sur les mêmes personnes, et chaque k ne vaut que pour une table isolée. Qui en "
     "détient deux peut rapprocher leurs lignes et isoler des personnes.",
 )
+_MEANS = say(
+    "A generalised number is the mean of a small group of similar people. Totals hold, and spreads shrink.",
+    "Un nombre généralisé est la moyenne d'un petit groupe de personnes semblables. Les totaux sont "
+    "conservés, et la dispersion diminue.",
+)
 _TABLE_WITHHELD = say(
     "Withheld: the attack picked people's rows more often than k suggests. It matched on a column that is no "
     "quasi-identifier, or its targets have many rows. This table was kept out of the folder “release”.",
@@ -55,6 +62,8 @@ def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | No
         qi=listed(finding.roles.qi),
         k=count(finding.after.k),
     )
+    if finding.as_released is not None:
+        protects = joined(protects, alone_words(finding.as_released, finding.after, finding.roles))
     for name, column in finding.after.sensitive.items():
         if column.exposed_people:
             told = say(
@@ -75,14 +84,15 @@ def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | No
     gaps = [say("Matching with other releases.", "Le croisement avec d'autres diffusions.")]
     if wanted.outside is None:
         gaps.append(say("A real outside table.", "Une vraie table extérieure."))
-    if finding.several_rows:
+    measured = finding.as_released
+    if finding.several_rows and (measured is None or measured.unique_histories is None):
         gaps.append(
             say(
                 "An attacker who knows several of a person's rows, or how many she has.",
                 "Un attaquant qui connaît plusieurs lignes d'une personne, ou leur nombre.",
             )
         )
-    if unchanged:
+    if unchanged and measured is None:
         gaps.append(
             say(
                 "An attacker who knows a column that leaves unchanged: {columns}.",
@@ -100,6 +110,7 @@ def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | No
             "k": finding.after.k,
             "found_before": finding.found_before,
             "found_after": finding.found_after,
+            "as_released": measured,
         },
         singling_out=_singling_out(finding),
         linkability=_linkability(finding),
@@ -108,19 +119,30 @@ def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | No
 
 
 def table_sheet_entry(wanted: TablePlan, finding: TableFinding) -> SheetEntry:
-    roles = finding.roles
+    roles, rules = finding.roles, wanted.treat or {}
     facts = [
         (say("Meets", "Respecte"), _requirement_words(finding.required)),
         (say("Generalised", "Colonnes généralisées"), listed(roles.qi)),
-        (say("Unchanged", "Colonnes inchangées"), listed((*roles.sensitive, *roles.keep))),
+        (
+            say("Unchanged", "Colonnes inchangées"),
+            listed([name for name in (*roles.sensitive, *roles.keep) if name not in rules]),
+        ),
         (say("Pseudonyms", "Colonnes pseudonymisées"), listed(roles.pseudonymise)),
     ]
+    if rules:
+        treated = [f"{rule.column} ({rule})" for rule in treatments_of(rules)]
+        facts.append((say("Treated first", "Traitées au préalable"), listed(treated)))
     note = say(
         "Rows are in random order. Rare ones may have been left out, so small groups are under-counted.",
         "Les lignes sont dans un ordre aléatoire. Les plus rares ont pu être retirées : les petits "
         "groupes sont sous-représentés.",
     )
-    return SheetEntry(facts, [Paragraph(note)])
+    notes = [note]
+    if wanted.labels is Labels.MEANS and finding.as_released is not None:
+        notes.append(_MEANS)
+    if finding.taken_for_french:
+        notes.append(french_regions_notice(finding.taken_for_french))
+    return SheetEntry(facts, [Paragraph(words) for words in notes])
 
 
 def table_warnings(tables: int) -> list[Words]:
@@ -147,7 +169,10 @@ def _alarms(finding: TableFinding) -> list[Callout]:
         (finding.exposed_identifiers, exposed, Tone.BAD),
         (finding.linked_by, linked, Tone.WARNING),
     ]
-    return [Callout(words, tone) for applies, words, tone in shown if applies]
+    alarms = [Callout(words, tone) for applies, words, tone in shown if applies]
+    if finding.as_released is not None:
+        alarms += exposure_alarms(finding.as_released, finding.gives_back, finding.after, finding.roles)
+    return alarms
 
 
 def _table_gauge(finding: TableFinding) -> Gauge:
@@ -179,6 +204,8 @@ def _singling_out(finding: TableFinding) -> Text:
     )
     if not (finding.roles.keep or finding.roles.sensitive or finding.roles.pseudonymise):
         return words
+    if finding.as_released is not None:
+        return joined(words, alone_words(finding.as_released, finding.after, finding.roles))
     caveat = say(
         "Each row is still one real record, and its other columns may well be unique.",
         "Chaque ligne reste un vrai enregistrement, et ses autres colonnes peuvent être uniques.",

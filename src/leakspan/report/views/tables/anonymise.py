@@ -19,6 +19,12 @@ from leakspan.report.views.tables.classes import (
     people_by_size,
     size_plot,
 )
+from leakspan.report.views.tables.exposure import (
+    alone_words,
+    exposure_alarms,
+    exposure_section,
+    french_regions_notice,
+)
 from leakspan.report.words import (
     NO_PERSON_STATED,
     Words,
@@ -55,7 +61,9 @@ _METRICS = {
 
 def anonymise_view(result: Anonymisation) -> View:
     blocks = [
-        Paragraph(_summary(result), lead=True),
+        Paragraph(
+            joined(_summary(result), alone_words(result.as_released, result.after, result.roles)), lead=True
+        ),
         *_cautions(result),
         Facts(list(_facts(result))),
         _before_and_after(result),
@@ -72,6 +80,7 @@ def anonymise_view(result: Anonymisation) -> View:
                 "comme une valeur, et les lignes supprimées le sont en entier.",
             ),
         ),
+        *exposure_section(result.as_released, result.after, result.roles),
         Section(say("What each column lost", "Ce que chaque colonne a perdu"), _column_blocks(result)),
         *_trade_off(result),
         NOT_PROTECTED,
@@ -90,10 +99,12 @@ def _json(result: Anonymisation) -> dict[str, Any]:
     shown = (
         *("levels", "loss", "discernibility", "suppressed_rows", "optimal", "lower_bound", "nodes", "method"),
         *("metric", "labels", "column_losses", "allowed_suppressed_rows", "required", "roles", "trade_off"),
-        *("exposed_identifiers", "linked_by", "rehearsal", "out"),
+        *("exposed_identifiers", "linked_by", "rehearsal", "out", "as_released", "gives_back"),
+        "taken_for_french",
     )
     return {
         **{key: getattr(result, key) for key in shown},
+        "treatments": [{"column": rule.column, "rule": str(rule)} for rule in result.treatments],
         "rows": result.after.rows,
         "k": result.after.k,
         "before": measures_json(result.before),
@@ -145,6 +156,10 @@ def _cautions(result: Anonymisation) -> Iterator[Block]:
             ),
             Tone.WARNING,
         )
+    yield from exposure_alarms(result.as_released, result.gives_back, result.after, result.roles)
+    if result.taken_for_french:
+        advice = say("If they are not, give --country.", "S'ils ne le sont pas, indiquez --country.")
+        yield Callout(joined(french_regions_notice(result.taken_for_french), advice), Tone.WARNING)
     if result.lower_bound is not None and not result.optimal:
         yield Callout(
             say(
@@ -175,8 +190,16 @@ def _facts(result: Anonymisation) -> Iterator[tuple[Words, Words]]:
             allowed=count(result.allowed_suppressed_rows),
         ),
     )
+    treated = {rule.column for rule in result.treatments}
     for title, columns in (
-        (say("Released unchanged", "Diffusées telles quelles"), (*roles.sensitive, *roles.keep)),
+        (
+            say("Treated first", "Traitées au préalable"),
+            [f"{rule.column} ({rule})" for rule in result.treatments],
+        ),
+        (
+            say("Released unchanged", "Diffusées telles quelles"),
+            [name for name in (*roles.sensitive, *roles.keep) if name not in treated],
+        ),
         (say("Pseudonymised", "Pseudonymisées"), roles.pseudonymise),
         (say("Dropped", "Retirées"), [name for name in roles.drop if name not in roles.detected]),
         (say("Dropped as identifiers", "Retirées comme identifiants"), roles.detected),

@@ -34,6 +34,8 @@ _IDENTIFIERS = {
     IdentifierKind.CARD: say("card numbers", "numéros de carte"),
     IdentifierKind.SOCIAL_SECURITY: say("social-security numbers", "numéros de sécurité sociale"),
     IdentifierKind.ADDRESS: say("addresses", "adresses"),
+    IdentifierKind.NATIONAL_NUMBER: say("national numbers", "numéros nationaux"),
+    IdentifierKind.FREE_TEXT: say("free text", "texte libre"),
     IdentifierKind.KEY: say("record keys", "clés d'enregistrement"),
 }
 _FORMATS: dict[Format, Words] = {

@@ -1,0 +1,108 @@
+"""Whoever accepts every default of a draft gets a table in which nobody stands alone."""
+
+import numpy as np
+import polars as pl
+import pytest
+from stdnum import luhn
+from stdnum.gb import nhs
+from stdnum.nl import bsn
+from stdnum.pl import pesel
+
+from leakspan.dossier import check, init, run
+from leakspan.dossier.demo_data import population
+from leakspan.tables import draft_schema
+from leakspan.tables.detection.identifiers import find_free_text, find_identifier
+
+RANDOM = np.random.default_rng(0)
+
+
+def passing(scheme, low, high):
+    return [text for text in RANDOM.integers(low, high, 400).astype(str).tolist() if scheme.is_valid(text)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind"),
+    [
+        ("536-90-4399", "social-security"),
+        ("AB 12 34 56 C", "national-number"),
+        ("943 476 5919", "national-number"),
+        ("12345678Z", "national-number"),
+        ("RSSMRA85T10A562S", "national-number"),
+        ("020 7946 0018", "phone"),
+        ("030 23125000", "phone"),
+    ],
+)
+def test_foreign_identifiers_are_found_alone_and_in_text(cell, kind):
+    for cells in ([cell], ["nothing"] * 20 + [f"She gave {cell} at the desk."]):
+        assert find_identifier(pl.Series("x", cells)).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (passing(nhs, 4 * 10**9, 5 * 10**9), "national-number"),
+        ([int(text) for text in passing(bsn, 10**8, 10**9)], "national-number"),
+        (passing(pesel, 85031000000, 85032899999), "national-number"),
+        ([2025550100 + 3 * number for number in range(30)], "phone"),
+        (RANDOM.integers(10**8, 10**9, 200), None),
+        (RANDOM.integers(10**9, 10**10, 200), None),
+        ([int(text) for text in passing(luhn, 10**4, 10**5)], None),
+    ],
+)
+def test_bare_digits_are_identifiers_only_if_the_whole_column_passes(cells, kind):
+    found = find_identifier(pl.Series("x", cells))
+    assert (found and found.kind) == kind
+
+
+def test_first_and_last_hold_names_unless_they_are_answers():
+    assert find_identifier(pl.Series("last", ["Okafor", "Zhang", "Kowalski"])).kind == "name"
+    assert find_identifier(pl.Series("first", ["yes", "no"] * 20)) is None
+
+
+def test_long_labels_are_no_free_text():
+    labels = ["some college but no degree", "married with a spouse in the armed forces"] * 30
+    assert find_free_text(pl.Series("x", [*labels, "a rare label"])) is None
+
+
+def test_a_draft_lets_nothing_exact_leave():
+    rows = 200
+    schema = draft_schema(
+        pl.DataFrame(
+            {
+                "v1": RANDOM.integers(9, size=rows),
+                "salary": RANDOM.integers(20_000, 90_000, rows),
+                "v2": [str(number) if number % 9 else "N" for number in RANDOM.integers(500, size=rows)],
+                "diagnosis": ["flu"] * (rows - 1) + ["caught from Marie Durand"],
+                "disease": ["HIV", "HIV", "hiv", "gout", "unknown"] * (rows // 5),
+                "year": 2024,
+            }
+        )
+    )
+    assert list(schema.roles.values()) == ["quasi", "quasi", "quasi", "identifier", "sensitive", "other"]
+    assert (schema.column("v2").type, schema.column("v2").missing) == ("number", ("N",))
+    assert (schema.column("disease").values, schema.column("disease").missing) == (
+        ("HIV", "gout"),
+        ("unknown",),
+    )
+
+
+def test_a_draft_states_its_country():
+    texas = [str(code) for code in range(75001, 75061)] * 2
+    french = population(300).applicants["postcode"]
+    tables = ({"zip": texas}, {"postcode": texas}, {"postcode": french})
+    assert [draft_schema(pl.DataFrame(table)).country for table in tables] == ["US", "ZZ", "FR"]
+    assert draft_schema(pl.DataFrame({"postcode": texas}), country="uk").country == "GB"
+
+
+def test_the_drafted_table_keeps_the_amounts_and_leaves_nobody_alone(tmp_path):
+    applicants = population(300).applicants
+    applicants.write_csv(tmp_path / "t.csv")
+    draft = init(tmp_path / "t.csv", out=tmp_path / "plan.toml")
+    draft.schema.write_text(draft.schema.read_text().replace("\ndrafted = true", ""))
+    draft.plan.write_text(draft.plan.read_text().partition("[statistics.")[0])
+    folder = run(draft.plan, out=tmp_path / "dossier").folder
+    released = pl.read_csv(folder / "release/tables/anonymised/table.csv", infer_schema_length=None)
+    assert released.columns == applicants.columns[3:]
+    assert released.drop("default", "overdrafts").group_by(pl.all()).len()["len"].min() >= 5
+    assert released["income"].mean() == pytest.approx(applicants["income"].mean())
+    assert check(folder).faults == ()
