@@ -80,10 +80,10 @@ class Anonymisation(Damage, Result):
     exposed_identifiers: tuple[str, ...]
     linked_by: tuple[str, ...]
     rehearsal: bool
-    as_released: AsReleased
-    gives_back: Mapping[str, tuple[str, ...]]
-    treatments: tuple[Treatment, ...]
-    taken_for_french: tuple[str, ...]
+    as_released: AsReleased | None = None
+    gives_back: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    treatments: tuple[Treatment, ...] = ()
+    taken_for_french: tuple[str, ...] = ()
 
     @property
     def table(self) -> pl.DataFrame:

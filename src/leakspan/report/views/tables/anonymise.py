@@ -60,10 +60,11 @@ _METRICS = {
 
 
 def anonymise_view(result: Anonymisation) -> View:
+    summary, exposure = _summary(result), result.as_released
+    if exposure is not None:
+        summary = joined(summary, alone_words(exposure, result.after, result.roles))
     blocks = [
-        Paragraph(
-            joined(_summary(result), alone_words(result.as_released, result.after, result.roles)), lead=True
-        ),
+        Paragraph(summary, lead=True),
         *_cautions(result),
         Facts(list(_facts(result))),
         _before_and_after(result),
@@ -80,7 +81,7 @@ def anonymise_view(result: Anonymisation) -> View:
                 "comme une valeur, et les lignes supprimées le sont en entier.",
             ),
         ),
-        *exposure_section(result.as_released, result.after, result.roles),
+        *(() if exposure is None else exposure_section(exposure, result.after, result.roles)),
         Section(say("What each column lost", "Ce que chaque colonne a perdu"), _column_blocks(result)),
         *_trade_off(result),
         NOT_PROTECTED,
@@ -156,7 +157,8 @@ def _cautions(result: Anonymisation) -> Iterator[Block]:
             ),
             Tone.WARNING,
         )
-    yield from exposure_alarms(result.as_released, result.gives_back, result.after, result.roles)
+    if result.as_released is not None:
+        yield from exposure_alarms(result.as_released, result.gives_back, result.after, result.roles)
     if result.taken_for_french:
         advice = say("If they are not, give --country.", "S'ils ne le sont pas, indiquez --country.")
         yield Callout(joined(french_regions_notice(result.taken_for_french), advice), Tone.WARNING)
