@@ -291,7 +291,8 @@ def test_a_drafted_plan_is_refused_until_checked_and_then_fits(data, tmp_path, t
     draft.schema.write_text(draft.schema.read_text().replace("\ndrafted = true", ""))
     priced = price_plan(draft.plan)
     assert [quote.kind for quote in priced.quotes] == ["tables", "statistics", "models"]
-    assert not {"credit_amount", "duration"} & set(priced.releases[0].result.roles.released)
+    roles = priced.releases[0].result.roles
+    assert not {"credit_amount", "balance", "duration"} & {*roles.keep, *roles.sensitive}
 
 
 def test_a_plan_runs_again_for_the_next_period_and_every_page_states_both_guarantees(plan):
