@@ -198,7 +198,7 @@ def test_a_release_that_its_attack_contradicts_is_withheld(plan, cli, tmp_path, 
 
     def attack_on_less_noise(preview, **options):
         leaky = statistics_release.preview_query(
-            preview.sql, schema=preview.mechanism.plan.schema, adjacency="substitute", epsilon=8
+            preview.sql, schema=preview.mechanism.parts[0].plan.schema, adjacency="substitute", epsilon=8
         )
         return attack(leaky, **options)
 

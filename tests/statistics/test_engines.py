@@ -60,11 +60,13 @@ def test_the_aggregates_are_the_same_on_every_engine(place):
     table = awkward_loans()
     source = place(table)
     for sql in QUERIES:
-        mechanism = priced(sql, SCHEMA, max_groups=3, max_rows=2).mechanism
+        mechanism = priced(sql, SCHEMA, max_groups=3, max_rows=2).mechanism.parts[0]
         expected = before_noise(table, mechanism)
         assert comparable(before_noise(source, mechanism)) == comparable(expected)
     # A release shuffles with the engine's own hash: other groups are kept, but as many.
-    people = priced("SELECT age, COUNT(DISTINCT customer) FROM data GROUP BY 1", max_groups=3).mechanism
+    people = priced(
+        "SELECT age, COUNT(DISTINCT customer) FROM data GROUP BY 1", max_groups=3
+    ).mechanism.parts[0]
     (counts,) = before_noise(source, people, portable=False).totals.values()
     assert sum(count for (count,) in counts) == 30 * 3
 
@@ -80,7 +82,7 @@ def test_spark_takes_a_frame_and_a_text_file(spark, tmp_path):
 def test_spark_ignores_a_collation_and_survives_bytes_that_are_no_text(spark):
     cells = "CASE id WHEN 0 THEN 'a' WHEN 1 THEN 'A' ELSE CAST(X'ff' AS STRING) END"
     frame = spark.range(3).selectExpr(f"COLLATE({cells}, 'UTF8_LCASE') AS shop")
-    mechanism = priced("SELECT shop, COUNT(*) FROM data GROUP BY 1", BY_ROW).mechanism
+    mechanism = priced("SELECT shop, COUNT(*) FROM data GROUP BY 1", BY_ROW).mechanism.parts[0]
     assert before_noise(frame, mechanism).keys == [("A",), ("a",), (None,)]
 
 

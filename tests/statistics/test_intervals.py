@@ -32,7 +32,7 @@ TRUTHS = {
 
 def trials(figures, ages, count, schema=BY_ROW, simultaneous=False, **options):
     """For each figure, `count` rows of value, low and high."""
-    mechanism = priced(f"SELECT {', '.join(figures)} FROM data", schema, **options).mechanism
+    mechanism = priced(f"SELECT {', '.join(figures)} FROM data", schema, **options).mechanism.parts[0]
     exact = before_noise(
         pl.DataFrame({"customer": range(len(ages)), "age": ages, "region": "north"}), mechanism
     )

@@ -23,19 +23,19 @@ COUNT = "SELECT COUNT(*) AS n FROM data"
 def test_noise_is_whole_so_no_low_bit_betrays_the_input():
     mechanism = priced(
         "SELECT region, SUM(amount), VARIANCE(age), MEDIAN(age) FROM data GROUP BY 1"
-    ).mechanism
+    ).mechanism.parts[0]
     noisy = add_noise(mechanism, before_noise(LOANS, mechanism), Randomness())
     assert {type(part) for groups in noisy.parts.values() for parts in groups for part in parts} == {int}
 
 
 def test_sums_are_exact_whatever_the_order_and_beyond_64_bits():
     schema = {"person": "id", "columns": {"x": {"bounds": [-5e9, 5e9], "step": 0.01}}}
-    mechanism = priced("SELECT SUM(x) FROM data", schema, max_rows=1_000_000).mechanism
+    mechanism = priced("SELECT SUM(x) FROM data", schema, max_rows=1_000_000).mechanism.parts[0]
     table = pl.DataFrame({"id": range(4), "x": [Decimal(text) for text in ("5e9", "0.01", "-5e9", "0.02")]})
     assert [*before_noise(table, mechanism).totals.values()] == [[(3,)]]
     assert [*before_noise(table.reverse(), mechanism).totals.values()] == [[(3,)]]
     # Each row weighs 10¹² units, so ten million of them pass 2⁶³.
-    heavy = priced("SELECT AVG(x) FROM data", {"columns": schema["columns"]}).mechanism
+    heavy = priced("SELECT AVG(x) FROM data", {"columns": schema["columns"]}).mechanism.parts[0]
     rows = pl.select(x=pl.repeat(5e9, 10_000_000))
     assert [*before_noise(rows, heavy).totals.values()] == [[(0, 10**19)]]
 
@@ -129,7 +129,7 @@ def test_no_draw_is_shared_between_cells_or_runs(ledger):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_fork_does_not_copy_the_noise():
-    mechanism = priced("SELECT SUM(amount) FROM data", epsilon=1e-3).mechanism
+    mechanism = priced("SELECT SUM(amount) FROM data", epsilon=1e-3).mechanism.parts[0]
     exact, forking = before_noise(LOANS, mechanism), multiprocessing.get_context("fork")
     add_noise(mechanism, exact, Randomness())
     drawn = forking.SimpleQueue()
@@ -165,7 +165,7 @@ def test_figures_used_only_to_choose_rows_are_noisy_and_paid_for():
 def test_a_sum_does_not_assume_a_public_size():
     schema = {"columns": {"x": {"bounds": [100, 101], "step": 1}}}
     for adjacency in ("add-remove", "substitute"):
-        (noise,) = priced("SELECT SUM(x) FROM data", schema, adjacency).mechanism.noises.values()
+        (noise,) = priced("SELECT SUM(x) FROM data", schema, adjacency).mechanism.parts[0].noises.values()
         assert noise.scale == 101
 
 

@@ -55,7 +55,7 @@ def fits(draws, weight):
     ids=["add-remove", "substitute", "gaussian"],
 )
 def test_the_scale_is_right_and_one_20_percent_off_is_rejected(options, weight, source):
-    mechanism = priced(BY_REGION, epsilon=0.5, max_groups=2, max_rows=5, **options).mechanism
+    mechanism = priced(BY_REGION, epsilon=0.5, max_groups=2, max_rows=5, **options).mechanism.parts[0]
     (measure,) = mechanism.sources
     draws = [part for (part,) in add_noise(mechanism, copies(8000, {measure: (0,)}), source).parts[measure]]
     assert [fits(draws, lambda z, f=factor: weight(z, f)) for factor in (0.8, 1, 1.2)] == [False, True, False]
@@ -63,7 +63,7 @@ def test_the_scale_is_right_and_one_20_percent_off_is_rejected(options, weight, 
 
 def test_a_quantile_follows_the_exponential_mechanism():
     """Off the median's point, every age scores −n/2 rows, at a weight of (ε/3)/(2·½) a row."""
-    mechanism = priced("SELECT MEDIAN(age) FROM data", BY_ROW, epsilon=3).mechanism
+    mechanism = priced("SELECT MEDIAN(age) FROM data", BY_ROW, epsilon=3).mechanism.parts[0]
     (measure,) = mechanism.sources
     ten_rows = Histogram(np.array([50]), np.array([10]))
     noisy = add_noise(mechanism, copies(800, histograms={measure: ten_rows}), Rehearsal(0))
@@ -75,7 +75,7 @@ def test_a_quantile_follows_the_exponential_mechanism():
 def test_no_output_of_a_quantile_is_likelier_on_a_neighbour_than_it_pays_for(monkeypatch):
     """The three draws are replayed along every path, which gives each output's exact probability."""
     schema = {"columns": {"x": {"bounds": [0, 11], "step": 1}}}
-    mechanism = priced("SELECT QUANTILE(x, 0.3) FROM data", schema, epsilon=6).mechanism
+    mechanism = priced("SELECT QUANTILE(x, 0.3) FROM data", schema, epsilon=6).mechanism.parts[0]
     ((measure, noise),) = mechanism.noises.items()
 
     def log_chances(rows):
@@ -136,7 +136,7 @@ def test_substitution_is_priced_directly():
 @pytest.mark.parametrize(("adjacency", "moved"), [(Adjacency.ADD_REMOVE, 2), (Adjacency.SUBSTITUTE, 4)])
 def test_an_independent_accountant_confirms_gaussian_costs(adjacency, moved):
     preview = priced(BY_REGION, max_groups=2, max_rows=3, noise="gaussian", delta=1e-6)
-    (noise,) = preview.mechanism.noises.values()
+    (noise,) = preview.mechanism.parts[0].noises.values()
     loss = privacy_loss_distribution.from_discrete_gaussian_mechanism(float(noise.scale), sensitivity=3)
     true_epsilon = loss.self_compose(moved).get_epsilon_for_delta(1e-6)
     assert true_epsilon <= preview.charge.under(adjacency).epsilon <= 1.12 * true_epsilon
@@ -144,7 +144,9 @@ def test_an_independent_accountant_confirms_gaussian_costs(adjacency, moved):
 
 def test_gaussian_noise_is_chosen_only_when_a_delta_is_given_and_it_helps():
     def law(**options):
-        (noise,) = priced("SELECT age, COUNT(*) FROM data GROUP BY 1", **options).mechanism.noises.values()
+        (noise,) = (
+            priced("SELECT age, COUNT(*) FROM data GROUP BY 1", **options).mechanism.parts[0].noises.values()
+        )
         return noise.law
 
     assert law(max_groups=50, delta=1e-6) is Law.GAUSSIAN
@@ -155,8 +157,8 @@ def test_gaussian_noise_is_chosen_only_when_a_delta_is_given_and_it_helps():
 
 
 def test_the_threshold_is_not_off_by_one():
-    assert priced(BY_SHOP, epsilon=2, delta=1e-6, max_groups=4).mechanism.selection.threshold == 60
-    mechanism = priced(BY_SHOP, epsilon=2, delta=0.02).mechanism
+    assert priced(BY_SHOP, epsilon=2, delta=1e-6, max_groups=4).mechanism.parts[0].selection.threshold == 60
+    mechanism = priced(BY_SHOP, epsilon=2, delta=0.02).mechanism.parts[0]
     assert mechanism.selection.threshold == 5
     published = len(add_noise(mechanism, copies(20_000, {HEADCOUNT: (1,)}), Rehearsal(0)).keys)
     chances = [math.exp(1 - threshold) / (1 + math.exp(-1)) for threshold in (4, 5, 6)]

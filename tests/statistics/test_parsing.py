@@ -23,16 +23,11 @@ COUNT = "SELECT COUNT(*) FROM data"
         ("SELECT COUNT(DISTINCT shop) FROM data", "only for counting people"),
         ("SELECT SUM(DISTINCT age) FROM data", "only for counting people"),
         ("SELECT SUM(age ORDER BY age) FROM data", "not allowed"),
-        ("SELECT SUM(age) / COUNT(*) FROM data", "no interval"),
-        ("SELECT 1 / COUNT(*) FROM data", "no interval"),
         ("SELECT COUNT(*) / 0 FROM data", "no interval"),
-        ("SELECT ABS(SUM(amount)) FROM data", "no interval"),
-        ("SELECT COUNT(*) * COUNT(*) FROM data", "no interval"),
-        ("SELECT COUNT(*) + age FROM data", "no interval"),
-        ("SELECT age, COUNT(*) * age FROM data GROUP BY age", "no interval"),
+        ("SELECT COUNT(*) + age FROM data", "raw rows"),
         ("SELECT ROUND(MAX(age)) FROM data", "one person's value"),
         ("SELECT SUM(COUNT(*)) FROM data", "not inside another"),
-        ("SELECT DATE_TRUNC('week', day), COUNT(*) FROM data GROUP BY 1", "'month', 'quarter' or 'year'"),
+        ("SELECT DATE_TRUNC('hour', day), COUNT(*) FROM data GROUP BY 1", "dates have no time"),
         (f"{COUNT} WHERE shop LIKE '{'%a' * 101}'", "characters in a LIKE pattern"),
         ("SELECT SUM(age) OVER () FROM data", "window"),
         ("SELECT SUM(score) FROM data", "Give 'score' bounds"),
@@ -43,9 +38,8 @@ COUNT = "SELECT COUNT(*) FROM data"
         ("SELECT QUANTILE(age, score) FROM data", "plain number"),
         ("SELECT PERCENTILE_CONT(0.1) WITHIN GROUP (ORDER BY age DESC) FROM data", "not supported"),
         ("SELECT COUNT(*) AS n, SUM(age) AS n_low FROM data", "'n_low'"),
-        ("SELECT COUNT(*) FROM read_csv('other.csv')", "no other table, file or subquery"),
-        ("SELECT COUNT(*) FROM 'other.csv'", "no other table, file or subquery"),
-        ("SELECT COUNT(*) FROM (SELECT * FROM data)", "no other table, file or subquery"),
+        ("SELECT COUNT(*) FROM read_csv('other.csv')", "reads no file"),
+        ("SELECT COUNT(*) FROM 'other.csv'", "There is no table"),
         ("SELECT COUNT(*) FROM other.data", "not allowed"),
         ("SELECT COUNT(*)", "FROM data"),
         (f"{COUNT} WHERE age > (SELECT AVG(age) FROM data)", "subquery"),
@@ -65,10 +59,8 @@ COUNT = "SELECT COUNT(*) FROM data"
         (f"{COUNT} JOIN data AS again ON TRUE", "join"),
         (f"{COUNT} USING SAMPLE 10", "not (allowed|supported)"),
         (f"{COUNT} LIMIT 10 PERCENT", "not allowed"),
-        (f"{COUNT} UNION {COUNT}", "exactly one SELECT"),
+        (f"{COUNT} UNION {COUNT}", "Write UNION ALL"),
         (f"{COUNT}; DROP TABLE data", "exactly one SELECT"),
-        (f"WITH x AS (SELECT 1) {COUNT}", "subquery"),
-        ("SELECT region, COUNT(*) FROM data GROUP BY ROLLUP (region)", "not allowed"),
         ("COPY data TO 'out.csv'", "exactly one SELECT"),
         ("SELECT COUNT(* FROM data", "not valid SQL"),
         (f"{COUNT} WHERE shop = 'open", "not valid SQL"),
@@ -112,7 +104,9 @@ def test_what_the_plan_cannot_hold_is_refused_with_the_reason(sql, reason):
     ],
 )
 def test_public_keys_follow_from_the_schema_and_the_query(key, where, public):
-    (found,) = priced(f"SELECT {key} AS k, COUNT(*) FROM data {where} GROUP BY k").mechanism.plan.keys
+    (found,) = (
+        priced(f"SELECT {key} AS k, COUNT(*) FROM data {where} GROUP BY k").mechanism.parts[0].plan.keys
+    )
     assert found.public == public
 
 
@@ -128,7 +122,7 @@ def test_public_keys_follow_from_the_schema_and_the_query(key, where, public):
     ],
 )
 def test_bounds_and_steps_follow_from_the_schema_and_the_query(value, low, high, step):
-    grid = priced(f"SELECT SUM({value}) FROM data").mechanism.plan.aggregates[0].grid
+    grid = priced(f"SELECT SUM({value}) FROM data").mechanism.parts[0].plan.aggregates[0].grid
     assert [float(grid.low * grid.step), float(grid.high * grid.step), float(grid.step)] == [low, high, step]
 
 

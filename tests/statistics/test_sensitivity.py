@@ -89,7 +89,7 @@ def test_a_person_moves_no_measure_beyond_its_sensitivity(
     others, old, new, aggregates, keys, limits, portable
 ):
     sql = f"SELECT {keys} {aggregates} FROM data WHERE COALESCE(age, 0) <> 99 GROUP BY ALL"
-    mechanism = priced(sql, **limits).mechanism
+    mechanism = priced(sql, **limits).mechanism.parts[0]
     tables = [others, {"old": old, **others}, {**others, "new": new}]
     absent, before, after = (
         before_noise(table_of(people), mechanism, portable=portable) for people in tables
@@ -102,7 +102,7 @@ def test_a_person_moves_no_measure_beyond_its_sensitivity(
 @settings(max_examples=10)
 @given(rows, row, row, st.sampled_from(AGGREGATES), st.sampled_from(["", "region,", "shop,"]))
 def test_a_row_moves_no_measure_beyond_its_sensitivity(others, old, new, aggregates, keys):
-    mechanism = priced(f"SELECT {keys} {aggregates} FROM data GROUP BY ALL", BY_ROW).mechanism
+    mechanism = priced(f"SELECT {keys} {aggregates} FROM data GROUP BY ALL", BY_ROW).mechanism.parts[0]
     tables = [others, [old, *others], [*others, new]]
     absent, before, after = (before_noise(table_of({None: each}), mechanism) for each in tables)
     assert_within_sensitivity(mechanism, (absent, before), Adjacency.ADD_REMOVE)
@@ -125,7 +125,7 @@ def test_the_sensitivity_is_the_worst_case_found_by_enumeration(reach, max_group
 def test_every_group_is_kept_equally_often(portable):
     """Each of 12 counts is binomial, with a deviation of 47: 4.5 of them is a false alarm 1 in 10,000."""
     table = pl.DataFrame({"customer": np.repeat(range(12_000), 4), "region": REGIONS * 12_000})
-    mechanism = priced("SELECT region, COUNT(*) FROM data GROUP BY 1", BY_PERSON).mechanism
+    mechanism = priced("SELECT region, COUNT(*) FROM data GROUP BY 1", BY_PERSON).mechanism.parts[0]
     salted = [before_noise(table, mechanism, salt, portable).totals[mechanism.sources[0]] for salt in "abc"]
     assert np.abs(np.array(salted) - 3000).max() < 4.5 * 47.4
     assert salted[0] != salted[1]
@@ -134,7 +134,7 @@ def test_every_group_is_kept_equally_often(portable):
 def test_a_quantile_samples_each_row_equally_often():
     """A count's deviation is at most 32; sampling distinct values, not rows, would give 4,000 of each."""
     table = pl.DataFrame({"customer": np.repeat(range(4000), 5), "age": [20, 20, 20, 20, 90] * 4000})
-    mechanism = priced("SELECT MEDIAN(age) FROM data", max_rows=2).mechanism
+    mechanism = priced("SELECT MEDIAN(age) FROM data", max_rows=2).mechanism.parts[0]
     (histogram,) = before_noise(table, mechanism).histograms[mechanism.sources[0]]
     counts = Counter(dict(zip(histogram.points, histogram.counts, strict=True)))
     assert counts.total() == 8000

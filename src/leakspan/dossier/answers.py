@@ -28,14 +28,14 @@ def write_answer(ledger: LedgerSource, entry: int, *, out: PathLike, force: bool
         raise InputError(f"Entry {entry} paid for a release that the ledger does not hold.")
     details = paid.charge.details
     if details.get("kind") == "query":
-        from leakspan.statistics.parsing import parse
-        from leakspan.statistics.results import answer_frame, decode_answer
+        from leakspan.statistics.parsing import parse_query
+        from leakspan.statistics.results import answer_frame, decode_answer, stored_headings
         from leakspan.tables.schema import load_schema
         from leakspan.tables.write import write_table
 
         schema = load_schema({"person": details["person"], "columns": details["columns"]})
-        plan = parse(paid.description, schema)
-        write_table(answer_frame(decode_answer(answer, plan), plan), out, force=force)
+        headings = stored_headings(answer) or parse_query(paid.description, schema).headings
+        write_table(answer_frame(decode_answer(answer, headings), headings), out, force=force)
     elif paid.charge.envelope is Envelope.TRAINING and "recipe" in details:
         from leakspan.training.storage import model_from_bytes, save_model
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from leakspan.core import checks
@@ -23,6 +23,7 @@ from leakspan.dossier.parts import Part
 from leakspan.dossier.plan import load_plan
 from leakspan.ledger.amounts import Allowance
 from leakspan.ledger.errors import BudgetExceeded
+from leakspan.ledger.statement import Status
 from leakspan.tables.detection.fit import check_fit, naming_the_dialect
 from leakspan.tables.detection.people import check_no_person
 from leakspan.tables.private import check_private
@@ -79,6 +80,9 @@ def price_plan(
     context = _run_context(file, None if seed is None else checks.whole("seed", seed), fit_check, no_person)
     with named(file, "budget"):
         account = account_of(file, context)
+    if account is not None and account.statement is not None:
+        charged = (each.request_id for each in account.statement.paid if each.status is not Status.FAILED)
+        context = replace(context, paid=frozenset(filter(None, charged)))
     releases = []
     for place, wanted in context.plan.releases():
         announce(f"Preparing {place.key}")
@@ -114,6 +118,9 @@ def _check_fit(context: RunContext, releases: Sequence[Release], account: Accoun
         with named(context.table):
             check_fit(context.table, context.schema, columns, required=required)
     for price in prices:
+        for table, schema, read in price.also:
+            with named(table):
+                check_fit(table, schema, read)
         if price.test is not None:
             # Test rows are in no release, so it does not matter whose they are.
             no_person = context.schema.person is None

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from leakspan.statistics.bounding import Statements
 from leakspan.statistics.measures import HEADCOUNT, Bounding, Measure, Quantile
 from leakspan.statistics.plan import GroupKey, Plan
+from leakspan.statistics.rows import reading_rows
 from leakspan.statistics.shuffling import Salt
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines.base import Engine
-from leakspan.tables.engines.opening import EngineSource, open_private
+from leakspan.tables.engines.opening import EngineSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +51,15 @@ def aggregating(
     measures: Sequence[Measure],
     options: ReadOptions | None,
     salt: Salt,
+    also: Mapping[str, EngineSource] | None = None,
 ) -> Iterator[Callable[[], Aggregates]]:
     """Open the table and check its columns, then yield the function that reads it.
 
     Entering touches no row, so it can come before the charge: a wrong path or column then costs nothing.
     """
-    schema, stated = plan.schema, (options or ReadOptions()).over(plan.schema.file.options())
-    with open_private(table, schema, plan.columns, stated) as engine:
-        statements = Statements(plan, bounding, engine, stated, salt)
-        yield lambda: _aggregates(engine, statements, plan, measures)
+    with reading_rows(table, plan, options, also) as rows:
+        statements = Statements(plan, bounding, rows, salt)
+        yield lambda: _aggregates(rows.engine, statements, plan, measures)
 
 
 def _aggregates(

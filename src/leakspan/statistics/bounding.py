@@ -1,37 +1,33 @@
 """The SQL that bounds each person's contribution and aggregates what is left, in exact integers.
 
 Claim: for any salt, the result is a sum over people of a function of that person's rows alone, which is
-within each measure's `reach` in at most `max_groups` groups and zero elsewhere. Filters, keys and values
-are computed row by row, first. Every later step partitions by person, and breaks ties by key or by value,
-never by the order of rows. The property tests compare neighbouring tables with `sensitivity`.
+within each measure's `reach` in at most `max_groups` groups and zero elsewhere. Joins and subqueries
+(see `relations`), filters, keys and values come first. Every later step partitions by person, and breaks ties
+by key or by value, never by the order of rows. The tests compare neighbouring tables with `sensitivity`.
 """
 
 from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
-from leakspan.statistics.measures import Bounding, Count, Moments, Quantile, Total
+from leakspan.statistics.joining import PERSON
+from leakspan.statistics.measures import Bounding, Count, Moments, Quantile, Summed, Total
 from leakspan.statistics.plan import Plan
-from leakspan.statistics.rows import PERSON, Rows, row_parts
+from leakspan.statistics.rows import Rows, row_parts
 from leakspan.statistics.shuffling import Salt, Shuffle
-from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines import syntax
-from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.syntax import Sql, binary, call, case, cast, integer, select
 
 
 class Statements:
     """Builds the statements of one plan on one engine. Their first columns are the keys of `Rows`."""
 
-    def __init__(
-        self, plan: Plan, bounding: Bounding, engine: Engine, options: ReadOptions, salt: Salt
-    ) -> None:
-        self._plan, self._bounding, self._engine = plan, bounding, engine
-        self._rows = Rows(plan, engine, options)
+    def __init__(self, plan: Plan, bounding: Bounding, rows: Rows, salt: Salt) -> None:
+        self._plan, self._bounding, self._rows, self._engine = plan, bounding, rows, rows.engine
         self._keys = self._rows.keys
-        self._shuffle = Shuffle(salt, plan.keys, list(self._keys.values()), engine)
+        self._shuffle = Shuffle(salt, plan.keys, list(self._keys.values()), rows.engine)
 
-    def totals(self, measures: Sequence[Count | Total | Moments]) -> exp.Select:
+    def totals(self, measures: Sequence[Summed]) -> exp.Select:
         """A row for each group that holds anyone: its keys, then the parts of each measure in turn."""
         named = {f"value{index}": measure for index, measure in enumerate(measures)}
         rows = self._rows.with_values(named)
@@ -61,9 +57,7 @@ class Statements:
         counted = select(rows, **self._keys, point=point, total=call("COUNT", exp.Star()))
         return counted.where(syntax.every(kept)).group_by(*self._keys.values(), point)
 
-    def _by_person(
-        self, rows: exp.Select, measures: Mapping[str, Count | Total | Moments]
-    ) -> tuple[exp.Select, list[Sql]]:
+    def _by_person(self, rows: exp.Select, measures: Mapping[str, Summed]) -> tuple[exp.Select, list[Sql]]:
         """One row per person and group kept, and the columns of its contribution to each part."""
         sums: dict[str, Sql] = {}
         limited: dict[str, Sql] = {}
@@ -83,7 +77,7 @@ class Statements:
         placed = select(narrow, **self._keys, **columns, place=self._place("ROW_NUMBER"))
         return select(placed, **self._keys, **columns).where(self._within_groups()), list(columns.values())
 
-    def _limited(self, measure: Count | Total | Moments, summed: Sql, held: Sql) -> Sql:
+    def _limited(self, measure: Summed, summed: Sql, held: Sql) -> Sql:
         """One person's part, `summed` over the rows `held` in a group, cut down to the measure's `reach`."""
         most = integer(measure.max_rows)
         if isinstance(measure, Count):

@@ -1,14 +1,30 @@
 """From the query's `expressions` to SQL that cannot fail, whatever a cell holds."""
 
 import datetime
+import functools
 from collections.abc import Mapping
 
 from sqlglot import exp
 
-from leakspan.statistics.expressions import ColumnRef, Constant, Expression, Kind, Operation, Operator, Value
+from leakspan.statistics.expressions import (
+    EPOCH,
+    LARGEST_DIGITS,
+    LARGEST_EXPONENT,
+    LOWER_CASE,
+    UPPER_CASE,
+    ColumnRef,
+    Constant,
+    Expression,
+    Kind,
+    Operation,
+    Operator,
+    Value,
+)
+from leakspan.statistics.ranges import Grid
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine
-from leakspan.tables.engines.syntax import Sql, binary, call, cast
+from leakspan.tables.engines.rewriting import translated
+from leakspan.tables.engines.syntax import Sql, binary, call, case, cast, double
 
 _TYPES = {Kind.NUMBER: "DOUBLE", Kind.TEXT: "TEXT", Kind.DATE: "DATE", Kind.CONDITION: "BOOLEAN"}
 _BINARY: dict[Operator, type[exp.Binary]] = {
@@ -46,13 +62,22 @@ def compiled(expression: Expression, columns: Mapping[str, Sql], engine: Engine)
     )
 
 
+def in_steps(value: Sql, grid: Grid) -> Sql:
+    return binary(exp.Div, binary(exp.Mul, value, double(grid.step.denominator)), double(grid.step.numerator))
+
+
+def grid_index(steps: Sql, grid: Grid) -> Sql:
+    """The nearest point of the grid; halves go up."""
+    within = syntax.clamped(steps, double(grid.low), double(grid.high))
+    return cast(call("FLOOR", binary(exp.Add, within, double(0.5))), "BIGINT")
+
+
 def _operation(operation: Operation, operands: list[Sql], engine: Engine) -> Sql:
     first = operands[0]
+    for family in (_of_numbers, _of_dates, _of_text):
+        if (sql := family(operation.operator, operands, engine)) is not None:
+            return sql
     match operation.operator:
-        case Operator.DIVIDE:
-            return binary(exp.Div, first, call("NULLIF", operands[1], syntax.double(0)))
-        case Operator.FLOOR:
-            return engine.floor(first)
         case Operator.ABS | Operator.LEAST | Operator.GREATEST | Operator.COALESCE:
             return call(operation.operator.name, *operands)
         case Operator.CASE:
@@ -67,13 +92,79 @@ def _operation(operation: Operation, operands: list[Sql], engine: Engine) -> Sql
             return syntax.either(operands)
         case Operator.NOT:
             return syntax.negated(first)
+    return binary(_BINARY[operation.operator], *operands)
+
+
+def _of_numbers(sign: Operator, operands: list[Sql], engine: Engine) -> Sql | None:
+    """A guard goes inside its function: an engine may work out a constant in a branch that no row takes."""
+    first = operands[0]
+    match sign:
+        case Operator.DIVIDE:
+            return binary(exp.Div, first, call("NULLIF", operands[1], double(0)))
+        case Operator.MODULO:
+            times = engine.floor(binary(exp.Div, call("ABS", first), operands[1]))
+            signed = binary(exp.Mul, cast(call("SIGN", first), "DOUBLE"), times)
+            return binary(exp.Sub, first, binary(exp.Mul, operands[1], signed))
+        case Operator.FLOOR:
+            return engine.floor(first)
+        case Operator.SQRT:
+            return call("SQRT", case((binary(exp.GTE, first, double(0)), first)))
+        case Operator.LN | Operator.LOG10:
+            return call(sign.name, case((binary(exp.GT, first, double(0)), first)))
+        case Operator.EXP:
+            tiny = binary(exp.LT, first, double(-LARGEST_EXPONENT))
+            power = call("EXP", _within(first, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+            return case((tiny, double(0)), otherwise=power)
+    return None
+
+
+def _of_dates(sign: Operator, operands: list[Sql], engine: Engine) -> Sql | None:
+    first = operands[0]
+    match sign:
         case Operator.YEAR | Operator.MONTH | Operator.DAY:
-            return cast(_date_part(operation.operator.name, first), "DOUBLE")
+            return cast(_date_part(sign.name, first), "DOUBLE")
         case Operator.PERIOD:
             return _period_start(first, cast(operands[1], "INT"))
-        case Operator.SUBSTRING:
-            return call("SUBSTR", first, *(cast(position, "INT") for position in operands[1:]))
-    return binary(_BINARY[operation.operator], *operands)
+        case Operator.DAYS if engine.dialect == "spark":
+            return cast(call("UNIX_DATE", first), "DOUBLE")
+        case Operator.DAYS:
+            return cast(binary(exp.Sub, first, syntax.date(EPOCH)), "DOUBLE")
+        case Operator.DATE_AT:
+            days = _within(first, (datetime.date.min - EPOCH).days, (datetime.date.max - EPOCH).days)
+            return binary(exp.Add, syntax.date(EPOCH), cast(call("FLOOR", days), "INT"))
+        case Operator.MONTH_AT:
+            months = _within(first, 12 * datetime.MINYEAR, 12 * datetime.MAXYEAR + 11)
+            year = cast(call("FLOOR", binary(exp.Div, months, double(12))), "INT")
+            one, twelve = exp.Literal.number(1), exp.Literal.number(12)
+            month = binary(exp.Add, binary(exp.Mod, cast(months, "INT"), twelve), one)
+            return call("MAKE_DATE", year, month, one)
+    return None
+
+
+def _of_text(sign: Operator, operands: list[Sql], engine: Engine) -> Sql | None:
+    first = operands[0]
+    match sign:
+        case Operator.SUBSTRING | Operator.RIGHT:
+            function = "RIGHT" if sign is Operator.RIGHT else "SUBSTR"
+            return call(function, first, *(cast(position, "INT") for position in operands[1:]))
+        case Operator.CONCAT:
+            return engine.as_text(functools.reduce(functools.partial(binary, exp.DPipe), operands))
+        case Operator.UPPER | Operator.LOWER:
+            return translated(engine, first, UPPER_CASE if sign is Operator.UPPER else LOWER_CASE)
+        case Operator.LENGTH:
+            return cast(call("LENGTH", first), "DOUBLE")
+        case Operator.TRIM:
+            return engine.trim(first, " ")
+        case Operator.REPLACE:
+            return call("REPLACE", *operands)
+        case Operator.DIGITS:
+            whole = call("FLOOR", _within(first, -LARGEST_DIGITS, LARGEST_DIGITS))
+            return engine.as_text(cast(whole, "BIGINT"))
+    return None
+
+
+def _within(value: Sql, low: float, high: float) -> Sql:
+    return case((syntax.between(value, double(low), double(high)), value))
 
 
 def _date_part(part: str, day: Sql) -> Sql:

@@ -8,17 +8,20 @@ interval holds every ratio that the noise could explain (Fieller's method).
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from leakspan.core.rounding import exact
 from leakspan.statistics.aggregates import Parts
-from leakspan.statistics.measures import Count, Measure, Moments, Quantile, Total
+from leakspan.statistics.expressions import number
+from leakspan.statistics.measures import Count, Measure, Moments, Quantile, Split, Total
 from leakspan.statistics.plan import Aggregate, Statistic
 from leakspan.statistics.pricing import Noise, half_width
 from leakspan.statistics.ranges import Grid
 
 # A variance's interval also needs ones for the mean and for the count. These are their shares of α.
 _ALPHA_FOR_MEAN, _ALPHA_FOR_COUNT = 0.1, 0.02
+_ALPHA_FOR_UNUSUAL = 0.001
 _CENTRES_TRIED = 9
 
 
@@ -45,9 +48,58 @@ def estimate(
             return _on_grid(
                 parts[0] / fineness, half_width(noise, alpha) / fineness, grid.step, fineness == 1
             )
+        case Split():
+            return _from_cells(aggregate, measure, noise, parts, alpha, whole_rows)
         case Quantile():
             return _quantile(measure.grid, aggregate.grid or measure.grid, *parts)
     return _FromMoments(measure, noise, parts, alpha).estimate(aggregate, whole_rows)
+
+
+def pooled(
+    aggregate: Aggregate,
+    measure: Measure,
+    noise: Noise,
+    groups: Sequence[Parts],
+    alpha: float,
+    *,
+    whole_rows: bool,
+) -> Estimate:
+    """The figure of several groups together. A count or a sum is exactly the total of theirs, as rounded."""
+    together = replace(noise, draws=noise.draws * len(groups)) if groups[1:] else noise
+    parts = tuple(map(sum, zip(*groups, strict=True)))
+    figure = estimate(aggregate, measure, together, parts, alpha, whole_rows=whole_rows)
+    if len(groups) == 1 or aggregate.statistic not in (Statistic.COUNT, Statistic.SUM):
+        return figure
+    values = [
+        estimate(aggregate, measure, noise, each, alpha, whole_rows=whole_rows).value for each in groups
+    ]
+    total = sum(map(exact, values), Fraction(0))
+    return _around(int(total) if isinstance(figure.value, int) else float(total), figure)
+
+
+def _from_cells(
+    aggregate: Aggregate, split: Split, noise: Noise, parts: Parts, alpha: float, whole_rows: bool
+) -> Estimate:
+    """The interval counts every cell. The value leaves out an unusual one that noise alone could explain.
+
+    So "yes" and "no" add up to all rows, unless there is evidence of rows with neither.
+    """
+    plain, cells = next((plain, cells) for member, plain, cells in split.members if member == aggregate)
+    size = split.inner.reach.parts
+    held = {cell: parts[cell * size : (cell + 1) * size] for cell in cells}
+    quiet = half_width(replace(noise, draws=noise.draws * size), _ALPHA_FOR_UNUSUAL)
+    shown = [each for cell, each in held.items() if cell not in split.unusual or sum(each) > quiet]
+    inner: Measure = split.inner
+    if isinstance(inner, Count):
+        inner = Total(number(1), Grid(Fraction(1), 0, 1), inner.max_rows, split.weight, clamped=False)
+    figure = pooled(plain, inner, noise, list(held.values()), alpha, whole_rows=whole_rows)
+    if len(shown) in (0, len(held)):
+        return figure
+    return _around(pooled(plain, inner, noise, shown, alpha, whole_rows=whole_rows).value, figure)
+
+
+def _around(value: float, figure: Estimate) -> Estimate:
+    return Estimate(value, min(value, figure.low), max(value, figure.high))
 
 
 def _on_grid(steps: float, margin: float, step: Fraction, inward: bool) -> Estimate:
@@ -58,8 +110,8 @@ def _on_grid(steps: float, margin: float, step: Fraction, inward: bool) -> Estim
     return Estimate(*(_plain(each * step, step) for each in (value, low, high)))
 
 
-def _plain(number: Fraction, step: Fraction) -> float:
-    return int(number) if step.denominator == 1 else float(number)
+def _plain(value: Fraction, step: Fraction) -> float:
+    return int(value) if step.denominator == 1 else float(value)
 
 
 def _quantile(grid: Grid, fine: Grid, value: int, low: int, high: int) -> Estimate:

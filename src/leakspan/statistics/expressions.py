@@ -10,6 +10,19 @@ from leakspan.statistics import limits
 
 Value: TypeAlias = float | str | datetime.date | bool | None
 
+# The columns of a noisy result have names that start with this.
+SLOT = "slot "
+EPOCH = datetime.date(1970, 1, 1)
+LARGEST_DIGITS = 1e15
+# Within ±69, an exponential stays within the 1e±30 of any other number.
+LARGEST_EXPONENT = 69
+# Engines disagree on Unicode's cases, so ours is a table: Latin with its accents, Greek and Cyrillic.
+_LETTERS = map(chr, (*range(0x61, 0x17F), *range(0x3AC, 0x3CF), *range(0x430, 0x460)))
+UPPER_CASE = {
+    small: small.upper() for small in _LETTERS if small != small.upper() and small.upper().lower() == small
+}
+LOWER_CASE = {capital: small for small, capital in UPPER_CASE.items()}
+
 
 class Kind(StrEnum):
     NUMBER = "a number"
@@ -24,6 +37,12 @@ class Operator(Enum):
     MULTIPLY = auto()
     DIVIDE = auto()
     """Null when the divisor is 0."""
+    MODULO = auto()
+    """The remainder, with the dividend's sign. The divisor is a constant above 0."""
+    SQRT = auto()
+    LN = auto()
+    LOG10 = auto()
+    EXP = auto()
     FLOOR = auto()
     ABS = auto()
     LEAST = auto()
@@ -48,6 +67,32 @@ class Operator(Enum):
     """The first day of a date's month, quarter or year. Operands: the date, then 1, 3 or 12."""
     SUBSTRING = auto()
     """Operands: the text, then the start and the length as constants."""
+    DAYS = auto()
+    """A date as the days since `EPOCH`."""
+    DATE_AT = auto()
+    """The inverse of DAYS. Null outside the years 1 to 9999."""
+    MONTH_AT = auto()
+    """The first day of the month numbered 12·year + month − 1. Null outside the years 1 to 9999."""
+    RIGHT = auto()
+    CONCAT = auto()
+    """Null if any operand is."""
+    UPPER = auto()
+    LOWER = auto()
+    LENGTH = auto()
+    TRIM = auto()
+    REPLACE = auto()
+    DIGITS = auto()
+    """A whole number as text. Null beyond `LARGEST_DIGITS`."""
+
+
+# How many times the SQL of an operator names an operand, on the engine where that is most.
+_COPIES = {
+    **dict.fromkeys((Operator.PERIOD, Operator.SQRT, Operator.LN, Operator.LOG10), 2),
+    **dict.fromkeys((Operator.DATE_AT, Operator.DIGITS), 2),
+    **dict.fromkeys((Operator.FLOOR, Operator.EXP), 3),
+    Operator.MONTH_AT: 4,
+    Operator.MODULO: 5,
+}
 
 
 @dataclass(frozen=True)
@@ -73,9 +118,7 @@ class Operation:
     """The number of nodes once compiled. Shared operands would otherwise let it grow exponentially."""
 
     def __post_init__(self) -> None:
-        # Spark's floor names its operand three times, and a period twice.
-        copies = {Operator.FLOOR: 3, Operator.PERIOD: 2}.get(self.operator, 1)
-        size = 1 + copies * sum(operand.size for operand in self.operands)
+        size = 1 + _COPIES.get(self.operator, 1) * sum(operand.size for operand in self.operands)
         limits.OPERATIONS.check(size, "Simplify it.")
         object.__setattr__(self, "size", size)
 
@@ -108,9 +151,25 @@ def only_if(test: Expression, value: Expression) -> Operation:
     return Operation(Operator.CASE, (test, value, Constant(None, value.kind)), value.kind)
 
 
-def columns_of(expression: Expression) -> Iterator[str]:
-    if isinstance(expression, ColumnRef):
-        yield expression.name
-    elif isinstance(expression, Operation):
+def conjuncts(test: Expression | None) -> Iterator[Expression]:
+    if isinstance(test, Operation) and test.operator is Operator.AND:
+        for term in test.operands:
+            yield from conjuncts(term)
+    elif test is not None:
+        yield test
+
+
+def all_of(*tests: Expression | None) -> Expression | None:
+    terms = [test for test in tests if test is not None]
+    return condition(Operator.AND, *terms) if terms[1:] else next(iter(terms), None)
+
+
+def nodes_of(expression: Expression) -> Iterator[Expression]:
+    yield expression
+    if isinstance(expression, Operation):
         for operand in expression.operands:
-            yield from columns_of(operand)
+            yield from nodes_of(operand)
+
+
+def columns_of(expression: Expression) -> Iterator[str]:
+    return (node.name for node in nodes_of(expression) if isinstance(node, ColumnRef))

@@ -1,61 +1,113 @@
-"""Post-processing: figures from the noisy measures, then HAVING, ORDER BY and LIMIT on those figures."""
+"""Post-processing: figures from the noisy measures, formulas of them, then HAVING, ORDER BY and LIMIT."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import polars as pl
-from sqlglot import exp
 
-from leakspan.statistics.compiling import compiled
-from leakspan.statistics.estimates import Estimate, estimate
+from leakspan.statistics.composition import Composition
+from leakspan.statistics.estimates import Estimate, pooled
+from leakspan.statistics.evaluating import evaluated
 from leakspan.statistics.expressions import Kind, Value
-from leakspan.statistics.noising import Noisy
-from leakspan.statistics.plan import Plan, Shown, slot_name
-from leakspan.statistics.pricing import Mechanism
-from leakspan.statistics.rescaling import rescaled
-from leakspan.tables.engines.duck import open_batches
-from leakspan.tables.engines.syntax import select
+from leakspan.statistics.formulas import combined, plain_values
+from leakspan.statistics.noising import ALPHA, Noisy
+from leakspan.statistics.plan import Figure, GroupKey, Query, Select, slot_name
 
 Cell: TypeAlias = Value | Estimate
 
 FRAME_TYPES = {Kind.NUMBER: pl.Float64, Kind.TEXT: pl.String, Kind.DATE: pl.Date, Kind.CONDITION: pl.Boolean}
 
 
-def finish(mechanism: Mechanism, noisy: Noisy) -> list[list[Cell]]:
-    """The rows of the answer, with one cell for each of the plan's `shown` columns."""
-    plan = mechanism.plan
-    whole_rows = plan.schema.person is None
-    figures = []
-    for aggregate, measure in zip(plan.aggregates, mechanism.sources, strict=True):
-        noise, groups = mechanism.noises[measure], noisy.parts[measure]
-        figures.append(
-            [estimate(aggregate, measure, noise, each, noisy.alpha, whole_rows=whole_rows) for each in groups]
+@dataclass(frozen=True)
+class Answered:
+    """A plan's published groups, and `estimate(position of an aggregate, position of a group, α)`."""
+
+    keys: Sequence[GroupKey]
+    estimate: Callable[[int, int, float], Estimate]
+
+
+def finish(
+    composition: Composition, noisy: Sequence[Noisy], *, simultaneous: bool = False
+) -> list[list[Cell]]:
+    """The rows of the answer, from the noisy measures of each part."""
+    query = composition.query
+    answered = [_answered(composition, noisy, plan, simultaneous) for plan in range(len(query.plans))]
+    return answer_rows(query, answered, query.alpha(ALPHA, simultaneous))
+
+
+def answer_rows(query: Query, answered: Sequence[Answered], alpha: float) -> list[list[Cell]]:
+    """The rows of the answer, with one cell for each heading. `answered` has an entry for each plan."""
+    rows = [row for select in query.selects for row in _rows(query, select, answered, alpha)]
+    # A sort is stable, so the last term goes first.
+    for position, ordering in reversed(list(enumerate(query.order))):
+        known = [row for row in rows if row[1][position] is not None]
+        known.sort(key=lambda row: row[1][position], reverse=ordering.descending)
+        nulls = [row for row in rows if row[1][position] is None]
+        rows = nulls + known if ordering.nulls_first else known + nulls
+    return [cells for cells, _ in rows[query.offset :][: query.limit]]
+
+
+def _rows(
+    query: Query, select: Select, answered: Sequence[Answered], alpha: float
+) -> Iterator[tuple[list[Cell], list[Any]]]:
+    """The rows that pass HAVING, each with the values that it is sorted by."""
+
+    def column(figure: Figure, level: float) -> Callable[[GroupKey], Estimate]:
+        answer, position = answered[figure.plan], query.plans[figure.plan].aggregates.index(figure.aggregate)
+        places = {key: at for at, key in enumerate(answer.keys)}
+        estimate = functools.cache(lambda at: answer.estimate(position, at, level))
+        return lambda key: estimate(places[tuple(key[at] for at in figure.keys)])
+
+    # A formula of k figures needs each at α/k.
+    terms = [max(1, len(select.figures_in(formula))) for formula in select.shown]
+    columns = {count: [column(figure, alpha / count) for figure in select.figures] for count in set(terms)}
+    names = list(map(slot_name, range(select.width + len(select.figures))))
+    for key in answered[select.plan].keys:
+        slots = {
+            count: dict(zip(names, [*key, *(each(key) for each in figures)], strict=True))
+            for count, figures in columns.items()
+        }
+        values = plain_values(slots[terms[0]])
+        if select.having is None or evaluated(select.having, values):
+            cells = [
+                combined(formula, slots[count]) if heading.is_figure else evaluated(formula, values)
+                for formula, count, heading in zip(select.shown, terms, query.headings, strict=True)
+            ]
+            yield cells, [evaluated(term, values) for term in select.order]
+
+
+def _answered(
+    composition: Composition, noisy: Sequence[Noisy], position: int, simultaneous: bool
+) -> Answered:
+    plan = composition.query.plans[position]
+    homes = [composition.home(Figure(position, aggregate, ())) for aggregate in plan.aggregates]
+    keys = noisy[homes[0]].keys if plan.group_count is None else list(plan.public_groups())
+    figures = len(keys) * len(plan.aggregates) if simultaneous else 1
+    # For each group of this plan, the measured groups that it is made of.
+    members: dict[int, dict[GroupKey, list[int]]] = {home: defaultdict(list) for home in homes}
+    for home, groups in members.items():
+        places = [composition.parts[home].plan.keys.index(key) for key in plan.keys]
+        for at, key in enumerate(noisy[home].keys):
+            groups[tuple(key[place] for place in places)].append(at)
+    sources = [
+        composition.parts[home].source_of(each) for home, each in zip(homes, plan.aggregates, strict=True)
+    ]
+    noises = [composition.parts[home].noises[each] for home, each in zip(homes, sources, strict=True)]
+    parts = [noisy[home].parts[each] for home, each in zip(homes, sources, strict=True)]
+
+    def estimate(which: int, group: int, alpha: float) -> Estimate:
+        held = [parts[which][at] for at in members[homes[which]][keys[group]]]
+        whole_rows = plan.schema.person is None
+        return pooled(
+            plan.aggregates[which],
+            sources[which],
+            noises[which],
+            held,
+            alpha / figures,
+            whole_rows=whole_rows,
         )
-    rows: list[list[Cell]] = [[*key, *cells] for key, *cells in zip(noisy.keys, *figures, strict=True)]
-    if plan.having is not None or plan.order:
-        rows = [rows[position] for position in _kept_in_order(plan, rows)]
-    return [[_cell(row, column) for column in plan.shown] for row in rows[plan.offset :][: plan.limit]]
 
-
-def _cell(row: Sequence[Cell], column: Shown) -> Cell:
-    cell = row[column.slot]
-    return rescaled(cell, column.formula) if isinstance(cell, Estimate) else cell
-
-
-def _kept_in_order(plan: Plan, rows: Sequence[Sequence[Cell]]) -> list[int]:
-    kinds = [*(key.value.kind for key in plan.keys), *[Kind.NUMBER] * len(plan.aggregates)]
-    layout = {slot_name(slot): FRAME_TYPES[kind] for slot, kind in enumerate(kinds)}
-    values = [[float(cell.value) if isinstance(cell, Estimate) else cell for cell in row] for row in rows]
-    frame = pl.DataFrame(values, layout, orient="row").with_row_index("position")
-    with open_batches(lambda: iter([frame])) as engine:
-        columns = {name: engine.column(name) for name in frame.columns}
-        statement = select(engine.table, kept=columns["position"])
-        if plan.having is not None:
-            statement = statement.where(compiled(plan.having, columns, engine))
-        order = [
-            exp.Ordered(
-                this=compiled(term.value, columns, engine), desc=term.descending, nulls_first=term.nulls_first
-            )
-            for term in plan.order
-        ]
-        return engine.run(statement.order_by(*order, exp.column("kept"))).to_series().to_list()
+    return Answered(keys, estimate)

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from leakspan.core.errors import InputError
 from leakspan.statistics.expressions import (
+    SLOT,
     ColumnRef,
     Constant,
     Expression,
@@ -46,8 +47,15 @@ def converted(expression: Expression, kind: Kind, where: exp.Expr) -> Expression
         case _, Kind.NUMBER if expression.kind is Kind.CONDITION:
             branches = (expression, number(1), condition(Operator.NOT, expression), number(0))
             return Operation(Operator.CASE, (*branches, Constant(None, kind)), kind)
-    origin = f"the schema makes {expression.name!r}" if isinstance(expression, ColumnRef) else "it is given"
-    raise InputError(f"{quoted(where)} needs {kind}, but {origin} {expression.kind}.")
+    named = isinstance(expression, ColumnRef) and not expression.name.startswith(SLOT)
+    origin = (
+        f"the schema makes {expression.name!r}"
+        if named and isinstance(expression, ColumnRef)
+        else "it is given"
+    )
+    label = isinstance(expression, Constant) and expression.kind is Kind.TEXT
+    advice = " To put a label among numbers, write CAST(key AS TEXT)." if label else ""
+    raise InputError(f"{quoted(where)} needs {kind}, but {origin} {expression.kind}.{advice}")
 
 
 def unified(expressions: Sequence[Expression], where: exp.Expr) -> tuple[Expression, ...]:

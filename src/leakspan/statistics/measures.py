@@ -22,7 +22,7 @@ from leakspan.statistics.ranges import Grid, grid_over
 
 # A row weighs at least this many units, so that scaling a person's rows down loses next to nothing.
 _UNITS_PER_ROW = 2**32
-_QUANTILE_STEPS = 10_000
+QUANTILE_STEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,51 @@ class Quantile:
         return Reach(-self.max_rows * below, self.max_rows * (self.share.denominator - below))
 
 
-Measure: TypeAlias = Count | Total | Moments | Quantile
+@dataclass(frozen=True)
+class Split:
+    """The `inner` measure in each of several `cells`. A row gives its weight to the one that `cell` numbers.
+
+    So it moves all the cells together no more than it moves `inner`. If rows are `scaled`, a person's rows in
+    all the cells share the one limit. `members` has each aggregate, its form without a filter, and the cells
+    that it adds up. Only a null or an unlisted value puts a row in one of the `unusual` cells.
+    """
+
+    tag: ClassVar[str] = "split"
+    cell: Expression
+    cells: int
+    inner: Count | Moments
+    scaled: bool
+    members: tuple[tuple[Aggregate, Aggregate, tuple[int, ...]], ...]
+    unusual: frozenset[int]
+
+    @property
+    def value(self) -> Expression | None:
+        return self.inner.value
+
+    @property
+    def max_rows(self) -> int:
+        return self.inner.max_rows
+
+    @property
+    def weight(self) -> int:
+        if isinstance(self.inner, Moments):
+            return self.inner.weight
+        return _UNITS_PER_ROW if self.scaled else 1
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(0, self.max_rows * self.weight, self.cells * self.inner.reach.parts)
+
+
+Summed: TypeAlias = Count | Total | Moments | Split
+Measure: TypeAlias = Summed | Quantile
 
 HEADCOUNT = Count(None, 1)
 
 
-def choose_measures(plan: Plan, bounding: Bounding) -> tuple[Measure, ...]:
+def choose_measures(
+    plan: Plan, bounding: Bounding, quantile_steps: int = QUANTILE_STEPS
+) -> tuple[Measure, ...]:
     """For each aggregate, the measure that answers it. Aggregates of one value share one where they can."""
     moments = _shared_moments(plan, bounding)
     chosen: list[Measure] = []
@@ -132,7 +171,9 @@ def choose_measures(plan: Plan, bounding: Bounding) -> tuple[Measure, ...]:
             ]
             chosen.append(sharing[0] if sharing else Count(value, bounding.max_rows))
         elif aggregate.share is not None:
-            chosen.append(Quantile(value, _coarsened(grid), bounding.max_rows, aggregate.share))
+            chosen.append(
+                Quantile(value, _coarsened(grid, quantile_steps), bounding.max_rows, aggregate.share)
+            )
         elif statistic is Statistic.SUM and (bounding.clamp_totals or value not in moments):
             chosen.append(total(plan, value, grid, bounding))
         else:
@@ -163,8 +204,8 @@ def _shared_moments(plan: Plan, bounding: Bounding) -> dict[Expression, Moments]
     return moments
 
 
-def _coarsened(grid: Grid) -> Grid:
+def _coarsened(grid: Grid, most: int) -> Grid:
     """The grid itself, or one of 1, 2 or 5 times a power of ten of its steps, to keep histograms small."""
-    power = 10 ** max(0, math.floor(math.log10(grid.width / _QUANTILE_STEPS)))
-    factor = next(lead * power for lead in (1, 2, 5, 10) if grid.width <= lead * power * _QUANTILE_STEPS)
+    power = 10 ** max(0, math.floor(math.log10(grid.width / most)))
+    factor = next(lead * power for lead in (1, 2, 5, 10) if grid.width <= lead * power * most)
     return grid_over(grid.low * grid.step, grid.high * grid.step, factor * grid.step)

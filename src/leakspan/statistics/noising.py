@@ -27,11 +27,16 @@ class Noisy:
 
 
 def add_noise(
-    mechanism: Mechanism, exact: Aggregates, randomness: Randomness, *, simultaneous: bool = False
+    mechanism: Mechanism,
+    exact: Aggregates,
+    randomness: Randomness,
+    *,
+    simultaneous: bool = False,
+    alpha: float = ALPHA,
 ) -> Noisy:
     kept = _selected(mechanism, exact, randomness)
     figures = len(kept) * len(mechanism.plan.aggregates)
-    alpha = ALPHA / max(1, figures) if simultaneous else ALPHA
+    alpha = alpha / max(1, figures) if simultaneous else alpha
     parts: dict[Measure, list[Parts]] = {}
     for measure, noise in mechanism.noises.items():
         if isinstance(measure, Quantile):

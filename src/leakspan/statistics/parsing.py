@@ -1,8 +1,9 @@
-"""From the user's SQL to a `Plan`. Whatever a plan cannot express is refused, with the reason."""
+"""From the user's SQL to a closed `Query`. Whatever it cannot express is refused, with the reason."""
 
+import itertools
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 import sqlglot
@@ -10,47 +11,50 @@ from sqlglot import exp
 
 from leakspan.core.errors import InputError
 from leakspan.statistics import limits
-from leakspan.statistics.expressions import (
-    ColumnRef,
-    Constant,
-    Expression,
-    Kind,
-    Operation,
-    Operator,
-    columns_of,
+from leakspan.statistics.expressions import Constant, Expression, Kind, all_of, columns_of
+from leakspan.statistics.formulas import require_interval
+from leakspan.statistics.functions import holds_aggregate
+from leakspan.statistics.kinds import unified
+from leakspan.statistics.others import OtherTables
+from leakspan.statistics.plan import Heading, Ordering, Query, Select, slot_name
+from leakspan.statistics.quoting import DIALECT, column_name, quoted, require_only
+from leakspan.statistics.ranges import check_magnitude
+from leakspan.statistics.relations import TABLE, LookUp, stages_of
+from leakspan.statistics.scopes import qualified, starred
+from leakspan.statistics.selecting import Grouping, Plans, grouping_sets, raw_rows
+from leakspan.statistics.sources import (
+    Definition,
+    MixesPeople,
+    SourceReader,
+    defined,
+    definitions,
+    position_of,
+    renamed,
 )
-from leakspan.statistics.functions import read_aggregate
-from leakspan.statistics.kinds import schema_column
-from leakspan.statistics.plan import Aggregate, Key, Ordering, Plan, Shown, slot_name
-from leakspan.statistics.quoting import DIALECT, quoted, spelt
-from leakspan.statistics.ranges import check_magnitude, public_values
-from leakspan.statistics.rescaling import is_rescaling
-from leakspan.statistics.translation import Translator, require_only
+from leakspan.statistics.translation import Translator
 from leakspan.tables.schema import Schema
 
-TABLE = "data"
-
 _FORM = f"SELECT keys and aggregates FROM {TABLE} [WHERE …] [GROUP BY …] [HAVING …] [ORDER BY …] [LIMIT …]"
-_CLAUSES = ("expressions", "from_", "where", "group", "having", "order", "limit", "offset")
-_REFUSED_CLAUSES = {
-    "joins": "A join could multiply one person's rows, or mix them with another's",
-    "with_": "WITH is a subquery, which could make one person's rows depend on another's",
-    "distinct": "SELECT DISTINCT would show raw values; use GROUP BY with a count",
-}
+_ENDING = ("order", "limit", "offset")
+_CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "with_", *_ENDING)
 
 
-def parse(sql: str, schema: Schema) -> Plan:
+def parse_query(sql: str, schema: Schema, others: OtherTables | None = None) -> Query:
     try:
-        plan = _Parser(_statement(sql), schema).plan()
+        query = _Parser(schema, others or OtherTables()).query(_statement(sql))
     except RecursionError:
         raise InputError("The query is nested too deeply. Simplify it.") from None
-    for expression in (*plan.expressions, *(column.formula for column in plan.shown)):
-        check_magnitude(expression)
-    limits.PUBLIC_GROUPS.check(plan.group_count or 0, "Group by fewer or coarser keys.")
-    return plan
+    except OverflowError:
+        raise InputError("An expression has so many factors that it could overflow. Simplify it.") from None
+    for part in [plan.expressions for plan in query.plans] + [each.expressions for each in query.selects]:
+        for expression in part:
+            check_magnitude(expression)
+    groups = sum(plan.group_count or 0 for plan in query.plans)
+    limits.PUBLIC_GROUPS.check(groups, "Group by fewer or coarser keys.")
+    return query
 
 
-def _statement(sql: str) -> exp.Select:
+def _statement(sql: str) -> exp.Expr:
     if not isinstance(sql, str):
         raise InputError(f"The query must be text, not {type(sql).__name__}.")
     limits.SQL_CHARACTERS.check(len(sql))
@@ -62,202 +66,189 @@ def _statement(sql: str) -> exp.Select:
         fault: Any = next(iter(getattr(error, "errors", [])), {})
         where = f" near {fault['highlight']!r}, on line {fault['line']}" if fault.get("highlight") else ""
         raise InputError(f"The query is not valid SQL{where}. Write: {_FORM}.") from None
-    if len(statements) != 1 or not isinstance(statements[0], exp.Select):
-        raise InputError(f"A query is exactly one SELECT, with no UNION. Write: {_FORM}.")
-    select = statements[0]
-    for clause, content in select.args.items():
-        if content and clause not in _CLAUSES:
-            reason = _REFUSED_CLAUSES.get(clause, f"{clause.strip('_').upper()} is not supported")
-            raise InputError(f"{reason}. Write: {_FORM}.")
-    return select
-
-
-def _table_names(select: exp.Select) -> set[str]:
-    """What a column may be prefixed with."""
-    table = select.args["from_"].this if select.args.get("from_") else None
-    named = isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)
-    if table is None or not named or table.name.lower() != TABLE or table.alias_column_names:
-        raise InputError(
-            f"A query reads the one table it is given, as FROM {TABLE}: no other table, file or subquery."
-        )
-    require_only(table, "this", "alias")
-    return {"", TABLE, table.alias.lower()}
+    if len(statements) != 1 or not isinstance(statements[0], exp.Select | exp.SetOperation):
+        raise InputError(f"A query is exactly one SELECT, or several joined by UNION ALL. Write: {_FORM}.")
+    return statements[0]
 
 
 class _Parser:
-    """Expressions are read in two scopes: a row of the table, and a row of the noisy result."""
+    def __init__(self, schema: Schema, others: OtherTables) -> None:
+        self._schema, self._others = schema, others
+        self._plans = Plans()
+        self._selects = itertools.count(1)
 
-    def __init__(self, select: exp.Select, schema: Schema) -> None:
-        self._select, self._schema = select, schema
-        self._tables = _table_names(select)
-        self._rows = Translator(schema, self._in_row)
-        self._results = Translator(schema, self._in_result)
-        self._aliases = {item.alias.lower(): item.this for item in select.expressions if item.alias}
-        self._keys: list[Expression] = []
-        self._aggregates: list[Aggregate] = []
-        self._shown: list[Shown] = []
-
-    def plan(self) -> Plan:
-        clauses = self._select.args
-        where = self._rows.expression(clauses["where"].this, Kind.CONDITION) if clauses.get("where") else None
-        self._keys = list(dict.fromkeys(map(self._key, self._grouping())))
-        self._shown = [self._column(item) for item in self._select.expressions]
-        self._check_shown()
-        having = clauses.get("having") and self._results.expression(clauses["having"].this, Kind.CONDITION)
-        order = tuple(map(self._ordering, clauses["order"].expressions if clauses.get("order") else ()))
-        keys = tuple(self._with_values(key, where) for key in self._keys)
-        offset, limit = self._row_count("offset") or 0, self._row_count("limit")
-        aggregates, shown = tuple(self._aggregates), tuple(self._shown)
-        return Plan(self._schema, where, keys, aggregates, shown, having, order, offset, limit)
-
-    def _grouping(self) -> list[exp.Expr]:
-        group = self._select.args.get("group")
-        if group is None:
-            return []
-        require_only(group, "expressions", "all")
-        nodes: list[exp.Expr] = group.expressions
-        if group.args.get("all"):
-            items = (item.unalias() for item in self._select.expressions)
-            nodes = [item for item in items if not self._holds_aggregate(item)]
-        limits.KEYS.check(len(nodes))
-        return nodes
-
-    def _holds_aggregate(self, node: exp.Expr) -> bool:
-        return any(read_aggregate(part, self._rows, self._schema) for part in node.walk())
-
-    def _key(self, node: exp.Expr) -> Expression:
-        columns = {name.lower() for name in self._schema.columns}
-        if isinstance(node, exp.Literal) and node.is_number:
-            node = self._select.expressions[self._position(node)].unalias()
-        elif isinstance(node, exp.Column) and node.name.lower() not in columns:
-            node = self._aliases.get(node.name.lower(), node)
-        key = self._rows.expression(node)
-        if key == ColumnRef(self._schema.person or "", Kind.TEXT):
-            raise InputError(f"Grouping by {self._schema.person!r} would give one row a person: raw data.")
-        return key
-
-    def _position(self, node: exp.Expr) -> int:
-        positions = [str(position + 1) for position in range(len(self._select.expressions))]
-        if node.name not in positions:
-            raise InputError(
-                f"SELECT has no column at position {quoted(node)}. Count from 1 to {len(positions)}."
-            )
-        return positions.index(node.name)
-
-    def _column(self, item: exp.Expr) -> Shown:
-        node = item.unalias().unnest()
-        name = item.alias or (node.name if isinstance(node, exp.Column) else spelt(node))
-        slot = self._slot(node)
-        if slot is not None:
-            return Shown(name, slot, self._result_column(slot))
-        if not node.find(exp.Query, exp.Window) and self._holds_aggregate(node):
-            return self._rescaled_figure(name, node)
-        if not node.is_star:
-            self._rows.expression(node)
-        raise InputError(
-            f"{quoted(node)} would show raw rows. Add it to GROUP BY, or put it in an aggregate such as AVG."
+    def query(self, statement: exp.Expr) -> Query:
+        groupings = self._groupings(statement, {}, last=True)
+        names = [name for name, _ in groupings[0].outputs]
+        if any(len(each.outputs) != len(names) for each in groupings):
+            raise InputError("The SELECTs of a UNION ALL must have the same number of columns.")
+        for position in range(len(names)):
+            alike = unified([each.outputs[position][1] for each in groupings], statement)
+            for each, value in zip(groupings, alike, strict=True):
+                each.outputs[position] = names[position], value
+        terms = statement.args["order"].expressions if statement.args.get("order") else ()
+        selects = tuple(self._finished(each, terms, statement) for each in groupings)
+        for term, *values in zip(terms, *(select.order for select in selects), strict=True):
+            if all(isinstance(value, Constant) for value in values) and len(set(values)) == 1:
+                raise InputError(f"ORDER BY {quoted(term.this)} orders nothing. Name a column of the answer.")
+            unified(values, term)
+        headings = tuple(_heading(position, name, selects, groupings) for position, name in enumerate(names))
+        _require_distinct(headings)
+        order = tuple(
+            Ordering(bool(each.args.get("desc")), bool(each.args.get("nulls_first"))) for each in terms
         )
+        plans = tuple(self._plans.plans)
+        stages = [stage for plan in plans for stage in stages_of(plan.relation)]
+        used = dict.fromkeys(stage.table for stage in stages if isinstance(stage, LookUp))
+        lookups = {name: self._others.lookups[name].digest for name in used}
+        offset, limit = (self._row_count(statement, clause) for clause in ("offset", "limit"))
+        return Query(self._schema, plans, selects, headings, order, offset or 0, limit, lookups)
 
-    def _rescaled_figure(self, name: str, node: exp.Expr) -> Shown:
-        formula = Translator(self._schema, self._in_formula).expression(node)
-        if not is_rescaling(formula):
+    def _groupings(
+        self, node: exp.Expr, outer: Mapping[str, Definition], *, last: bool = False
+    ) -> list[Grouping]:
+        """The groupings whose rows `node` gives. Only the `last` query may cut its rows."""
+        limits.SELECTS.check(next(self._selects))
+        if not last and (node.args.get("limit") or node.args.get("offset")):
+            raise InputError("LIMIT and OFFSET apply to the whole answer. Move them to the end of the query.")
+        known = definitions(node, outer)
+        if isinstance(node, exp.Subquery):
+            require_only(node, "this")
+            return self._groupings(node.this, known)
+        if isinstance(node, exp.SetOperation):
+            if not isinstance(node, exp.Union) or node.args.get("distinct"):
+                raise InputError(
+                    f"{node.key.upper()} would compare noisy rows, which never match. Write UNION ALL."
+                )
+            require_only(node, "this", "expression", "with_", *_ENDING)
+            return [each for side in (node.this, node.expression) for each in self._groupings(side, known)]
+        if not isinstance(node, exp.Select):
+            raise InputError(f"{quoted(node)} is not a SELECT. Write: {_FORM}.")
+        if node.args.get("distinct"):
             raise InputError(
-                f"{quoted(node)} would have no interval. One aggregate may be rounded or rescaled by plain "
-                "numbers. Write a ratio as a mean, as in 100 * AVG(x > 0), or select its two terms."
+                f"SELECT DISTINCT would show raw values; use GROUP BY with a count. Write: {_FORM}."
             )
-        slots = {slot_name(slot): slot for slot in range(len(self._keys) + len(self._aggregates))}
-        return Shown(name, slots[next(columns_of(formula))], formula)
-
-    def _check_shown(self) -> None:
-        slots = {column.slot for column in self._shown}
-        if not self._aggregates:
-            raise InputError("The query has no aggregate. Add one, such as COUNT(*).")
-        if not slots.issuperset(range(len(self._keys))):
-            raise InputError(
-                "Every GROUP BY expression must also be in SELECT, or rows cannot be told apart."
-            )
-        figures = [column.name for column in self._shown if column.slot >= len(self._keys)]
-        ends = [f"{name}_{end}" for name in figures for end in ("low", "high")]
-        name, times = Counter([*(column.name for column in self._shown), *ends]).most_common(1)[0]
-        if times > 1:
-            raise InputError(f"Two columns of the answer would be called {name!r}. Rename one with AS.")
-
-    def _slot(self, node: exp.Expr) -> int | None:
-        """The slot of a key or an aggregate. An aggregate not met before is added, and will be paid for."""
-        aggregate = read_aggregate(node, self._rows, self._schema)
-        if aggregate is not None:
-            if aggregate not in self._aggregates:
-                self._aggregates.append(aggregate)
-                limits.AGGREGATES.check(len(self._aggregates))
-            return len(self._keys) + self._aggregates.index(aggregate)
+        for clause, content in node.args.items():
+            if content and clause not in _CLAUSES:
+                raise InputError(f"{clause.strip('_').upper()} is not supported. Write: {_FORM}.")
         try:
-            return self._keys.index(self._rows.expression(node))
-        except ValueError:
-            return None
+            return self._aggregated(node, known)
+        except MixesPeople:
+            source = defined(node.args["from_"].this, known)
+            again = any(holds_aggregate(item, windows=False) for item in node.expressions)
+            if source is None or again or any(node.args.get(each) for each in ("joins", "group", "having")):
+                raise
+        return self._reworked(node, source)
 
-    def _in_row(self, node: exp.Expr) -> Expression | None:
-        if not isinstance(node, exp.Column):
-            return None
-        if node.table.lower() not in self._tables or node.db:
-            raise InputError(f"{quoted(node)} is not a column of {TABLE}.")
-        return schema_column(self._schema, node.name)
-
-    def _in_formula(self, node: exp.Expr) -> Expression | None:
-        if isinstance(node, exp.Column):
-            return self._in_row(node)
-        slot = self._slot(node) if read_aggregate(node, self._rows, self._schema) else None
-        return None if slot is None else self._result_column(slot)
-
-    def _in_result(self, node: exp.Expr) -> Expression | None:
-        if isinstance(node, exp.Literal):
-            return None
-        named = {column.name.lower(): column.formula for column in self._shown}
-        if isinstance(node, exp.Column) and not node.table and node.name.lower() in named:
-            return named[node.name.lower()]
-        slot = self._slot(node)
-        if slot is None and isinstance(node, exp.Column):
-            raise InputError(
-                f"HAVING and ORDER BY see only the noisy result, which has no {quoted(node)}. "
-                "Filter rows with WHERE."
+    def _aggregated(self, select: exp.Select, known: Mapping[str, Definition]) -> list[Grouping]:
+        scope = SourceReader(self._schema, self._others).scope(select, known)
+        sets = grouping_sets(select, scope)
+        every_key = dict.fromkeys(key.value for keys in sets for key in keys)
+        groupings = []
+        for keys in sets:
+            absent = tuple(value for value in every_key if all(key.value != value for key in keys))
+            each = Grouping(
+                scope, keys, absent, self._plans, len(sets) == 1, lambda node: self._scalar(node, known)
             )
-        return None if slot is None else self._result_column(slot)
+            for item in select.expressions:
+                node = (
+                    item.unalias().unnest()
+                    if not isinstance(item.unalias(), exp.Subquery)
+                    else item.unalias()
+                )
+                if node.is_star:
+                    raise raw_rows(node)
+                each.outputs.append((column_name(item), each.key_slot(node) or each.formula(node)))
+            _require_told_apart(each)
+            if having := select.args.get("having"):
+                each.having = each.formula(having.this, Kind.CONDITION, late=True)
+                _require_no_window(each)
+            groupings.append(each)
+        return groupings
 
-    def _result_column(self, slot: int) -> ColumnRef:
-        return ColumnRef(slot_name(slot), self._keys[slot].kind if slot < len(self._keys) else Kind.NUMBER)
+    def _reworked(self, select: exp.Select, source: Definition) -> list[Grouping]:
+        """A SELECT from statistics: it picks, filters and combines their noisy figures."""
+        groupings = self._groupings(source.query, source.seen)
+        names = [name for name, _ in groupings[0].outputs]
+        for each in groupings:
+            named = [(name, value) for name, (_, value) in zip(names, each.outputs, strict=False)]
+            each.columns, each.outputs = renamed(named, source), []
+            each.alone &= len(groupings) == 1
+            each.has_window = False
+            for item in select.expressions:
+                node = item.unalias()
+                each.outputs += (
+                    starred(each.columns, item) if item.is_star else [(column_name(item), each.formula(node))]
+                )
+            if where := select.args.get("where"):
+                each.having = all_of(each.having, each.formula(where.this, Kind.CONDITION))
+            if each.having is not None:
+                _require_no_window(each)
+        return groupings
 
-    def _ordering(self, term: exp.Ordered) -> Ordering:
-        require_only(term, "this", "desc", "nulls_first")
-        if isinstance(term.this, exp.Literal):
-            value = self._shown[self._position(term.this)].formula
-        else:
-            value = self._results.expression(term.this)
-        if isinstance(value, Constant):
-            raise InputError(f"ORDER BY {quoted(term.this)} orders nothing. Name a column of the answer.")
-        return Ordering(value, bool(term.args.get("desc")), bool(term.args.get("nulls_first")))
+    def _scalar(self, node: exp.Expr, known: Mapping[str, Definition]) -> Grouping:
+        inner, *others = self._groupings(node.this, known)
+        if others or inner.keys or len(inner.outputs) != 1 or inner.having is not None:
+            raise InputError(f"The subquery {quoted(node)} must give one figure, with no GROUP BY or HAVING.")
+        return inner
 
-    def _row_count(self, clause: str) -> int | None:
-        node = self._select.args.get(clause)
+    def _finished(self, grouping: Grouping, terms: Any, statement: exp.Expr) -> Select:
+        if isinstance(statement, exp.SetOperation):
+            grouping.columns = qualified(grouping.outputs)
+        order = tuple(_ordering(term, grouping) for term in terms)
+        shown = tuple(value for _, value in grouping.outputs)
+        plan = grouping.plan
+        if not self._plans.plans[plan].aggregates and (grouping.keys or not grouping.figures):
+            raise InputError("The query has no aggregate. Add one, such as COUNT(*).")
+        select = Select(plan, len(grouping.keys), tuple(grouping.figures), shown, grouping.having, order)
+        for name, value in grouping.outputs:
+            if select.figures_in(value):
+                require_interval(value, name)
+        return select
+
+    def _row_count(self, statement: exp.Expr, clause: str) -> int | None:
+        node = statement.args.get(clause)
         if node is None:
             return None
         require_only(node, "expression")
-        return self._rows.whole(node.expression, 0)
-
-    def _with_values(self, key: Expression, where: Expression | None) -> Key:
-        """A key's public values: those of the schema, narrowed or supplied by `key IN (…)` in WHERE."""
-        public = public_values(key, self._schema)
-        for term in _conjuncts(where):
-            if isinstance(term, Operation) and term.operator is Operator.IN and term.operands[0] == key:
-                listed = dict.fromkeys(each.value for each in term.operands[1:] if isinstance(each, Constant))
-                known = listed if public is None else public
-                public = tuple(value for value in known if value in listed and value is not None)
-        if public == ():
-            raise InputError("A GROUP BY expression has no possible value, so the answer would be empty.")
-        return Key(key, public)
+        return Translator(self._schema, lambda _: None).whole(node.expression, 0)
 
 
-def _conjuncts(where: Expression | None) -> Iterator[Expression]:
-    if isinstance(where, Operation) and where.operator is Operator.AND:
-        for term in where.operands:
-            yield from _conjuncts(term)
-    elif where is not None:
-        yield where
+def _ordering(term: exp.Ordered, grouping: Grouping) -> Expression:
+    require_only(term, "this", "desc", "nulls_first")
+    if isinstance(term.this, exp.Literal):
+        return grouping.outputs[position_of(term.this, len(grouping.outputs))][1]
+    return grouping.formula(term.this, late=True)
+
+
+def _require_told_apart(grouping: Grouping) -> None:
+    if not grouping.figures:
+        raise InputError("The query has no aggregate. Add one, such as COUNT(*).")
+    shown = {name for _, value in grouping.outputs for name in columns_of(value)}
+    if not shown.issuperset(map(slot_name, range(len(grouping.keys)))):
+        raise InputError("Every GROUP BY expression must also be in SELECT, or rows cannot be told apart.")
+
+
+def _require_no_window(grouping: Grouping) -> None:
+    if grouping.has_window:
+        raise InputError(
+            "After HAVING, a window would add up rows that their noise has picked. For a share of all rows, "
+            "divide by a subquery, such as (SELECT COUNT(*) FROM data)."
+        )
+
+
+def _heading(position: int, name: str, selects: tuple[Select, ...], groupings: list[Grouping]) -> Heading:
+    is_figure = any(select.figures_in(select.shown[position]) for select in selects)
+    kind = selects[0].shown[position].kind
+    hidden = any(key.public is None for each in groupings for key in each.keys)
+    rolled_up = any(
+        each.rolled_up and each.outputs[position][1] == Constant(None, kind) for each in groupings
+    )
+    return Heading(name, kind, is_figure, null_is_total=rolled_up and not hidden)
+
+
+def _require_distinct(headings: tuple[Heading, ...]) -> None:
+    ends = [f"{each.name}_{end}" for each in headings if each.is_figure for end in ("low", "high")]
+    name, times = Counter([*(each.name for each in headings), *ends]).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"Two columns of the answer would be called {name!r}. Rename one with AS.")

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
+from statistics import NormalDist
 
 from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Adjacency, Guarantee
@@ -27,6 +28,7 @@ from leakspan.mechanisms.noise import gaussian_half_width, laplace_half_width
 from leakspan.mechanisms.selection import key_threshold
 from leakspan.statistics.measures import (
     HEADCOUNT,
+    QUANTILE_STEPS,
     Bounding,
     Measure,
     Quantile,
@@ -34,10 +36,13 @@ from leakspan.statistics.measures import (
     choose_measures,
     sensitivity,
 )
-from leakspan.statistics.plan import Plan
+from leakspan.statistics.plan import Aggregate, Plan
+from leakspan.statistics.splitting import with_splits
 
 # A quantile is drawn three times: its value, and the two ends of its interval.
 QUANTILE_DRAWS = 3
+
+_SHARP_EPSILON, _FINE_STEPS = 100, 10**7
 
 
 class Law(StrEnum):
@@ -48,10 +53,14 @@ class Law(StrEnum):
 
 @dataclass(frozen=True)
 class Noise:
-    """`scale` is Laplace's scale, the Gaussian's σ, or 1/weight in the exponential mechanism."""
+    """`scale` is Laplace's scale, the Gaussian's σ, or 1/weight in the exponential mechanism.
+
+    A total of several noisy numbers has the sum of that many `draws`.
+    """
 
     law: Law
     scale: Fraction
+    draws: int = 1
 
     def epsilon(self, moved: Sensitivity) -> Fraction:
         """The pure ε, which Gaussian noise lacks. One draw of the exponential mechanism costs 2Δ·weight."""
@@ -75,7 +84,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Mechanism:
-    """A plan with its noise: the one object that is charged, run and attacked.
+    """A plan with its noise: what is measured in each group, and how noisily.
 
     `sources` holds the measure of each of the plan's aggregates, and `noises` one entry per measure.
     """
@@ -89,6 +98,9 @@ class Mechanism:
     epsilon: Fraction
     conversion_delta: Fraction
     """The δ at which ρ converts to ε, if there is Gaussian noise; otherwise 0."""
+
+    def source_of(self, aggregate: Aggregate) -> Measure:
+        return self.sources[self.plan.aggregates.index(aggregate)]
 
     def sensitivity(self, measure: Measure, adjacency: Adjacency) -> Sensitivity:
         return sensitivity(measure.reach, self.bounding.max_groups, self.plan.group_count, adjacency)
@@ -109,17 +121,39 @@ class Mechanism:
         return Guarantee(printed_above(cost.epsilon), printed_above(cost.delta), adjacency, unit)
 
 
+def measures_for(
+    plan: Plan, bounding: Bounding, sharing: bool, epsilon: Fraction = Fraction(0)
+) -> tuple[Measure, ...]:
+    if not sharing:
+        return choose_measures(plan, bounding)
+    # Where noise moves a quantile by far less than a row, its grid would be the larger error.
+    sharp = epsilon >= _SHARP_EPSILON * bounding.max_groups * bounding.max_rows * len(plan.aggregates)
+    return with_splits(
+        plan, bounding, choose_measures(plan, bounding, _FINE_STEPS if sharp else QUANTILE_STEPS)
+    )
+
+
 def price(
-    plan: Plan, bounding: Bounding, adjacency: Adjacency, epsilon: Fraction, delta: Fraction, law: Law
+    plan: Plan,
+    bounding: Bounding,
+    adjacency: Adjacency,
+    epsilon: Fraction,
+    delta: Fraction,
+    law: Law,
+    *,
+    sharing: bool = False,
 ) -> Mechanism:
-    """Split (`epsilon`, `delta`) evenly between the measures and, if keys are unknown, their selection."""
+    """Split (`epsilon`, `delta`) evenly between the measures and, if keys are unknown, their selection.
+
+    Without `sharing`, the measures are those that version 0.1.0 chose, and that its ledgers paid for.
+    """
     selecting, gaussian = plan.group_count is None, law is Law.GAUSSIAN
     if not delta and (selecting or gaussian):
         raise InputError(
             _NO_DELTA_FOR_KEYS if selecting else f"Gaussian noise needs a {option('delta')} above 0."
         )
     conversion_delta = delta / (1 + selecting) if gaussian else Fraction(0)
-    sources = choose_measures(plan, bounding)
+    sources = measures_for(plan, bounding, sharing, epsilon)
     measures = list(dict.fromkeys(sources))
     share = (largest_rho(epsilon, conversion_delta) if gaussian else epsilon) / (len(measures) + selecting)
     if not share:
@@ -141,18 +175,25 @@ def price(
     return Mechanism(plan, bounding, sources, noises, selection, adjacency, epsilon, conversion_delta)
 
 
-def least_noisy(mechanisms: Sequence[Mechanism], alpha: float) -> Mechanism:
-    """The mechanism whose intervals are narrowest on a geometric average; the first, if they tie."""
+def noisiness(parts: Sequence[Mechanism], alpha: float) -> float:
+    """The logarithm of the product of the intervals' widths, by which two laws of noise are compared."""
 
     def spread(noise: Noise) -> float:
         return float(noise.scale) if noise.law is Law.EXPONENTIAL else half_width(noise, alpha) + 0.5
 
-    return min(mechanisms, key=lambda each: sum(math.log(spread(noise)) for noise in each.noises.values()))
+    return sum(math.log(spread(noise)) for part in parts for noise in part.noises.values())
 
 
 @functools.lru_cache(maxsize=256)
 def half_width(noise: Noise, alpha: float) -> int:
-    """The smallest w such that one draw of additive noise leaves [−w, w] with probability at most `alpha`."""
+    """The smallest w such that one draw of additive noise leaves [−w, w] with probability at most `alpha`.
+
+    For a sum of n draws it is √n times the half-width of continuous noise, and up to a unit more. At these
+    levels one Laplace draw has heavier tails than a sum of the same variance; the tests check the exact law.
+    """
+    if noise.draws > 1:
+        tail = -NormalDist().inv_cdf(alpha / 2) if noise.law is Law.GAUSSIAN else -math.log(alpha)
+        return math.floor(math.sqrt(noise.draws) * noise.scale * tail + 0.9)
     if noise.law is Law.GAUSSIAN:
         return gaussian_half_width(noise.scale**2, alpha)
     return laplace_half_width(noise.scale, alpha)

@@ -16,8 +16,10 @@ from typing import Any
 
 from leakspan.core.errors import InputError
 from leakspan.core.rounding import exact
+from leakspan.statistics.evaluating import applied, evaluated
 from leakspan.statistics.expressions import (
     CHOOSING,
+    LARGEST_EXPONENT,
     ColumnRef,
     Constant,
     Expression,
@@ -26,13 +28,16 @@ from leakspan.statistics.expressions import (
     Operator,
     Value,
     columns_of,
+    nodes_of,
 )
 from leakspan.tables.engines.cells import LARGEST_NUMBER, SMALLEST_NUMBER
-from leakspan.tables.schema import Schema
+from leakspan.tables.schema import Column, ColumnType, Schema
 
 # A number or a date with more possible values than this is an unknown key, like text with no list.
 MOST_ENUMERATED = 10_000
 
+# The values of a key are worked out for each day of a date, if its bounds span no more than this.
+_MOST_DAYS = 50_000
 _MOST_STEPS = 10**12
 _DEFAULT_GRID_STEPS = 10**6
 _SAFE_MAGNITUDE = 1e250
@@ -45,6 +50,11 @@ _ARITHMETIC: dict[Operator, Callable[[Any, Any], Any]] = {
     Operator.MULTIPLY: operator.mul,
     Operator.DIVIDE: operator.truediv,
 }
+# Engines may differ in the last bit of these, so their values cannot be listed.
+_INEXACT = (Operator.LN, Operator.LOG10, Operator.EXP)
+_WHOLE = (Operator.FLOOR, Operator.YEAR, Operator.MONTH, Operator.DAY, Operator.DAYS, Operator.LENGTH)
+# A key with one of these has its values worked out from each value of its column.
+_TRIED = (Operator.MODULO, Operator.DAYS, Operator.DATE_AT, Operator.DIGITS, Operator.CONCAT, Operator.LENGTH)
 
 
 @dataclass(frozen=True)
@@ -87,6 +97,8 @@ def grid_over(low: Fraction, high: Fraction, step: Fraction) -> Grid:
 
 def bounds(value: Expression, schema: Schema) -> tuple[float, float]:
     """The lowest and highest number that `value` takes when every cell is within its bounds."""
+    if isinstance(value, Operation) and value.operator in (Operator.SQRT, *_INEXACT, *_TRIED):
+        return _function_bounds(value, schema)
     match value:
         case Constant(float(number)):
             return number, number
@@ -97,6 +109,8 @@ def bounds(value: Expression, schema: Schema) -> tuple[float, float]:
             return first.year, last.year
         case Operation(Operator.MONTH):
             return 1, 12
+        case Operation(Operator.YEAR) if tried := _tried(value, schema):
+            return min(tried), max(tried)
         case Operation(Operator.DAY):
             return 1, 31
         case Operation(Operator.FLOOR, (operand,)):
@@ -121,6 +135,27 @@ def public_values(key: Expression, schema: Schema) -> tuple[Value, ...] | None:
     return tuple(distinct if key.kind is Kind.TEXT else sorted(distinct))
 
 
+def is_whole(value: Expression, schema: Schema) -> bool:
+    step = _step(value, schema)
+    return step is not None and step.denominator == 1
+
+
+def facts_of(value: Expression, schema: Schema) -> Column:
+    """What a schema would say of a column that holds `value`. Either bound of a number may be infinite."""
+    if value.kind is Kind.NUMBER:
+        step = _step(value, schema)
+        return number_facts(*bounds(value, schema), float(step) if step else None)
+    values: Any = public_values(value, schema) or None
+    if value.kind is Kind.DATE:
+        days = schema.column(value.name).bounds if isinstance(value, ColumnRef) else values
+        return Column.model_construct(type=ColumnType.DATE, bounds=days and (days[0], days[-1]))
+    return Column.model_construct(type=ColumnType.TEXT, values=values if value.kind is Kind.TEXT else None)
+
+
+def number_facts(low: float, high: float, step: float | None) -> Column:
+    return Column.model_construct(type=ColumnType.NUMBER, bounds=(float(low), float(high)), step=step)
+
+
 def check_magnitude(expression: Expression) -> tuple[float, float]:
     """Refuse arithmetic that some cell could make overflow or underflow, on which PostgreSQL would raise.
 
@@ -140,13 +175,39 @@ def check_magnitude(expression: Expression) -> tuple[float, float]:
             least, most = math.prod(smallest), math.prod(largest)
         case Operator.DIVIDE:
             least, most = smallest[0] / largest[1], largest[0] / smallest[1]
+        case Operator.MODULO:
+            least = min(min(smallest) * 2.0**-53, smallest[0] / largest[1])
+            most = max(2 * largest[0], largest[0] / smallest[1])
         case Operator.FLOOR:
             least, most = 1.0, largest[0] + 1
+        case Operator.LN | Operator.LOG10 | Operator.EXP | Operator.DAYS | Operator.LENGTH:
+            least, most = SMALLEST_NUMBER, LARGEST_NUMBER
+        case Operator.SQRT:
+            least, most = math.sqrt(smallest[0]), math.sqrt(largest[0])
         case _:
             least, most = min(1.0, *smallest), max(largest)
     if least < 1 / _SAFE_MAGNITUDE or most > _SAFE_MAGNITUDE:
         raise InputError("An expression has so many factors or terms that it could overflow. Simplify it.")
     return least, most
+
+
+def _function_bounds(value: Operation, schema: Schema) -> tuple[float, float]:
+    operand = value.operands[0]
+    if value.operator is Operator.DAYS and isinstance(operand, ColumnRef):
+        return schema.column(operand.name).numeric_bounds or _UNBOUNDED
+    if value.operator in (Operator.DAYS, Operator.LENGTH):
+        known = [applied(value.operator, [each]) for each in public_values(operand, schema) or ()]
+        return (min(known), max(known)) if known else _UNBOUNDED
+    low, high = bounds(operand, schema)
+    if value.operator is Operator.MODULO:
+        most = bounds(value.operands[1], schema)[0] - float(_step(value, schema) or 0)
+        return max(min(low, 0), -most), min(max(high, 0), most)
+    if value.operator is Operator.EXP:
+        return math.exp(min(low, LARGEST_EXPONENT)), math.exp(high) if high <= LARGEST_EXPONENT else math.inf
+    # Below 0 these are null, so the lowest value is that of the first step above it.
+    least = max(low, 0 if value.operator is Operator.SQRT else float(_step(operand, schema) or 0))
+    ends = [applied(value.operator, [end]) for end in (least, high)]
+    return _UNBOUNDED if ends[1] is None else (-math.inf if ends[0] is None else ends[0], ends[1])
 
 
 def _chosen_bounds(value: Operation, schema: Schema) -> tuple[float, float]:
@@ -180,8 +241,10 @@ def _step(value: Expression, schema: Schema) -> Fraction | None:
         case ColumnRef(name):
             stated = schema.column(name).step
             return None if stated is None else exact(stated)
-        case Operation(Operator.FLOOR | Operator.YEAR | Operator.MONTH | Operator.DAY):
+        case Operation(sign) if sign in _WHOLE:
             return Fraction(1)
+        case Operation(sign) if sign in (Operator.SQRT, *_INEXACT):
+            return None
     terms = value.alternatives if value.operator in CHOOSING else value.operands
     steps = [step for term in terms if (step := _step(term, schema)) is not None]
     if len(steps) < len(terms):
@@ -206,17 +269,42 @@ def _values(key: Expression, schema: Schema) -> Sequence[Any] | None:
             return [False, True]
         case ColumnRef(name, kind):
             return _column_values(name, kind, schema)
+        case Operation(sign) if sign not in CHOOSING and (tried := _tried(key, schema)):
+            return tried if len(tried) <= MOST_ENUMERATED else None
+        case Operation(sign) if sign in _INEXACT:
+            return None
         case Operation(Operator.PERIOD, (ColumnRef(name), Constant(float(months)))):
             return _periods(name, int(months), schema)
         case Operation(Operator.PERIOD):
             return None
         case Operation(Operator.FLOOR | Operator.YEAR | Operator.MONTH | Operator.DAY):
-            low, high = bounds(key, schema)
-            few = high - low < MOST_ENUMERATED
-            return [float(whole) for whole in range(int(low), int(high) + 1)] if few else None
+            return _whole_values(key, schema)
     terms = key.alternatives if key.operator in CHOOSING else key.operands
     lists = [values for term in terms if (values := public_values(term, schema)) is not None]
-    return _derived_values(key, lists, schema) if len(lists) == len(terms) else None
+    if len(lists) == len(terms):
+        return _derived_values(key, lists, schema)
+    if key.operator is Operator.MODULO and is_whole(key, schema):
+        return _whole_values(key, schema)
+    return None
+
+
+def _whole_values(key: Expression, schema: Schema) -> Sequence[float] | None:
+    low, high = bounds(key, schema)
+    few = high - low < MOST_ENUMERATED
+    return [float(whole) for whole in range(int(low), int(high) + 1)] if few else None
+
+
+def _tried(key: Expression, schema: Schema) -> list[Any] | None:
+    """The values of a key on each value of its one column, which leaves out those that cannot occur."""
+    nodes = set(nodes_of(key))
+    signs = {node.operator for node in nodes if isinstance(node, Operation)}
+    columns = [node for node in nodes if isinstance(node, ColumnRef)]
+    if len(columns) != 1 or signs.isdisjoint(_TRIED) or not signs.isdisjoint(_INEXACT):
+        return None
+    name, kind = columns[0].name, columns[0].kind
+    cells = _column_values(name, kind, schema, _MOST_DAYS)
+    found = dict.fromkeys(evaluated(key, {name: cell}) for cell in ([*cells, None] if cells else ()))
+    return [value + 0.0 if key.kind is Kind.NUMBER else value for value in found if value is not None]
 
 
 def _periods(name: str, months: int, schema: Schema) -> Sequence[datetime.date] | None:
@@ -229,16 +317,20 @@ def _periods(name: str, months: int, schema: Schema) -> Sequence[datetime.date] 
     return [datetime.date(start // 12, start % 12 + 1, 1) for start in starts]
 
 
-def _column_values(name: str, kind: Kind, schema: Schema) -> Sequence[Any] | None:
+def _column_values(
+    name: str, kind: Kind, schema: Schema, most: int = MOST_ENUMERATED
+) -> Sequence[Any] | None:
     column = schema.column(name)
     if kind is Kind.TEXT:
         return column.values
     if column.numeric_bounds is None or (kind is Kind.NUMBER and column.step is None):
         return None
     low, high = column.numeric_bounds
+    if not math.isfinite(high - low):
+        return None
     step = Fraction(1) if kind is Kind.DATE else exact(column.step or 1)
     first, last = math.ceil(exact(low) / step), math.floor(exact(high) / step)
-    if last - first >= MOST_ENUMERATED:
+    if last - first >= most:
         return None
     if kind is Kind.DATE:
         start = _date_bounds(name, schema)[0]
@@ -247,18 +339,13 @@ def _column_values(name: str, kind: Kind, schema: Schema) -> Sequence[Any] | Non
 
 
 def _derived_values(key: Operation, lists: Sequence[Sequence[Any]], schema: Schema) -> Sequence[Any] | None:
-    if key.operator is Operator.SUBSTRING:
-        start, length = int(lists[1][0]) - 1, int(lists[2][0])
-        return [text[start : start + length] for text in lists[0]]
-    if key.operator is Operator.ABS:
-        return [abs(number) for number in lists[0]]
     if key.operator in CHOOSING:
         chosen = list(itertools.chain(*lists))
         low, high = bounds(key, schema)
         return [number for number in chosen if low <= number <= high] if key.kind is Kind.NUMBER else chosen
-    if len(lists[0]) * len(lists[1]) > MOST_ENUMERATED:
+    sizes = list(map(len, lists))
+    if math.prod(sizes) > (MOST_ENUMERATED if key.operator in _ARITHMETIC else max(MOST_ENUMERATED, *sizes)):
         return None
     # The same operations on the same doubles as in the engine, so the keys come out equal.
-    pairs = itertools.product(*lists)
-    defined = (pair for pair in pairs if pair[1] or key.operator is not Operator.DIVIDE)
-    return [_ARITHMETIC[key.operator](*pair) + 0.0 for pair in defined]
+    found = (applied(key.operator, operands) for operands in itertools.product(*lists))
+    return [value + 0.0 if key.kind is Kind.NUMBER else value for value in found if value is not None]

@@ -15,16 +15,17 @@ from leakspan.ledger.accidents import answer_kept, before_noise, saying_what_is_
 from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.statistics.aggregates import aggregating
 from leakspan.statistics.finishing import finish
-from leakspan.statistics.noising import add_noise
+from leakspan.statistics.fitting import fitted, require_paired
+from leakspan.statistics.noising import ALPHA, add_noise
 from leakspan.statistics.options import NoiseChoice
 from leakspan.statistics.preview import QueryPreview, preview_query
 from leakspan.statistics.results import QueryResult, decode_answer, encode_answer
 from leakspan.statistics.shuffling import draw_salt
-from leakspan.tables.detection.fit import check_fit, readable_twice
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines.opening import EngineSource
 from leakspan.tables.engines.sources import PostgresTable, SparkTable
 from leakspan.tables.schema import SchemaSource
+from leakspan.tables.table import TableSource
 from leakspan.tables.write import check_table_output, write_table
 
 
@@ -51,6 +52,9 @@ def query(
     seed: int | None = None,
     fit_check: bool = True,
     no_person: bool = False,
+    lookup: Mapping[str, TableSource] | None = None,
+    also: Mapping[str, EngineSource] | None = None,
+    also_schema: Mapping[str, SchemaSource] | None = None,
 ) -> QueryResult:
     """Answer a SELECT with differential privacy, and charge it to the ledger.
 
@@ -76,6 +80,9 @@ def query(
     - `fit_check`: check first that a local table fits the schema. That looks at its cells without noise, so a
       service must turn it off.
     - `no_person`: state that each row is a different person, though an identifier repeats.
+    - `lookup`: public tables that the SQL may join, by name.
+    - `also`, `also_schema`: other private tables about the same people, and their schemas, by name. The SQL
+      joins them on the person.
 
     Example:
 
@@ -85,6 +92,7 @@ def query(
     """
     book = None if ledger is None else open_ledger(ledger)
     try:
+        require_paired(also, also_schema)
         preview = preview_query(
             sql,
             schema=schema,
@@ -99,6 +107,8 @@ def query(
             noise=noise,
             group_size=group_size,
             simultaneous=simultaneous,
+            lookup=lookup,
+            also_schema=also_schema,
         )
     except InputError as error:
         if book is not None:
@@ -115,6 +125,7 @@ def query(
         seed=seed,
         fit_check=fit_check,
         no_person=no_person,
+        also=also,
     )
 
 
@@ -130,10 +141,12 @@ def release_query(
     seed: int | None = None,
     fit_check: bool = True,
     no_person: bool = False,
+    also: Mapping[str, EngineSource] | None = None,
 ) -> QueryResult:
     """Run on `table` exactly the query that `preview` priced, and charge it to the `ledger`.
 
-    `request_id`, `options`, `out`, `force`, `seed`, `fit_check` and `no_person` mean what they do in `query`.
+    `request_id`, `options`, `out`, `force`, `seed`, `fit_check`, `no_person` and `also` mean what they do in
+    `query`.
 
     Example:
 
@@ -146,38 +159,53 @@ def release_query(
             f"{option('seed')}."
         )
     if out is not None:
-        _check_output(out, table, force)
+        for each in (table, *(also or {}).values()):
+            check_output(out, each, force)
     book = None if ledger is None else open_ledger(ledger)
     if book is not None and book.adjacency is not preview.guarantee.adjacency:
         raise InputError(
             f"The query was priced under {preview.guarantee.adjacency} adjacency, unlike the ledger."
         )
-    mechanism, source = preview.mechanism, randomness(seed)
+    if book is not None and request_id is not None and preview.earlier is not None:
+        preview = preview.as_paid(
+            each.charge for each in book.statement().paid if each.request_id == request_id
+        )
+    mechanism, source, parsed = preview.mechanism, randomness(seed), preview.mechanism.query
     # A stored answer needs no table, so it can be fetched while the engine is down.
     stored = book is not None and request_id is not None and book.statement().answered(request_id)
-    if fit_check and not stored:
-        table = readable_twice(table)
-        check_fit(table, mechanism.plan.schema, mechanism.plan.columns, options, no_person=no_person)
-    reading = aggregating(
-        table, mechanism.plan, mechanism.bounding, mechanism.sources, options, draw_salt(source)
-    )
+    if not stored:
+        table, also = fitted(table, also, [parsed], options, fit_check=fit_check, no_person=no_person)
+    salt = draw_salt(source)
 
     with ExitStack() as closing:
-        if not stored:
-            read = closing.enter_context(reading)
+        readings = [
+            closing.enter_context(
+                aggregating(table, part.plan, part.bounding, part.sources, options, salt, also)
+            )
+            for part in ([] if stored else mechanism.parts)
+        ]
 
         def answer() -> bytes:
-            noisy = add_noise(mechanism, before_noise(read), source, simultaneous=preview.simultaneous)
-            return encode_answer(finish(mechanism, noisy))
+            exact = before_noise(lambda: [read() for read in readings])
+            together = preview.simultaneous
+            alpha = parsed.quantile_alpha(ALPHA, together)
+            noisy = [
+                add_noise(part, each, source, simultaneous=together, alpha=alpha)
+                for part, each in zip(mechanism.parts, exact, strict=True)
+            ]
+            return encode_answer(finish(mechanism, noisy, simultaneous=together), parsed.headings)
 
         guarantee = replace(preview.guarantee, rehearsal=source.rehearsal)
         if book is None:
-            result = QueryResult(decode_answer(answer(), mechanism.plan), guarantee, preview)
+            result = QueryResult(decode_answer(answer(), parsed.headings), guarantee, preview)
         else:
-            details = {**preview.charge.details, "table": _table_name(table)}
-            charge = replace(preview.charge, details=details, rehearsal=source.rehearsal)
+            charge = replace(
+                preview.charge,
+                details={**preview.charge.details, "table": table_name(table)},
+                rehearsal=source.rehearsal,
+            )
             receipt = resuming(book).release(charge, answer, request_id)
-            rows = decode_answer(receipt.answer, mechanism.plan)
+            rows = decode_answer(receipt.answer, parsed.headings)
             result = QueryResult(rows, guarantee, preview, receipt.entry, receipt.replayed)
     if out is not None:
         frame = result.to_frame()
@@ -186,13 +214,13 @@ def release_query(
     return result
 
 
-def _check_output(out: PathLike, table: EngineSource, force: bool) -> None:
+def check_output(out: PathLike, table: EngineSource, force: bool) -> None:
     target = check_table_output(out, force=force)
     if isinstance(table, str | os.PathLike) and target.resolve() == Path(table).resolve():
         raise InputError(f"{out} is the table itself, which would be lost. Give another name.")
 
 
-def _table_name(table: EngineSource) -> str:
+def table_name(table: EngineSource) -> str:
     if isinstance(table, PostgresTable):
         return table.table
     if isinstance(table, SparkTable):

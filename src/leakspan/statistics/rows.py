@@ -1,58 +1,53 @@
 """The SQL that works row by row: reading cells, filtering, keys, and values on their grids."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 
 from sqlglot import exp
 
-from leakspan.statistics.compiling import compiled, literal
-from leakspan.statistics.expressions import Expression
-from leakspan.statistics.measures import Count, Measure, Moments, Total
+from leakspan.core.errors import InputError
+from leakspan.core.options import option
+from leakspan.statistics.compiling import grid_index, in_steps, literal
+from leakspan.statistics.joining import Cells, OpenTable
+from leakspan.statistics.measures import Count, Measure, Moments, Split, Summed, Total
 from leakspan.statistics.plan import Key, Plan
+from leakspan.statistics.relations import TABLE
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines import syntax
-from leakspan.tables.engines.base import Engine, Storage
-from leakspan.tables.engines.cells import person_cells, typed_cells
+from leakspan.tables.engines.opening import EngineSource, open_private, place_of
 from leakspan.tables.engines.syntax import Sql, binary, call, case, cast, double, integer, select
-from leakspan.tables.names import headings_of
-
-PERSON = exp.column("person")
 
 
 class Rows:
-    """The rows of a table that count for a plan. Each depends on one row of the table and on nothing else.
+    """The rows of a table that count for a plan. Each is one person's, and depends on no one else.
 
     Rows with no person are dropped, since they could be anyone's. So are rows whose key is not in its
     public list; the others hold the key's position in that list, which is quicker to group and sort.
     """
 
-    def __init__(self, plan: Plan, engine: Engine, options: ReadOptions) -> None:
-        self._plan, self._engine = plan, engine
-        person = plan.schema.person
-        used = [*plan.columns, *([] if person is None else [person])]
-        self._headings = headings_of(used, list(engine.columns), plan.schema.columns)
+    def __init__(self, plan: Plan, tables: Mapping[str, OpenTable]) -> None:
+        self._plan, self.cells = plan, Cells(plan, tables)
+        self.engine = self.cells.engine
         self.keys = {f"key{index}": exp.column(f"key{index}") for index in range(len(plan.keys))}
-        self._cells = {name: exp.column(f"cell{index}") for index, name in enumerate(plan.columns)}
-        read = {cell.name: self._read(name, options) for name, cell in self._cells.items()}
-        self._person = {} if person is None else {PERSON.name: PERSON}
-        if person is not None:
-            # Integers tell people apart as their text does, and are quicker.
-            heading = self._headings[person]
-            whole = engine.columns[heading] is Storage.INTEGER and not plan.schema.column(person).missing
-            read[PERSON.name] = engine.column(heading) if whole else self._read(person, options)
-        self._table = select(engine.table, **read or {"unread": integer(0)})
 
     def with_values(self, measures: Mapping[str, Measure]) -> exp.Select:
         """The person, the keys, and under each name 1 for a count, or else the index of a grid point."""
-        plan, person = self._plan, self._person
-        keys = {name: self._compiled(key.value) for name, key in zip(self.keys, plan.keys, strict=True)}
+        plan, person = self._plan, self.cells.person
+        keys = {name: self.cells.compiled(key.value) for name, key in zip(self.keys, plan.keys, strict=True)}
         steps = {name: self._steps(measure) for name, measure in measures.items()}
+        splits = {_cell(name): each.cell for name, each in measures.items() if isinstance(each, Split)}
+        steps |= {name: self.cells.compiled(cell) for name, cell in splits.items()}
         tests = [syntax.negated(syntax.is_null(cell)) for cell in person.values()]
-        tests += [] if plan.where is None else [self._compiled(plan.where)]
-        filtered = select(self._table, **person, **keys, **steps).where(syntax.every(tests))
+        tests += [] if plan.where is None else [self.cells.compiled(plan.where)]
+        filtered = select(self.cells.table, **person, **keys, **steps).where(syntax.every(tests))
 
         public = {name: key for name, key in zip(self.keys, plan.keys, strict=True) if key.public}
         positions = self.keys | {name: exp.column(f"{name}_position") for name in public}
         indices = {name: _index(exp.column(name), measure) for name, measure in measures.items()}
+        for name, each in measures.items():
+            if isinstance(each, Split):
+                indices[_cell(name)] = cell = exp.column(_cell(name))
+                indices[name] = case((syntax.negated(syntax.is_null(cell)), indices[name]))
         rows = select(filtered, **person, **positions, **indices)
         for name, key in public.items():
             # No value is listed twice, so the join repeats no row.
@@ -61,28 +56,60 @@ class Rows:
             )
         return rows
 
-    def _compiled(self, expression: Expression) -> Sql:
-        return compiled(expression, self._cells, self._engine)
-
-    def _read(self, name: str, options: ReadOptions) -> Sql:
-        heading, column = self._headings[name], self._plan.schema.column(name)
-        if name == self._plan.schema.person:
-            return person_cells(self._engine, heading, column)
-        return typed_cells(self._engine, heading, column, options)
-
     def _steps(self, measure: Measure) -> Sql:
         """A count's 1, or the value in steps of its grid; null where the value is."""
+        if isinstance(measure, Split):
+            return self._steps(measure.inner)
         if measure.value is None:
             return integer(1)
-        value = self._compiled(measure.value)
+        value = self.cells.compiled(measure.value)
         if isinstance(measure, Count):
             return case((syntax.negated(syntax.is_null(value)), integer(1)))
-        step = measure.grid.step
-        return binary(exp.Div, binary(exp.Mul, value, double(step.denominator)), double(step.numerator))
+        return in_steps(value, measure.grid)
 
 
-def row_parts(measure: Count | Total | Moments, index: Sql) -> list[Sql]:
+@contextmanager
+def reading_rows(
+    table: EngineSource,
+    plan: Plan,
+    options: ReadOptions | None,
+    also: Mapping[str, EngineSource] | None = None,
+) -> Iterator[Rows]:
+    """Open the plan's tables in one engine, and check their columns. That touches no row.
+
+    `options` are for `table`. Each of `also` is read as its own schema says.
+    """
+    sources = {name.lower(): source for name, source in (also or {}).items()} | {TABLE: table}
+    tables: dict[str, OpenTable] = {}
+    places = set()
+    with ExitStack() as closing:
+        for name, (schema, columns) in plan.tables.items():
+            if name not in sources:
+                raise InputError(f"The query reads {name}. Give that table with {option('also')}.")
+            stated = ((options if name == TABLE else None) or ReadOptions()).over(schema.file.options())
+            places.add(place_of(sources[name], stated))
+            if len(places) > 1:
+                raise InputError(
+                    "Joined tables must lie in one place: all in files, in one database, or on Spark."
+                )
+            beside = next((each.engine for each in tables.values()), None)
+            engine = closing.enter_context(open_private(sources[name], schema, columns, stated, beside))
+            tables[name] = OpenTable(engine, stated)
+        yield Rows(plan, tables)
+
+
+def row_parts(measure: Summed, index: Sql) -> list[Sql]:
     """What one row gives to each part of a measure. Null gives nothing."""
+    if isinstance(measure, Split):
+        inner, cell = measure.inner, exp.column(_cell(index.name))
+        given = (
+            row_parts(inner, index)
+            if isinstance(inner, Moments)
+            else [binary(exp.Mul, index, integer(measure.weight))]
+        )
+        return [
+            case((binary(exp.EQ, cell, double(at)), part)) for at in range(measure.cells) for part in given
+        ]
     if isinstance(measure, Count):
         return [index]
     if isinstance(measure, Total):
@@ -106,11 +133,12 @@ def row_parts(measure: Count | Total | Moments, index: Sql) -> list[Sql]:
 
 
 def _index(steps: Sql, measure: Measure) -> Sql:
-    """The nearest point of the measure's grid; halves go up."""
-    if isinstance(measure, Count):
-        return steps
-    within = syntax.clamped(steps, double(measure.grid.low), double(measure.grid.high))
-    return cast(call("FLOOR", binary(exp.Add, within, double(0.5))), "BIGINT")
+    inner = measure.inner if isinstance(measure, Split) else measure
+    return steps if isinstance(inner, Count) else grid_index(steps, inner.grid)
+
+
+def _cell(name: str) -> str:
+    return f"{name}_cell"
 
 
 def _listed(name: str, key: Key) -> exp.Values:

@@ -11,8 +11,8 @@ from sqlglot import exp
 
 from leakspan.core.randomness import Randomness
 from leakspan.statistics.expressions import Kind
+from leakspan.statistics.joining import PERSON
 from leakspan.statistics.plan import Key
-from leakspan.statistics.rows import PERSON
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.syntax import Sql, binary, call, cast, double

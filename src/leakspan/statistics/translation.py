@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from leakspan.core.errors import InputError, suggestion
 from leakspan.statistics import limits
+from leakspan.statistics.dates import date_arithmetic, date_rule, moved
 from leakspan.statistics.expressions import (
     ColumnRef,
     Constant,
@@ -18,52 +19,62 @@ from leakspan.statistics.expressions import (
     arithmetic,
     condition,
     number,
-    only_if,
 )
 from leakspan.statistics.kinds import converted, unified
-from leakspan.statistics.quoting import quoted
+from leakspan.statistics.maths import MOST_DECIMALS, maths_rule, rounded
+from leakspan.statistics.quoting import quoted, require_only
+from leakspan.statistics.texts import as_text, text_rule
 from leakspan.tables.engines.cells import LARGEST_NUMBER, SMALLEST_NUMBER
 from leakspan.tables.schema import Schema
 
-_MOST_DECIMALS = 15
 _LARGEST_COUNT = 10**9
-_ARITHMETIC = {
+_ARITHMETIC: dict[type[exp.Expr], Operator] = {
     exp.Add: Operator.ADD,
     exp.Sub: Operator.SUBTRACT,
     exp.Mul: Operator.MULTIPLY,
     exp.Div: Operator.DIVIDE,
 }
+_SUBQUERY = (
+    "a subquery here could make one person's rows depend on another's. To use a person's other rows, JOIN a "
+    "subquery that is grouped by the person"
+)
 _CHOICES = {exp.Least: Operator.LEAST, exp.Greatest: Operator.GREATEST, exp.Coalesce: Operator.COALESCE}
-_DATE_PARTS = {"YEAR": Operator.YEAR, "MONTH": Operator.MONTH, "DAY": Operator.DAY}
-_MONTHS_IN = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
-
-
-def require_only(node: exp.Expr, *parts: str) -> None:
-    """Refuse a node with options that would otherwise be ignored."""
-    if any(value for name, value in node.args.items() if name not in parts):
-        raise _refusal(node)
 
 
 class Translator:
-    """`lookup` says what a column, or any larger node, stands for; None leaves the node to the rules here."""
+    """`meaning` says what a column, or a larger node, stands for; None leaves the node to the rules here."""
 
-    def __init__(self, schema: Schema, lookup: Callable[[exp.Expr], Expression | None]) -> None:
-        self._schema, self._lookup = schema, lookup
+    def __init__(self, schema: Schema, meaning: Callable[[exp.Expr], Expression | None]) -> None:
+        self.schema, self._meaning = schema, meaning
         self._depth = 0
 
     def expression(self, node: exp.Expr, kind: Kind | None = None) -> Expression:
         self._depth += 1
         try:
             limits.NESTING.check(self._depth, "Simplify it.")
-            result = self._lookup(node) or self._by_rule(node)
+            result = self._meaning(node) or self._by_rule(node)
         finally:
             self._depth -= 1
         return result if kind is None else converted(result, kind, node.parent or node)
+
+    def attempted(self, node: exp.Expr) -> Expression | None:
+        """None where `expression` would refuse."""
+        try:
+            return self.expression(node)
+        except InputError:
+            return None
 
     def constant(self, node: exp.Expr) -> float:
         result = self.expression(node)
         if not (isinstance(result, Constant) and isinstance(result.value, float)):
             raise InputError(f"In {quoted(node.parent or node)}, {quoted(node)} must be a plain number.")
+        return result.value
+
+    def plain_text(self, node: exp.Expr) -> str:
+        result = self.expression(node)
+        if not (isinstance(result, Constant) and isinstance(result.value, str)):
+            raise InputError(f"In {quoted(node.parent or node)}, {quoted(node)} must be plain text.")
+        limits.PATTERN_CHARACTERS.check(len(result.value))
         return result.value
 
     def whole(self, node: exp.Expr, least: int, most: int = _LARGEST_COUNT) -> int:
@@ -78,74 +89,49 @@ class Translator:
     def _by_rule(self, node: exp.Expr) -> Expression:
         if isinstance(node, exp.Paren):
             return self.expression(node.this)
-        for rule in (_constant, self._arithmetic, self._logic, self._comparison, self._choice, self._part):
+        for rule in (_constant, self._arithmetic, self._logic, self._comparison, self._choice):
             if (result := rule(node)) is not None:
                 return result
+        for function_rule in (maths_rule, date_rule, text_rule):
+            if (result := function_rule(self, node)) is not None:
+                return result
         raise _refusal(node)
-
-    def _numbers(self, *nodes: exp.Expr) -> list[Expression]:
-        return [self.expression(node, Kind.NUMBER) for node in nodes]
 
     def _alike(self, parent: exp.Expr, nodes: Iterable[exp.Expr]) -> tuple[Expression, ...]:
         return unified([self.expression(node) for node in nodes], parent)
 
     def _arithmetic(self, node: exp.Expr) -> Expression | None:
-        match node:
-            case exp.Add() | exp.Sub() | exp.Mul() | exp.Div():
-                return arithmetic(_ARITHMETIC[type(node)], *self._numbers(node.this, node.expression))
-            case exp.Neg():
-                return _negative(*self._numbers(node.this))
-            case exp.Abs():
-                return arithmetic(Operator.ABS, *self._numbers(node.this))
-            case exp.Floor():
-                require_only(node, "this")
-                return _floor(*self._numbers(node.this))
-            case exp.Ceil():
-                require_only(node, "this")
-                return _negative(_floor(_negative(*self._numbers(node.this))))
-            case exp.Round():
-                require_only(node, "this", "decimals")
-                places = node.args.get("decimals")
-                decimals = self.whole(places, -_MOST_DECIMALS, _MOST_DECIMALS) if places else 0
-                return _rounded(self.expression(node.this, Kind.NUMBER), decimals)
-            case exp.WidthBucket():
-                return self._bucket(node)
-            case exp.Cast():
-                return self._cast(node)
-        return None
-
-    def _bucket(self, node: exp.WidthBucket) -> Expression:
-        """1 to n within the range, 0 below it and n + 1 from its end on."""
-        if not all(node.args.get(part) for part in ("min_value", "max_value", "num_buckets")):
-            raise InputError(f"Write {quoted(node)} as WIDTH_BUCKET(value, low, high, buckets).")
-        low, high = self.constant(node.args["min_value"]), self.constant(node.args["max_value"])
-        count = self.whole(node.args["num_buckets"], 1)
-        if low >= high:
-            raise InputError(f"In {quoted(node)}, the low end must be below the high end.")
-        value = self.expression(node.this, Kind.NUMBER)
-        offset = arithmetic(
-            Operator.MULTIPLY, arithmetic(Operator.SUBTRACT, value, number(low)), number(count)
-        )
-        position = arithmetic(
-            Operator.ADD, arithmetic(Operator.DIVIDE, offset, number(high - low)), number(1)
-        )
-        within = arithmetic(
-            Operator.GREATEST, arithmetic(Operator.LEAST, position, number(count + 1)), number(0)
-        )
-        return only_if(condition(Operator.NOT, condition(Operator.IS_NULL, value)), _floor(within))
+        if isinstance(node, exp.Cast):
+            return self._cast(node)
+        if type(node) not in _ARITHMETIC:
+            return None
+        sign = _ARITHMETIC[type(node)]
+        additive = sign in (Operator.ADD, Operator.SUBTRACT)
+        if additive and (shifted := date_arithmetic(self, node)) is not None:
+            return shifted
+        left, right = self.expression(node.this), self.expression(node.expression)
+        if sign is Operator.ADD and right.kind is Kind.DATE:
+            left, right = right, left
+        if sign is Operator.SUBTRACT and {left.kind, right.kind} in ({Kind.DATE}, {Kind.DATE, Kind.TEXT}):
+            return moved(sign, *(converted(side, Kind.DATE, node) for side in (left, right)))
+        if additive and left.kind is Kind.DATE:
+            return moved(sign, left, converted(right, Kind.NUMBER, node))
+        return arithmetic(sign, *(converted(side, Kind.NUMBER, node) for side in (left, right)))
 
     def _cast(self, node: exp.Cast) -> Expression:
         require_only(node, "this", "to", "safe")
         if node.to.is_type("date"):
             return self.expression(node.this, Kind.DATE)
+        if node.to.is_type("text", "varchar"):
+            return as_text(self, node.this)
         if node.to.is_type("double", "float"):
             return self.expression(node.this, Kind.NUMBER)
         if node.to.is_type("decimal"):
             scale = node.to.expressions[1:]
-            decimals = self.whole(scale[0].this, 0, _MOST_DECIMALS) if scale else 0
-            return _rounded(self.expression(node.this, Kind.NUMBER), decimals)
+            decimals = self.whole(scale[0].this, 0, MOST_DECIMALS) if scale else 0
+            return rounded(self.expression(node.this, Kind.NUMBER), decimals)
         if node.to.is_type(*exp.DataType.INTEGER_TYPES):
-            return _rounded(self.expression(node.this, Kind.NUMBER), 0)
+            return rounded(self.expression(node.this, Kind.NUMBER), 0)
         raise _refusal(node)
 
     def _logic(self, node: exp.Expr) -> Expression | None:
@@ -157,13 +143,16 @@ class Translator:
                 return condition(Operator.NOT, self.expression(node.this, Kind.CONDITION))
             case exp.Is(expression=exp.Null()):
                 return _unless_negated(node, condition(Operator.IS_NULL, self.expression(node.this)))
-            case exp.Like():
-                pattern = self.expression(node.expression, Kind.TEXT)
-                if not isinstance(pattern, Constant) or "\\" in str(pattern.value):
-                    raise InputError(f"In {quoted(node)}, the pattern must be plain text with no backslash.")
-                limits.PATTERN_CHARACTERS.check(len(str(pattern.value)))
-                text = self.expression(node.this, Kind.TEXT)
-                return _unless_negated(node, condition(Operator.LIKE, text, pattern))
+            case exp.Is(expression=exp.Boolean(this=truth)):
+                test = self.expression(node.this, Kind.CONDITION)
+                return _unless_negated(node, _surely(test if truth else condition(Operator.NOT, test)))
+            case exp.NullSafeEQ() | exp.NullSafeNEQ():
+                sides = node.this, node.expression
+                nulls = (condition(Operator.IS_NULL, side) for side in self._alike(node, sides))
+                same = condition(
+                    Operator.OR, _surely(self._equal(node, *sides)), condition(Operator.AND, *nulls)
+                )
+                return same if isinstance(node, exp.NullSafeEQ) else condition(Operator.NOT, same)
         return None
 
     def _comparison(self, node: exp.Expr) -> Expression | None:
@@ -182,6 +171,8 @@ class Translator:
                 ends = condition(Operator.AT_MOST, low, value), condition(Operator.AT_MOST, value, high)
                 return condition(Operator.AND, *ends)
             case exp.In():
+                if node.args.get("query"):
+                    raise _refusal(node.args["query"])
                 require_only(node, "this", "expressions")
                 value, *choices = self._alike(node, [node.this, *node.expressions])
                 if not all(isinstance(choice, Constant) for choice in choices):
@@ -206,7 +197,7 @@ class Translator:
 
     def _check_listed(self, value: Expression, choices: Iterable[Expression]) -> None:
         """Refuse a value that the schema does not list: a misspelling would spend budget on nothing."""
-        column = self._schema.columns.get(value.name) if isinstance(value, ColumnRef) else None
+        column = self.schema.columns.get(value.name) if isinstance(value, ColumnRef) else None
         listed = column.values if column else None
         codes = (column.missing if column else None) or ()
         for choice in choices:
@@ -246,38 +237,6 @@ class Translator:
                 operands += self._equal(node, subject, branch.this), value
         return Operation(Operator.CASE, (*operands, last), last.kind)
 
-    def _part(self, node: exp.Expr) -> Expression | None:
-        match node:
-            case exp.Year() | exp.Quarter() | exp.Month() | exp.Day():
-                return self._date_part(node.key.upper(), node.this)
-            case exp.Extract():
-                return self._date_part(node.name.upper(), node.expression)
-            case exp.Anonymous(expressions=[exp.Literal() as part, day]) if node.name.upper() == "DATE_PART":
-                return self._date_part(part.name.upper(), day)
-            case exp.DateTrunc() | exp.TimestampTrunc():
-                return self._period(node)
-            case exp.Left():
-                start, length = 1, self.whole(node.expression, 1)
-            case exp.Substring() if node.args.get("start") and node.args.get("length"):
-                start, length = self.whole(node.args["start"], 1), self.whole(node.args["length"], 1)
-            case _:
-                return None
-        text = self.expression(node.this, Kind.TEXT)
-        return Operation(Operator.SUBSTRING, (text, number(start), number(length)), Kind.TEXT)
-
-    def _period(self, node: exp.Expr) -> Expression:
-        months = _MONTHS_IN.get(node.text("unit").upper())
-        if months is None:
-            raise InputError(f"In {quoted(node)}, the period must be 'month', 'quarter' or 'year'.")
-        return Operation(Operator.PERIOD, (self.expression(node.this, Kind.DATE), number(months)), Kind.DATE)
-
-    def _date_part(self, part: str, node: exp.Expr) -> Expression | None:
-        day = self.expression(node, Kind.DATE)
-        if part == "QUARTER":
-            shifted = arithmetic(Operator.ADD, arithmetic(Operator.MONTH, day), number(2))
-            return _floor(arithmetic(Operator.DIVIDE, shifted, number(3)))
-        return arithmetic(_DATE_PARTS[part], day) if part in _DATE_PARTS else None
-
 
 def _constant(node: exp.Expr) -> Expression | None:
     match node:
@@ -306,23 +265,8 @@ def _spelt(constant: Constant) -> str | None:
     return None if value is None else str(value)
 
 
-def _negative(value: Expression) -> Expression:
-    if isinstance(value, Constant) and isinstance(value.value, float):
-        return number(0 - value.value)
-    return arithmetic(Operator.SUBTRACT, number(0), value)
-
-
-def _floor(value: Expression) -> Expression:
-    return arithmetic(Operator.FLOOR, value)
-
-
-def _rounded(value: Expression, decimals: int) -> Expression:
-    """Round half up, written out because the engines' own ROUND functions disagree."""
-    there, back = (Operator.MULTIPLY, Operator.DIVIDE)[:: 1 if decimals >= 0 else -1]
-    power = number(10 ** abs(decimals))
-    return arithmetic(
-        back, _floor(arithmetic(Operator.ADD, arithmetic(there, value, power), number(0.5))), power
-    )
+def _surely(test: Expression) -> Expression:
+    return condition(Operator.COALESCE, test, Constant(False, Kind.CONDITION))
 
 
 def _unless_negated(node: exp.Expr, test: Expression) -> Expression:
@@ -330,16 +274,19 @@ def _unless_negated(node: exp.Expr, test: Expression) -> Expression:
 
 
 def _refusal(node: exp.Expr) -> InputError:
-    if node.find(exp.Query):
-        reason = "a subquery could make one person's rows depend on another's"
+    if isinstance(node, exp.Query | exp.Exists):
+        reason = _SUBQUERY
     elif isinstance(node, exp.Window):
         reason = "a window makes one person's rows depend on another's"
     elif isinstance(node, exp.AggFunc | exp.Filter | exp.WithinGroup):
         reason = "an aggregate belongs in SELECT, HAVING or ORDER BY, and not inside another"
+    elif isinstance(node, exp.Interval):
+        reason = "an interval can only be added to a date or taken from one"
+    elif isinstance(node, exp.Cast):
+        reason = "a value can be cast to an integer, DOUBLE, DECIMAL, DATE or TEXT"
     else:
         reason = (
-            "expressions may use + - * /, comparisons, AND, OR, NOT, IN, BETWEEN, LIKE, IS NULL, CASE, IF, "
-            "COALESCE, NULLIF, LEAST, GREATEST, ABS, FLOOR, CEIL, ROUND, WIDTH_BUCKET, YEAR, QUARTER, "
-            "MONTH, DAY, DATE_TRUNC, LEFT and SUBSTRING"
+            "it is not among the functions that are known to work alike on every engine and on any cell. "
+            "docs/statistics.md lists them"
         )
     return InputError(f"{quoted(node)} is not allowed: {reason}.")

@@ -12,7 +12,7 @@ from leakspan.core.randomness import Randomness
 from leakspan.statistics.aggregates import aggregating
 from leakspan.statistics.expressions import ColumnRef
 from leakspan.statistics.measures import Bounding, Count, Total, choose_measures
-from leakspan.statistics.parsing import parse
+from leakspan.statistics.parsing import parse_query
 from leakspan.statistics.plan import GroupKey, Plan
 from leakspan.statistics.preview import bounding_for
 from leakspan.statistics.shuffling import draw_salt
@@ -56,15 +56,16 @@ def grouped_vector(
     """Plan a query with one COUNT or SUM over public keys. A sum clamps each person's total in a group."""
     facts = load_schema(schema)
     facts.require_checked()
-    plan = parse(sql, facts)
+    query = parse_query(sql, facts)
+    plan, select = query.plans[0], query.selects[0]
     bounding = bounding_for(plan, max_groups, max_rows, clamp_totals=True)
     measure, *others = choose_measures(plan, bounding)
-    bare = all(isinstance(column.formula, ColumnRef) for column in plan.shown)
-    if others or not bare or not isinstance(measure, Count | Total):
+    bare = all(isinstance(formula, ColumnRef) for formula in select.shown)
+    if others or query.plans[1:] or query.selects[1:] or not bare or not isinstance(measure, Count | Total):
         raise InputError("The input of a mechanism must be exactly one COUNT or SUM, with nothing around it.")
     if plan.group_count is None:
         raise InputError("The input of a mechanism needs public keys. List their `values` in the schema.")
-    if plan.having is not None or plan.order or plan.offset or plan.limit is not None:
+    if select.having is not None or query.order or query.offset or query.limit is not None:
         raise InputError(
             "The input of a mechanism has no noise yet, so HAVING, ORDER BY and LIMIT cannot apply."
         )

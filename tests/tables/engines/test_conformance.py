@@ -218,7 +218,7 @@ def store(request, tmp_path):
 
 def shares(source, sql=SQL, schema=SCHEMA):
     """The exact totals of each group. A person adds to one group: 1 to a count, up to 100 to a sum."""
-    plan, bounding = priced(sql, schema).mechanism.plan, Bounding(clamp_totals=True)
+    plan, bounding = priced(sql, schema).mechanism.parts[0].plan, Bounding(clamp_totals=True)
     measures = choose_measures(plan, bounding)
     with aggregating(source, plan, bounding, measures, None, Salt("0", True)) as read:
         found = read()

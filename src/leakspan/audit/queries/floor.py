@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from leakspan.audit.bounds import sharpest_limits
 from leakspan.audit.limits import QUERY_TRIALS
-from leakspan.audit.queries.neighbours import worst_cases
+from leakspan.audit.queries.neighbours import Tables, worst_cases
 from leakspan.core import checks
 from leakspan.core.guarantee import Adjacency, Evidence, Span, as_adjacency
 from leakspan.core.progress import announce
@@ -26,6 +25,7 @@ from leakspan.statistics.noising import ALPHA, Noisy, add_noise
 from leakspan.statistics.preview import QueryPreview
 from leakspan.statistics.pricing import Law, Mechanism
 from leakspan.statistics.quantiles import aims, scored_runs
+from leakspan.statistics.relations import TABLE
 from leakspan.statistics.shuffling import Salt, draw_salt
 
 _ALPHA = 0.05
@@ -67,7 +67,7 @@ def attack_query(
         >>> attack_query(preview, trials=10_000).span
     """
     mechanism = preview.mechanism
-    neighbours = mechanism.adjacency if adjacency is None else as_adjacency(adjacency)
+    neighbours = preview.guarantee.adjacency if adjacency is None else as_adjacency(adjacency)
     ceiling = mechanism.guarantee(neighbours, preview.guarantee.unit)
     if trials is not None:
         QUERY_TRIALS.check(checks.whole("trials", trials, least=2))
@@ -78,17 +78,25 @@ def attack_query(
         return QueryFloor(Span(ceiling), (np.empty(0), np.empty(0)))
 
     salt = draw_salt(source)
-    exact = [_aggregates(mechanism, table, salt) for table in game.tables]
-    contrast = max((_Contrast(mechanism, exact[a], exact[b]) for a, b in game.pairs), key=_Contrast.distance)
-    each = (trials or contrast.affordable_trials()) // 2
-    side0, side1 = (contrast.scores(side, each, source) for side in (0, 1))
+    exact = [[_aggregates(part, tables, salt) for tables in game.tables] for part in mechanism.parts]
+    choices = (
+        [_Contrast(part, sides[a], sides[b]) for part, sides in zip(mechanism.parts, exact, strict=True)]
+        for a, b in game.pairs
+    )
+    contrasts = max(choices, key=lambda choice: sum(map(_Contrast.distance, choice)))
+    each = (trials or min(map(_Contrast.affordable_trials, contrasts))) // 2
+    # The parts draw their noise apart, so their log-likelihoods add.
+    side0, side1 = (
+        np.sum([part.scores(side, each, source) for part in contrasts], axis=0) for side in (0, 1)
+    )
     bound = sharpest_limits(side0, side1, delta=ceiling.delta, alpha=_ALPHA).strict_bound(ceiling.delta)
     floor = Evidence("worst-case neighbours", bound, ceiling.delta, neighbours, 1 - _ALPHA, 2 * each)
     return QueryFloor(Span(ceiling, floor), (side0, side1))
 
 
-def _aggregates(mechanism: Mechanism, table: pl.DataFrame, salt: Salt) -> Aggregates:
-    with aggregating(table, mechanism.plan, mechanism.bounding, mechanism.sources, None, salt) as read:
+def _aggregates(mechanism: Mechanism, tables: Tables, salt: Salt) -> Aggregates:
+    main = tables.get(TABLE, next(iter(tables.values())))
+    with aggregating(main, mechanism.plan, mechanism.bounding, mechanism.sources, None, salt, tables) as read:
         return read()
 
 

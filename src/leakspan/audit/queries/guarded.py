@@ -1,5 +1,6 @@
 """A query that is attacked first, and released only if the attack finds nothing wrong."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from leakspan.audit.queries.floor import QueryFloor, attack_query
@@ -34,12 +35,13 @@ def attack_then_release(
     seed: int | None = None,
     fit_check: bool = True,
     no_person: bool = False,
+    also: Mapping[str, EngineSource] | None = None,
 ) -> AttackedQuery:
     """Attack the query of `preview` on made-up tables, then answer it on `table`.
 
     A floor above the ceiling points to a bug, so then `table` is not read, `ledger` is not charged and
     nothing is written to `out`. The attack sees no data, so that decision reveals nothing. `request_id`,
-    `options`, `force`, `seed`, `fit_check` and `no_person` are those of `release_query`.
+    `options`, `force`, `seed`, `fit_check`, `no_person` and `also` are those of `release_query`.
 
     Example:
 
@@ -60,5 +62,6 @@ def attack_then_release(
         seed=seed,
         fit_check=fit_check,
         no_person=no_person,
+        also=also,
     )
     return AttackedQuery(preview, floor, result)

@@ -7,6 +7,7 @@ import typer
 
 from leakspan.cli.engine_flags import EngineFlags
 from leakspan.cli.fit_flags import NoFitCheck, NoPerson
+from leakspan.cli.join_flags import JoinFlags
 from leakspan.cli.shell import Common, shown
 from leakspan.cli.table_flags import TableFlags
 from leakspan.core.errors import InputError
@@ -18,11 +19,12 @@ from leakspan.statistics.options import NoiseChoice
 @shown
 def command(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="The table. The SQL calls it `data`.")],
-    sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT with aggregates.")],
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="A SELECT with aggregates.")],
     schema: Annotated[Path, typer.Option(help="The table's public facts.")],
     common: Common,
     reading: TableFlags,
     engines: EngineFlags,
+    joins: JoinFlags,
     ledger: Annotated[str | None, typer.Option(help="The budget to charge: a file or a URL.")] = None,
     epsilon: Annotated[float | None, typer.Option(help="The cost of the whole query.")] = None,
     accuracy: Annotated[
@@ -63,6 +65,7 @@ def command(
 ) -> View:
     """Publish private counts, sums, means and quantiles, each with a 95 % interval."""
     from leakspan.report.views.statistics.query import attacked_view, preview_view, query_view
+    from leakspan.statistics.fitting import require_paired
     from leakspan.statistics.preview import preview_query
     from leakspan.statistics.release import query
 
@@ -80,6 +83,7 @@ def command(
         "noise": noise,
         "group_size": group_size,
         "simultaneous": simultaneous,
+        **joins.public(),
     }
     releasing: dict[str, Any] = {
         "request_id": request_id,
@@ -89,9 +93,12 @@ def command(
         "seed": common.seed,
         "fit_check": not no_fit_check,
         "no_person": no_person,
+        "also": joins.private(engines),
     }
     if not (attack or preview):
         return query_view(query(source, sql, **request, **releasing))
+    if joins.also or not preview:
+        require_paired(releasing["also"], request["also_schema"])
     priced = preview_query(sql, **request)
     if not attack:
         return preview_view(priced)

@@ -22,13 +22,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RunContext:
-    """A plan with its files found. With a `seed`, the whole run is a rehearsal."""
+    """A plan with its files found. With a `seed`, the whole run is a rehearsal.
+
+    `paid` has the ids of the requests that the ledger has been charged for.
+    """
 
     plan: "Plan"
     folder: Path
     schema: Schema
     edition: Edition
     seed: int | None
+    paid: frozenset[str] = frozenset()
 
     @property
     def table(self) -> Path:

@@ -30,7 +30,7 @@ class Price:
     """What a release costs. One that has a price is always charged, unless the run is a rehearsal.
 
     `columns` are those that the release reads; it leaves out a row that lacks one of the `required`.
-    `test` is a table that it is only scored on.
+    `test` is a table that it is only scored on. `also` are other private tables, with their columns read.
     """
 
     guarantee: Guarantee
@@ -39,6 +39,7 @@ class Price:
     columns: Sequence[str]
     required: Sequence[str] = ()
     test: Path | None = None
+    also: Sequence[tuple[Path, Schema, Sequence[str]]] = ()
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def number_cells(
         case Storage.BOOLEAN:
             return case((stored, double(1)), (syntax.negated(stored), double(0)))
         case Storage.FLOAT:
-            return _in_range(_as_printed(engine, stored))
+            return in_range(_as_printed(engine, stored))
         case Storage.DECIMAL:
             return _decimal_in_range(stored)
         case Storage.TEXT | Storage.CLEAN_TEXT:
@@ -178,7 +178,7 @@ def _part(value: Sql, start: int, length: int) -> Sql:
     return call("SUBSTR", value, exp.Literal.number(start), exp.Literal.number(length))
 
 
-def _in_range(number: Sql) -> Sql:
+def in_range(number: Sql) -> Sql:
     # All three engines rank NaN above infinity, so it fails both tests.
     size = call("ABS", number)
     tiny = binary(exp.LT, size, double(SMALLEST_NUMBER))
@@ -209,9 +209,9 @@ def _parsed_number(engine: Engine, cell: Sql, decimal: str, thousands: tuple[flo
         whole = cast(case((fits(engine, bare, cells.COMMA_THOUSANDS), digits(bare, "."))), "DOUBLE")
         readings.insert(0, (syntax.between(whole, *map(double, thousands)), digits(bare, ".")))
     odd = case((engine.matches(bare, _CASTABLE), case(*readings)))
-    # Adding 0 turns -0 into 0, as `_in_range` does.
+    # Adding 0 turns -0 into 0, as `in_range` does.
     plain = binary(exp.Add, cast(case((usual, digits(cell, decimal))), "DOUBLE"), double(0))
-    return call("COALESCE", plain, _in_range(cast(odd, "DOUBLE")))
+    return call("COALESCE", plain, in_range(cast(odd, "DOUBLE")))
 
 
 def _year_first(engine: Engine, cell: Sql, order: str) -> Sql:

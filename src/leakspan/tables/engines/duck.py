@@ -51,11 +51,13 @@ class DuckDB(Engine):
     name = "DuckDB"
     dialect = "duckdb"
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, columns: Mapping[str, Storage]) -> None:
-        """`connection` has a view called `source`, with the columns named by position."""
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, columns: Mapping[str, Storage], view: str = "source"
+    ) -> None:
+        """`connection` has a `view`, with the columns named by position."""
         self._connection = connection
         self._uploads = itertools.count()
-        super().__init__(exp.to_table("source"), columns)
+        super().__init__(exp.to_table(view), columns)
 
     def run(self, query: exp.Select) -> pl.DataFrame:
         with _explained():
@@ -65,6 +67,10 @@ class DuckDB(Engine):
         name = f"upload_{next(self._uploads)}"
         self._connection.register(name, frame.to_arrow())
         return exp.to_table(name)
+
+    def with_batches(self, batches: Batches) -> "DuckDB":
+        """One more table in the same database, as `open_batches` gives it."""
+        return _registered(self._connection, _Stream(batches), f"source_{next(self._uploads)}")
 
     def check_destination(self, destination: str, *, force: bool) -> None:
         if not is_parquet(destination):
@@ -129,9 +135,13 @@ def open_batches(batches: Batches) -> Iterator[DuckDB]:
     """Frames from our own reader. Each call of `batches` starts anew, and its first frame gives the types."""
     stream = _Stream(batches)
     with _connection() as connection:
-        connection.register("source", stream)
-        storages = [Storage.CLEAN_TEXT if kind is Storage.TEXT else kind for kind in _storages(connection)]
-        yield DuckDB(connection, by_name(stream.layout.columns, storages))
+        yield _registered(connection, stream, "source")
+
+
+def _registered(connection: duckdb.DuckDBPyConnection, stream: _Stream, view: str) -> DuckDB:
+    connection.register(view, stream)
+    storages = [Storage.CLEAN_TEXT if kind is Storage.TEXT else kind for kind in _storages(connection, view)]
+    return DuckDB(connection, by_name(stream.layout.columns, storages), view)
 
 
 @contextmanager
@@ -198,8 +208,8 @@ def _arrow(frame: pl.DataFrame) -> Any:
     return frame.to_arrow().rename_columns([position_name(position) for position in range(frame.width)])
 
 
-def _storages(connection: duckdb.DuckDBPyConnection) -> list[Storage]:
-    return [_storage(str(kind)) for kind in connection.sql("FROM source").types]
+def _storages(connection: duckdb.DuckDBPyConnection, view: str = "source") -> list[Storage]:
+    return [_storage(str(kind)) for kind in connection.sql(f"FROM {view}").types]
 
 
 def _storage(kind: str) -> Storage:

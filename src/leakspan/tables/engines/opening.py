@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ import polars as pl
 from leakspan.tables.detection.read import read_table
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines.base import Engine
-from leakspan.tables.engines.duck import open_batches, open_parquet
+from leakspan.tables.engines.duck import DuckDB, open_batches, open_parquet
 from leakspan.tables.engines.postgres import open_postgres
 from leakspan.tables.engines.sources import PostgresTable, SparkTable, is_parquet, is_remote
 from leakspan.tables.engines.spark import open_spark
@@ -38,9 +38,12 @@ def open_engine(source: Any, options: ReadOptions | None = None) -> AbstractCont
 
 
 def open_private(
-    source: Any, schema: Schema, columns: Sequence[str], options: ReadOptions
+    source: Any, schema: Schema, columns: Sequence[str], options: ReadOptions, beside: Engine | None = None
 ) -> AbstractContextManager[Engine]:
-    """For private releases. Nothing is detected, and opening reads only the header or the metadata."""
+    """For private releases. Nothing is detected, and opening reads only the header or the metadata.
+
+    The engine `beside`, which must have the same `place_of`, can then read this table too.
+    """
     source = private_source(source, options)
     if isinstance(source, PostgresTable):
         return open_postgres(source, private=True)
@@ -54,7 +57,13 @@ def open_private(
         whole = schema.person in _integer_columns(source)
         return private_batches(source, schema, columns, options, whole_person=whole)
 
-    return open_batches(batches)
+    return nullcontext(beside.with_batches(batches)) if isinstance(beside, DuckDB) else open_batches(batches)
+
+
+def place_of(source: Any, options: ReadOptions) -> str:
+    """Tables can be joined if this is the same for all."""
+    source = private_source(source, options)
+    return source.url if isinstance(source, PostgresTable) else "Spark" if is_remote(source) else "here"
 
 
 def private_source(source: Any, options: ReadOptions) -> Any:

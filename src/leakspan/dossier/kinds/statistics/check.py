@@ -7,11 +7,13 @@ from pathlib import Path
 from leakspan.audit.bounds import error_limits, sharpest_limits
 from leakspan.dossier.checking.faults import paid_answer, require, require_same
 from leakspan.dossier.kinds.interface import OpenedDossier
+from leakspan.dossier.kinds.joins import kept_public
 from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
 from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
 from leakspan.dossier.kinds.statistics.release import ATTACK, half_widths, priced_query
 from leakspan.dossier.layout import SCORES, TABLE, Place
 from leakspan.dossier.scores import are_piloted, read_scores
+from leakspan.statistics.preview import QueryPreview
 from leakspan.statistics.results import QueryResult, decode_answer
 from leakspan.tables.write import write_table
 
@@ -22,7 +24,8 @@ def check_statistics(
     dossier: OpenedDossier, place: Place, wanted: StatisticsPlan, finding: StatisticsFinding
 ) -> None:
     ceiling, floor = finding.span.ceiling, finding.span.floor
-    preview = priced_query(wanted, dossier.schema, ceiling.adjacency)
+    public = kept_public(wanted, dossier.folder / place.evidence)
+    preview = _as_made(priced_query(wanted, dossier.schema, ceiling.adjacency, public), dossier, finding)
     require_same("span.ceiling", ceiling, replace(preview.guarantee, rehearsal=dossier.rehearsal))
     path = dossier.folder / place.evidence / SCORES
     scores = read_scores(path)[ATTACK]
@@ -40,9 +43,20 @@ def check_statistics(
     require_same("The ledger's query", charge.description, preview.charge.description)
     for name, detail in preview.charge.details.items():
         require_same(f"The ledger's {name}", charge.details.get(name), detail)
-    result = QueryResult(decode_answer(answer, preview.mechanism.plan), ceiling, preview)
+    result = QueryResult(decode_answer(answer, preview.mechanism.query.headings), ceiling, preview)
     require_same("half_widths", finding.half_widths, half_widths(result))
     with tempfile.TemporaryDirectory() as scratch:
         write_table(result.to_frame(), expected := Path(scratch, TABLE))
         same = expected.read_bytes() == (dossier.folder / place.release / TABLE).read_bytes()
     require(same, f"{place.release}/{TABLE} is not the answer that the ledger paid for.")
+
+
+def _as_made(preview: QueryPreview, dossier: OpenedDossier, finding: StatisticsFinding) -> QueryPreview:
+    """The price that version 0.1.0 gave the query, if the release was made at that price."""
+    earlier = preview.earlier
+    if earlier is None:
+        return preview
+    if dossier.statement is None:
+        return earlier if finding.span.ceiling == replace(earlier.guarantee, rehearsal=True) else preview
+    charges = (entry.charge for entry in dossier.statement.paid if entry.number == finding.entry)
+    return preview.as_paid(charges)

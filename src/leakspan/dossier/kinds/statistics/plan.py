@@ -6,7 +6,8 @@ from pydantic import Field, StrictBool
 
 from leakspan.audit.limits import QUERY_TRIALS
 from leakspan.dossier.kinds.drafts import counting_people, toml_string
-from leakspan.dossier.parts import Accuracy, Count, Part, Positive, Share
+from leakspan.dossier.kinds.joins import JoiningPart
+from leakspan.dossier.parts import Accuracy, Count, Positive, Share
 from leakspan.statistics.options import NoiseChoice
 from leakspan.tables.schema import Schema
 
@@ -18,7 +19,7 @@ epsilon = 0.5
 """
 
 
-class StatisticsPlan(Part):
+class StatisticsPlan(JoiningPart):
     """The options of `query`, and the number of trials of the attack on it."""
 
     sql: str

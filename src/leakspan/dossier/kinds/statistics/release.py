@@ -1,12 +1,15 @@
 """A private query, and the attack on its code path."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
 from leakspan.audit.queries.floor import attack_query
 from leakspan.core.guarantee import Adjacency, Span
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
+from leakspan.dossier.kinds.joins import JOIN_KEYS, JoinedFiles, joined_files
 from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
 from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
 from leakspan.dossier.layout import SCORES, TABLE, Place
@@ -29,8 +32,10 @@ class StatisticsRelease:
     preview: QueryPreview
     trials: int | None
     context: RunContext
+    joined: JoinedFiles
 
     def make(self, workspace: Workspace) -> Outcome:
+        self.joined.require_unchanged()
         result = release_query(
             self.context.table,
             self.preview,
@@ -39,7 +44,9 @@ class StatisticsRelease:
             out=workspace.release / TABLE,
             seed=self.context.seed_for(self.place, "noise"),
             fit_check=False,  # The whole plan was checked before its first charge.
+            also=self.joined.also,
         )
+        self.joined.keep(workspace.evidence)
         workspace.keep_answer(result.entry)
         floor = attack_query(
             self.preview, trials=self.trials, seed=self.context.seed_for(self.place, "attack")
@@ -51,22 +58,38 @@ class StatisticsRelease:
         return Outcome(finding, [query_view(result, floor).section])
 
 
-def priced_query(wanted: StatisticsPlan, schema: Schema, adjacency: Adjacency) -> QueryPreview:
-    return preview_query(schema=schema, adjacency=adjacency, **wanted.stated(without={"attack_trials"}))
+def priced_query(
+    wanted: StatisticsPlan, schema: Schema, adjacency: Adjacency, public: Mapping[str, Any]
+) -> QueryPreview:
+    return preview_query(
+        schema=schema, adjacency=adjacency, **public, **wanted.stated(without={"attack_trials", *JOIN_KEYS})
+    )
 
 
 def half_widths(result: QueryResult) -> dict[str, float]:
     """For each figure, the median over the rows of half its interval."""
-    cells = {name: [row[name] for row in result.rows] for name in result.figures}
+    cells = {
+        name: [cell for row in result.rows if isinstance(cell := row[name], Estimate)]
+        for name in result.figures
+    }
     return {
-        name: median((cell.high - cell.low) / 2 for cell in column if isinstance(cell, Estimate))
+        name: median((cell.high - cell.low) / 2 for cell in column)
         for name, column in cells.items()
         if column
     }
 
 
 def prepare_statistics(place: Place, wanted: StatisticsPlan, context: RunContext) -> StatisticsRelease:
-    preview = priced_query(wanted, context.schema, context.budget.adjacency)
-    request_id = context.request_id(place, charge_facts(preview.charge))
-    price = Price(preview.guarantee, preview.charge, request_id, preview.mechanism.plan.columns)
-    return StatisticsRelease(place, price, preview, wanted.attack_trials, context)
+    joined = joined_files(wanted, context)
+    preview = priced_query(wanted, context.schema, context.budget.adjacency, joined.public)
+
+    def request_id(priced: QueryPreview) -> str:
+        return context.request_id(place, charge_facts(priced.charge), *joined.facts)
+
+    if preview.earlier is not None and request_id(preview.earlier) in context.paid:
+        preview = preview.earlier
+    query = preview.mechanism.query
+    price = Price(
+        preview.guarantee, preview.charge, request_id(preview), query.columns, also=joined.reads([query])
+    )
+    return StatisticsRelease(place, price, preview, wanted.attack_trials, context, joined)

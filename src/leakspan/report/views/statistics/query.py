@@ -6,7 +6,7 @@ from leakspan.core.guarantee import Guarantee, Span
 from leakspan.report.document import Block, Callout, Facts, Grid, Paragraph, Section, Tone, View
 from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.views.statistics.query_figures import answer_blocks, error_bar_plots
-from leakspan.report.views.statistics.query_method import bounding_words, method_section
+from leakspan.report.views.statistics.query_method import bounding_words, method_section, widest
 from leakspan.report.words import (
     REHEARSAL,
     ZERO_FLOOR,
@@ -21,6 +21,7 @@ from leakspan.report.words import (
     say,
     up,
 )
+from leakspan.statistics.accuracy import formula_columns
 from leakspan.statistics.plan import Statistic
 from leakspan.statistics.preview import QueryPreview
 from leakspan.statistics.results import QueryResult
@@ -149,17 +150,29 @@ def _facts(preview: QueryPreview, guarantee: Guarantee) -> list[tuple[Words, Wor
     facts: list[tuple[Words, Words]] = [
         (say("Guarantee", "Garantie"), guarantee_words(guarantee)),
         (say("Protects", "Protège"), adjacency_question(guarantee.adjacency)),
-        (say("One person", "Une personne"), bounding_words(mechanism)),
+        (say("One person", "Une personne"), bounding_words(widest(mechanism))),
         *renewal_facts(preview.forecast and preview.forecast.renewal),
     ]
-    if mechanism.selection is not None:
+    if (threshold := _threshold(preview)) is not None:
         hidden = say(
             "The keys are not public, so groups of fewer than about {threshold} people are left out.",
             "Les clés n'étant pas publiques, les groupes sous {threshold} personnes environ sont omis.",
-            threshold=count(mechanism.selection.threshold),
+            threshold=count(threshold),
         )
         facts.append((say("Groups", "Groupes"), hidden))
+    if mechanism.has_totals:
+        added = say(
+            "They add up the groups, so they leave out rows whose key is missing or not listed.",
+            "Ils additionnent les groupes, donc omettent les lignes à clé manquante ou hors liste.",
+        )
+        facts.append((say("Totals", "Totaux"), added))
+    if lookups := mechanism.query.lookups:
+        facts.append((say("Taken as public", "Tenu pour public"), ", ".join(lookups)))
     return facts
+
+
+def _threshold(preview: QueryPreview) -> int | None:
+    return max((part.selection.threshold for part in preview.mechanism.parts if part.selection), default=None)
 
 
 def _entry_words(entry: int, replayed: bool) -> Words:
@@ -174,12 +187,17 @@ def _entry_words(entry: int, replayed: bool) -> Words:
 
 def _error_blocks(preview: QueryPreview) -> list[Block]:
     unknown = say("depends on --group-size", "dépend de --group-size")
+    reasons = dict.fromkeys(
+        formula_columns(preview.mechanism.query), say("depends on the figures", "dépend des chiffres")
+    )
     rows = [
-        (name, unknown if error is None else joined("±", about(error), separator=""))
+        (name, reasons.get(name, unknown) if error is None else joined("±", about(error), separator=""))
         for name, error in preview.expected_errors.items()
     ]
     blocks: list[Block] = [Grid([say("Figure", "Chiffre"), say("Error at 95 %", "Erreur à 95 %")], rows)]
-    statistics = {aggregate.statistic for aggregate in preview.mechanism.plan.aggregates}
+    statistics = {
+        aggregate.statistic for part in preview.mechanism.parts for aggregate in part.plan.aggregates
+    }
     if preview.group_size is not None and statistics - {Statistic.PEOPLE, Statistic.COUNT, Statistic.SUM}:
         assumed = say(
             "The errors of means, spreads and quantiles are for a group of {size} rows spread evenly between "
@@ -213,11 +231,11 @@ def _guarantee_json(guarantee: Guarantee) -> dict[str, Any]:
 
 
 def _shared_json(preview: QueryPreview, floor: "QueryFloor | None") -> dict[str, Any]:
-    mechanism = preview.mechanism
+    mechanism = widest(preview.mechanism)
     json = {
         "expected_errors": preview.expected_errors,
         "max_groups": mechanism.bounding.max_groups,
         "max_rows": mechanism.bounding.max_rows,
-        "threshold": None if mechanism.selection is None else mechanism.selection.threshold,
+        "threshold": _threshold(preview),
     }
     return json if floor is None else {**json, "floor": floor.span.floor, "refuted": floor.span.contradicted}

@@ -29,11 +29,19 @@ def answer_blocks(result: QueryResult) -> list[Block]:
     shown = result.rows[:_MOST_ROWS_SHOWN]
     interval = say("interval", "intervalle")
     header: list[Words] = [*result.keys, *(label for name in result.figures for label in (name, interval))]
-    columns = [[_key_words(row[name]) for row in shown] for name in result.keys]
+    columns = [[_label(result, name, row) for row in shown] for name in result.keys]
     for name in result.figures:
-        figures = [_figure_words(figure) for figure in _estimates(shown, name)]
+        figures = [
+            _figure_words(cell) if isinstance(cell := row[name], Estimate) else ("–", "–") for row in shown
+        ]
         columns += [value for value, _ in figures], [ends for _, ends in figures]
     blocks: list[Block] = [Grid(header, list(zip(*columns, strict=True)), labels=len(result.keys))]
+    if any(row[name] is None for row in shown for name in result.figures):
+        blank = say(
+            "A dash stands for a figure that is null, or whose divisor cannot be told from 0.",
+            "Un tiret remplace un chiffre nul au sens de SQL, ou dont le diviseur ne se distingue pas de 0.",
+        )
+        blocks.append(Paragraph(blank))
     if len(shown) < len(result.rows):
         cut = say(
             "These are the first {shown} of {rows} rows. --out and --json give them all.",
@@ -46,11 +54,19 @@ def answer_blocks(result: QueryResult) -> list[Block]:
 
 
 def error_bar_plots(result: QueryResult) -> list[Plot]:
-    return [_error_bars(result, name) for name in result.figures[:_MOST_PLOTS]] if result.rows else []
+    drawn = [name for name in result.figures if _estimates(result.rows[:_MOST_ROWS_DRAWN], name)]
+    return [_error_bars(result, name) for name in drawn[:_MOST_PLOTS]]
 
 
 def _estimates(rows: Sequence[Mapping[str, Cell]], name: str) -> list[Estimate]:
     return [cell for row in rows if isinstance(cell := row[name], Estimate)]
+
+
+def _label(result: QueryResult, name: str, row: Mapping[str, Cell]) -> Words:
+    is_total = any(
+        each.null_is_total for each in result.preview.mechanism.query.headings if each.name == name
+    )
+    return say("(all)", "(ensemble)") if row[name] is None and is_total else _key_words(row[name])
 
 
 def _key_words(key: Cell) -> Words:
@@ -79,18 +95,20 @@ def _figure_words(figure: Estimate) -> tuple[Words, Words]:
 
 
 def _error_bars(result: QueryResult, name: str) -> Plot:
-    rows = result.rows[:_MOST_ROWS_DRAWN]
+    rows = [row for row in result.rows[:_MOST_ROWS_DRAWN] if row[name] is not None]
     everyone = say("all rows", "toutes les lignes")
     labels = [
-        joined(*(_key_words(row[key]) for key in result.keys), separator=", ") if result.keys else everyone
+        joined(*(_label(result, key, row) for key in result.keys), separator=", ")
+        if result.keys
+        else everyone
         for row in rows
     ]
     caption = say("{name}, with its 95 % interval.", "{name}, avec son intervalle à 95 %.", name=name)
-    if len(rows) < len(result.rows):
+    if len(result.rows) > _MOST_ROWS_DRAWN:
         part = say(
             "The first {rows} rows are drawn.",
             "Les {rows} premières lignes sont tracées.",
-            rows=count(len(rows)),
+            rows=count(_MOST_ROWS_DRAWN),
         )
         caption = joined(caption, part)
     draw = functools.partial(_draw, name, labels, _estimates(rows, name))

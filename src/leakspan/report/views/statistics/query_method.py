@@ -5,6 +5,7 @@ import textwrap
 from leakspan.core.guarantee import Adjacency
 from leakspan.report.document import Block, Bullets, Code, Grid, Section
 from leakspan.report.words import Words, adjacency_name, count, given, joined, say, up
+from leakspan.statistics.composition import Composition
 from leakspan.statistics.preview import QueryPreview
 from leakspan.statistics.pricing import Law, Mechanism
 
@@ -37,6 +38,11 @@ _NOTES = (
 )
 
 
+def widest(composition: Composition) -> Mechanism:
+    """The part with the highest limits. Another's are lower only because it has fewer groups."""
+    return max(composition.parts, key=lambda part: part.bounding.max_groups)
+
+
 def bounding_words(mechanism: Mechanism) -> Words:
     plan, bounding = mechanism.plan, mechanism.bounding
     if plan.schema.person is None:
@@ -61,10 +67,17 @@ def method_section(preview: QueryPreview) -> Section:
     return Section(say("Method", "Méthode"), blocks, detail=True)
 
 
-def _figures(mechanism: Mechanism) -> Grid:
-    plan, rows = mechanism.plan, []
-    for name, position in plan.figures.items():
-        grid, measure = plan.aggregates[position].grid, mechanism.sources[position]
+def _figures(composition: Composition) -> Grid:
+    """A row for each aggregate that a column is worked out from."""
+    query, rows = composition.query, []
+    used = {
+        (heading.name, figure.aggregate): composition.parts[composition.home(figure)]
+        for select in query.selects
+        for heading, formula in zip(query.headings, select.shown, strict=True)
+        for figure in select.figures_in(formula)
+    }
+    for (name, aggregate), mechanism in used.items():
+        grid, measure = aggregate.grid, mechanism.source_of(aggregate)
         row: list[Words] = [name, _LAWS[mechanism.noises[measure].law], "–", "–"]
         if grid is not None:
             low, high = (given(float(end * grid.step)) for end in (grid.low, grid.high))
