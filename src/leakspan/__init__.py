@@ -15,5 +15,5 @@ __all__ = [name for name in _names if find_spec(f"{__name__}.{name}") is None]
 
 
 def __dir__() -> list[str]:
-    # `help` loads all that is listed, and `opacus` needs an extra.
-    return [name for name in _names if name != "opacus"]
+    # `help` loads all that is listed, and these two need an extra.
+    return [name for name in _names if name not in ("opacus", "sklearn")]

@@ -5,6 +5,7 @@ from . import dossier as dossier
 from . import ledger as ledger
 from . import opacus as opacus
 from . import report as report
+from . import sklearn as sklearn
 from . import statistics as statistics
 from . import synthesis as synthesis
 from . import tables as tables

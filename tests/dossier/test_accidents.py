@@ -17,7 +17,7 @@ from leakspan.dossier.plan import load_plan
 from leakspan.ledger import Charge, Cost, create_ledger, open_ledger
 from leakspan.statistics import release as query_release
 from leakspan.tables.write import write_table
-from leakspan.training import release as training_release
+from leakspan.training.networks import job as training_job
 from tests.dossier.parts import BUDGET, MODEL, STATISTICS
 
 STORED = Path(__file__).parent / "format_1.zip"
@@ -153,7 +153,7 @@ def test_a_ledger_whose_creation_was_killed_is_created_again(plan, tmp_path):
 
 def test_a_plan_that_ran_out_of_memory_in_training_still_fits(plan, cli, tmp_path, monkeypatch):
     written = plan(BUDGET, MODEL)
-    monkeypatch.setattr(training_release, "dp_sgd_steps", failing(MemoryError))
+    monkeypatch.setattr(training_job, "dp_sgd_steps", failing(MemoryError))
     assert "not enough memory. Entry 1 is paid for" in cli("run", written, "--out", tmp_path / "out").err
     assert price_plan(written).quotes[0].paid
 
@@ -168,7 +168,7 @@ def command(request, inputs, tmp_path):
     if request.param == "query":
         return ("query", table, SQL, *shared), (query_release, "add_noise"), "answer.csv"
     training = ("--label", "default", "--adjacency", "substitute", "--steps", 5, "--drop", "postcode")
-    return ("train", table, *shared, *training), (training_release, "dp_sgd_steps"), "model"
+    return ("train", table, *shared, *training), (training_job, "dp_sgd_steps"), "model"
 
 
 @pytest.mark.parametrize("named", [(), ("--request-id", "march")])

@@ -15,6 +15,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from leakspan import Adjacency, Guarantee
 from leakspan.accounting import Steps, TradeOff
@@ -185,6 +186,20 @@ def model(view, folder):
     if view.__name__ == "training_view":
         result = built(taken_by(view), model=result)
     return Case([view(result)], (HIGH, DELTA), (NOISE,))
+
+
+@case("scorecard_view", "export_view", "scorecard_audit_view")
+def scorecard(view, _):
+    if view.__name__ == "export_view":
+        return Case([view(built(taken_by(view), guarantee=GUARANTEE, points=pl.DataFrame()))], (HIGH, DELTA))
+    if view.__name__ == "scorecard_audit_view":
+        verdict = built(AuditVerdict, strict_bound=LOW, curve_bound=LOW)
+        found = built(
+            taken_by(view), span=SPAN, verdict=verdict, accounting=ACCOUNTING, scores=(SCORES, SCORES)
+        )
+        return Case([view(found)], (HIGH,), (LOW,))
+    stored = load_model(Path(__file__).parents[1] / "training/model_format_2")
+    return Case([view(replace(stored, guarantee=GUARANTEE, accounting=ACCOUNTING))], (HIGH, DELTA), (NOISE,))
 
 
 @case("membership_view", "attribute_view")

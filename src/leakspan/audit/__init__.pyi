@@ -18,5 +18,7 @@ from .queries.floor import QueryFloor as QueryFloor
 from .queries.floor import attack_query as attack_query
 from .queries.guarded import AttackedQuery as AttackedQuery
 from .queries.guarded import attack_then_release as attack_then_release
+from .scorecards import ScorecardAudit as ScorecardAudit
+from .scorecards import audit_scorecard as audit_scorecard
 from .utility.comparison import Comparison as Comparison
 from .utility.comparison import compare as compare

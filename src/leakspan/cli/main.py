@@ -17,7 +17,7 @@ _COMMANDS = {
     "Dossier": ("demo", "init", "run", "check"),
     "Tables": ("scan", "risk", "anonymise", "compare", "link"),
     "Statistics": ("budget", "query"),
-    "Models": ("account", "calibrate", "train", "predict", "embed", "audit", "attack"),
+    "Models": ("account", "calibrate", "train", "predict", "export", "embed", "audit", "attack"),
     "Algorithms": ("synthesise", "verify", "probe"),
 }
 _UNEXPECTED_FAILURE = 3

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from leakspan.training.networks.recipe import Activation, Architecture, Optimiser, Recipe
+from leakspan.training.kinds import ModelKind
+from leakspan.training.networks.recipe import Activation, Optimiser, Recipe
 
 
 def _flag(name: str, description: str, default: str) -> Any:
@@ -15,7 +16,7 @@ def _flag(name: str, description: str, default: str) -> Any:
 
 @dataclass(frozen=True)
 class TrainingFlags:
-    model: Annotated[Architecture | None, _flag("--model", "The kind of model.", "logistic")] = None
+    model: Annotated[ModelKind | None, _flag("--model", "The kind of model.", "logistic")] = None
     hidden: Annotated[int | None, _flag("--hidden", "Units in the MLP's hidden layer.", "128")] = None
     activation: Annotated[Activation | None, _flag("--activation", "Of the MLP's hidden layer.", "relu")] = (
         None
@@ -34,5 +35,9 @@ class TrainingFlags:
         """The settings that the user stated, by their names in `Recipe`."""
         return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
 
-    def recipe(self) -> Recipe:
-        return Recipe(**self.given())
+    def recipe(self) -> Recipe | None:
+        """None for a scorecard, unless settings of DP-SGD were given with it: `train` refuses those."""
+        settings = self.given()
+        if self.model is ModelKind.SCORECARD:
+            del settings["model"]
+        return Recipe(**settings) if settings else None

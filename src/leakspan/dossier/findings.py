@@ -102,6 +102,8 @@ def findings_from(content: Mapping[str, Any]) -> Findings:
 def write_findings(findings: Findings, folder: Path) -> None:
     """Write the oldest format that holds these releases, so that older readers can open it."""
     version = max(kind.format for kind in findings.kinds())
+    for place, finding in findings.releases():
+        version = max(version, finding.stored_format, findings.plan.wanted(place).stored_format)
     body = jsonable(findings.model_dump(by_alias=True))
     if findings.ledger is not None and findings.ledger.renewal is not None:
         version = max(version, _FORMAT_WITH_PERIODS)

@@ -52,6 +52,11 @@ class Part(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    @property
+    def stored_format(self) -> int:
+        """The first format of findings.json that can hold this record, if its kind's is older."""
+        return 1
+
     def stated(self, *, without: set[str]) -> dict[str, Any]:
         """The keys that have a value, as keyword arguments: the others keep the function's defaults."""
         return {key: value for key, value in self if value is not None and key not in without}

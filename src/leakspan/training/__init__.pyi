@@ -1,4 +1,6 @@
 from .evaluation import Evaluation as Evaluation
+from .evaluation import RegressionEvaluation as RegressionEvaluation
+from .evaluation import RegressionScores as RegressionScores
 from .evaluation import Scores as Scores
 from .model import Model as Model
 from .networks.recipe import Recipe as Recipe
@@ -8,5 +10,8 @@ from .pretrained.embedding import Embedding as Embedding
 from .pretrained.embedding import embed as embed
 from .release import Training as Training
 from .release import train as train
+from .scorecard.export import Export as Export
+from .scorecard.export import export as export
+from .scorecard.model import Scorecard as Scorecard
 from .storage import load_model as load_model
 from .storage import save_model as save_model

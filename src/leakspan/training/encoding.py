@@ -138,6 +138,7 @@ class Omission(StrEnum):
     IDENTIFIER = "identifier"
     TEXT = "text"
     DROPPED = "dropped"
+    UNLISTED = "unlisted"
 
 
 def omitted_columns(schema: Schema, label: str, drop: Collection[str] = ()) -> dict[str, Omission]:

@@ -19,6 +19,7 @@ _BATCH = 200
 _MOST_EPOCHS = 200
 _PATIENCE = 10
 _HELD_OUT_SHARE = 0.1
+_CALIBRATION_GROUPS = 10
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,15 @@ class Scores:
     """A model's `accuracy` and its `auc`, the area under the ROC curve.
 
     `auc` is the mean over the classes of each against the rest. It is None if the rows have one class.
+    `log_loss` is the mean of −ln(the probability given to the true class). `calibration_error` is the mean
+    gap between a class's predicted and real shares, over ten equal groups of rows ranked by that probability.
+    These two are None in a dossier that was written without them.
     """
 
     accuracy: float
     auc: float | None
+    log_loss: float | None = None
+    calibration_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -46,16 +52,56 @@ class Evaluation:
     commonest_share: float
 
 
-def scores(weights: Weights, test: Examples, activation: Activation = Activation.RELU) -> Scores:
-    logits = network.class_logits(weights, test.features, activation)
-    ranked = special.log_softmax(logits, axis=1) if len(test.classes) > 2 else logits - logits[:, ::-1]
-    present = np.unique(test.labels)
-    areas = [
-        area_under_curve(ranked[:, label], test.labels == label) for label in present if len(present) > 1
+@dataclass(frozen=True)
+class RegressionScores:
+    """`r2` is the share of the label's variance that a model explains: None if the label does not vary.
+
+    `mean_error` is the mean distance between a prediction and the truth.
+    """
+
+    r2: float | None
+    mean_error: float
+
+
+@dataclass(frozen=True)
+class RegressionEvaluation:
+    """The scores of the `private` model and of an `ordinary` one on so many test `rows`, for a number."""
+
+    rows: int
+    private: RegressionScores
+    ordinary: RegressionScores
+
+
+def compared(labels: Labels, private: Floats, ordinary: Floats) -> Evaluation:
+    """From each model's logits for the test rows, with one column per class."""
+    commonest = float(np.bincount(labels).max() / len(labels))
+    return Evaluation(len(labels), class_scores(private, labels), class_scores(ordinary, labels), commonest)
+
+
+def class_scores(logits: Floats, labels: Labels) -> Scores:
+    logarithms, classes = special.log_softmax(logits, axis=1), logits.shape[1]
+    ranked = logarithms if classes > 2 else logits - logits[:, ::-1]
+    present = np.unique(labels)
+    areas = [area_under_curve(ranked[:, label], labels == label) for label in present if len(present) > 1]
+    gaps = [
+        abs(np.mean(np.exp(logarithms[rows, label]) - (labels[rows] == label)))
+        for label in (range(classes) if classes > 2 else [1])
+        for rows in np.array_split(np.argsort(ranked[:, label], kind="stable"), _CALIBRATION_GROUPS)
+        if len(rows)
     ]
+    log_loss, gap = float(-logarithms[np.arange(len(labels)), labels].mean()), float(np.mean(gaps))
     return Scores(
-        float(np.mean(logits.argmax(axis=1) == test.labels)), float(np.mean(areas)) if areas else None
+        accuracy=float(np.mean(logits.argmax(axis=1) == labels)),
+        auc=float(np.mean(areas)) if areas else None,
+        log_loss=log_loss,
+        calibration_error=gap,
     )
+
+
+def regression_scores(predicted: Floats, truth: Floats) -> RegressionScores:
+    errors, variance = predicted - truth, float(truth.var())
+    r2 = 1 - float(np.mean(errors**2)) / variance if variance else None
+    return RegressionScores(r2, float(np.abs(errors).mean()))
 
 
 def area_under_curve(values: Floats, positive: np.typing.NDArray[np.bool_]) -> float:

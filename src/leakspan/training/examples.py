@@ -10,6 +10,7 @@ import polars as pl
 from leakspan.core import checks
 from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError
+from leakspan.core.options import option
 from leakspan.tables.cells import as_text
 from leakspan.tables.schema import ColumnType, Role, Schema
 from leakspan.training import limits
@@ -90,6 +91,7 @@ def schema_classes(schema: Schema, label: str) -> tuple[str, ...]:
     raise InputError(
         f"The schema does not list the classes of {label!r}, and they are never read from the data. "
         'Give it type = "category" and its values, such as values = ["no", "yes"].'
+        + (f" To predict a number, give {option('model', 'scorecard')}." if column.type == "number" else "")
     )
 
 

@@ -5,6 +5,8 @@ from leakspan.core.limits import Limit
 STEPS = Limit(10**7, "training steps")
 HIDDEN_UNITS = Limit(2**16, "hidden units")
 CLASSES = Limit(10**4, "classes")
+SQL_CLASSES = Limit(100, "classes in exported SQL")
+PAIRS = Limit(200, "pairs of columns in a scorecard")
 FEATURES = Limit(10**5, "features")
 WEIGHTS = Limit(5 * 10**7, "weights in a model")
 FEATURE_CELLS = Limit(2 * 10**9, "numbers in the encoded table")

@@ -12,12 +12,13 @@ from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import Schema
 from leakspan.tables.table import Table
 from leakspan.training.arrays import DataSource, FeatureArrays, feature_arrays
-from leakspan.training.encoding import Encoding
+from leakspan.training.encoding import Encoding, OneHot
 from leakspan.training.examples import Examples
 from leakspan.training.frames import frame_examples, person_if_present, read_leniently, typed_columns
 from leakspan.training.networks import network
 from leakspan.training.networks.network import Weights
 from leakspan.training.networks.recipe import Optimiser, Recipe
+from leakspan.training.reliability import Band
 
 # Limits on the standard deviation that the noise of all the steps adds to one weight. For scale, useful
 # weights on standardised inputs are near 1.
@@ -36,6 +37,7 @@ class Model(Result):
     - `accounting`: the noisy steps that were taken, and their ε under each adjacency.
     - `schema`, `label`, `encoding`: the table's columns, the one predicted, and how the others become
       inputs. They are None for a model trained on arrays.
+    - `calibration`: the noisy share of each class at each predicted probability, if it was recalibrated.
     """
 
     weights: Weights
@@ -47,6 +49,12 @@ class Model(Result):
     schema: Schema | None
     label: str | None
     encoding: Encoding | None
+    calibration: tuple[Band, ...] | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that it reads: none if it takes arrays."""
+        return () if self.encoding is None else self.encoding.columns
 
     @property
     def inputs(self) -> int:
@@ -94,6 +102,17 @@ class Model(Result):
         if self.schema is None:
             raise InputError("This model learns from arrays of features, which have no named columns.")
         return read_leniently(source, self.schema, options)
+
+    def unknown_cells(self, table: Table) -> dict[str, int]:
+        """For each column that it reads, how many cells of `table` are missing, unreadable or unlisted."""
+        if self.schema is None or self.encoding is None:
+            return {}
+        frame, counts = typed_columns(table, self.schema, self.columns), {}
+        for feature in self.encoding.features:
+            cells = frame[feature.column].drop_nulls()
+            known = int(cells.is_in(feature.values).sum()) if isinstance(feature, OneHot) else len(cells)
+            counts[feature.column] = frame.height - known
+        return counts
 
     def _arrays(self, source: DataSource) -> FeatureArrays:
         arrays = feature_arrays(source)

@@ -4,12 +4,14 @@ These keys, in this order, are in `model.json`, in ledgers and in the hashes tha
 Changing one would make a paid model pay again. Write a new setting only where it differs from its default.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from leakspan.accounting.accountant import Accounting
 from leakspan.core.guarantee import Guarantee
 from leakspan.training.encoding import Bucketed, Encoding, Feature, OneHot, Scaled
 from leakspan.training.networks.recipe import Activation, Recipe
+from leakspan.training.reliability import Band
 
 
 def recipe_record(recipe: Recipe) -> dict[str, Any]:
@@ -53,6 +55,13 @@ def guarantee_record(guarantee: Guarantee) -> dict[str, Any]:
         "unit": guarantee.unit,
         "rehearsal": guarantee.rehearsal,
     }
+
+
+def calibration_record(bands: Sequence[Band]) -> list[dict[str, Any]]:
+    return [
+        {"label": band.label, "predicted": band.predicted, "observed": band.observed, "margin": band.margin}
+        for band in bands
+    ]
 
 
 def encoding_record(encoding: Encoding) -> dict[str, Any]:

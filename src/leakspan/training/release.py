@@ -5,33 +5,31 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from leakspan.accounting.accountant import DEFAULT_DELTA
+from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_folder
 from leakspan.core.guarantee import Adjacency, Guarantee, as_adjacency
 from leakspan.core.options import option
-from leakspan.core.progress import announce, progress
-from leakspan.core.randomness import Randomness, randomness
+from leakspan.core.randomness import randomness
 from leakspan.core.results import Result
 from leakspan.core.stored import dumps
 from leakspan.ledger.accidents import answer_kept, saying_what_is_kept
 from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
-from leakspan.training import limits
 from leakspan.training.arrays import DataSource, holds_arrays
 from leakspan.training.charges import training_charge
 from leakspan.training.encoding import Omission
-from leakspan.training.evaluation import Evaluation, ordinary_weights, scores
+from leakspan.training.evaluation import Evaluation, RegressionEvaluation
+from leakspan.training.family import Job
+from leakspan.training.kinds import ModelKind
 from leakspan.training.model import Model
-from leakspan.training.networks.descent import dp_sgd_steps
-from leakspan.training.networks.network import initial_weights, layer_shapes
-from leakspan.training.networks.pricing import Price, price
+from leakspan.training.networks.job import network_job
 from leakspan.training.networks.recipe import Recipe
-from leakspan.training.records import recipe_record
-from leakspan.training.sources import ArrayData, EncodeTest, TableData, array_data, table_data
+from leakspan.training.scorecard.job import scorecard_job
+from leakspan.training.scorecard.model import Scorecard
+from leakspan.training.sources import ArrayData, TableRequest, array_data, table_data, table_request
 from leakspan.training.storage import (
     DESCRIPTION_FILE,
     model_bytes,
@@ -53,8 +51,8 @@ class Training(Result):
     - `out`: the folder that was written, if any.
     """
 
-    model: Model
-    evaluation: Evaluation | None
+    model: Model | Scorecard
+    evaluation: Evaluation | RegressionEvaluation | None
     omitted: Mapping[str, Omission]
     entry: int | None
     replayed: bool
@@ -82,8 +80,11 @@ def train(
     force: bool = False,
     fit_check: bool = True,
     no_person: bool = False,
+    model: ModelKind | str | None = None,
+    pairs: int | None = None,
+    recalibrate: bool = False,
 ) -> Training:
-    """Train a classifier that is (`epsilon`, `delta`)-differentially private for each person.
+    """Train a model that is (`epsilon`, `delta`)-differentially private for each person.
 
     - `source`: a table, an .npz file, or a pair (features, labels).
     - `adjacency`: "add-remove" or "substitute", the change of one person that ε is for.
@@ -92,7 +93,11 @@ def train(
     - `classes`: for arrays, the names of the classes, or their number K if the labels are 0 to K − 1.
     - `people`: a public, rounded number of people. Arrays need it; for a table it is by default the
       schema's.
-    - `recipe`: the model and the settings of DP-SGD.
+    - `model`: "scorecard", which suits tables best and can also predict a number; or a network trained by
+      DP-SGD, "logistic" (the default) or "mlp".
+    - `pairs`: how many pairs of columns get a table in a scorecard. By default it follows from public facts.
+    - `recipe`: a network and the settings of DP-SGD.
+    - `recalibrate`: spend a twentieth of the budget to correct a network's probabilities.
     - `test`: rows on which the model is compared with one trained without privacy.
     - `options`: how the table's file is read.
     - `ledger`: the budget to charge. With the same `request_id`, a repeated call gets the stored model for
@@ -105,8 +110,8 @@ def train(
 
     Why the guarantee holds: the schedule is fixed from public facts before a row is read. Each row is read
     and encoded by itself (`tables.private`, `encoding`, `group_rows`). The data then reaches the model only
-    through the noisy sums of `standardising` and `descent`, which are the events that `pricing` composes.
-    Running time is not covered, nor is choosing among several runs that were not all charged.
+    through the noisy sums of `standardising` and `descent`, or of a `Meter`, which are the events that
+    `pricing` composes. Running time is not covered, nor is choosing among runs that were not all charged.
 
     Example:
 
@@ -116,13 +121,18 @@ def train(
         ... )
         >>> training.model.guarantee
     """
-    recipe, adjacency, noise = recipe or Recipe(), as_adjacency(adjacency), randomness(seed)
+    adjacency, noise = as_adjacency(adjacency), randomness(seed)
+    recipe = network_recipe(model, recipe, pairs=pairs, recalibrate=recalibrate)
     if out is not None:
         check_output_folder(out, force=force, marker=DESCRIPTION_FILE)
     if request_id is not None and ledger is None:
         raise InputError(f"A request id names an entry in a ledger. Give {option('ledger')} too.")
-    data: ArrayData | TableData
+    data: ArrayData | TableRequest
     if holds_arrays(source):
+        if recipe is None:
+            raise InputError(
+                "A scorecard needs a table and its schema, since it bins each column within its bounds."
+            )
         if schema is not None or label is not None or drop:
             raise InputError(
                 f"Arrays are used as they are: {option('schema')}, {option('label')} and {option('drop')} "
@@ -136,73 +146,82 @@ def train(
             )
         stored = ledger is not None and request_id and open_ledger(ledger).statement().answered(request_id)
         checked = fit_check and not stored
-        data = table_data(
-            source, schema, label, people, drop, options, fit_check=checked, no_person=no_person
-        )
-    layer_shapes(recipe, data.width, len(data.classes))
-    limits.FEATURE_CELLS.check(data.people * data.width, "Drop some columns, or train on fewer people.")
-    cost = price(recipe, epsilon=epsilon, delta=delta, adjacency=adjacency, standardises=data.needs_scales)
-    encode_test = None if test is None else _test_rows(data, test, options)
+        data = table_request(source, schema, label, people, options, fit_check=checked, no_person=no_person)
+    job = priced_job(
+        data,
+        recipe,
+        drop,
+        pairs=pairs,
+        recalibrate=recalibrate,
+        epsilon=epsilon,
+        delta=delta,
+        adjacency=adjacency,
+    )
+    evaluate = None if test is None else job.evaluator(test, options)
     guarantee = Guarantee(
-        cost.accounting.epsilon.under(adjacency), delta, adjacency, "person", noise.rehearsal
+        job.accounting.epsilon.under(adjacency), delta, adjacency, "person", noise.rehearsal
     )
 
     entry, replayed, kept = None, False, None
     if ledger is None:
-        model = _fit(data, recipe, cost, guarantee, noise)
+        trained = job.fit(guarantee, noise)
     else:
-        description, details = _request(source, data, recipe)
-        charge = training_charge(description, cost.accounting, details, rehearsal=noise.rehearsal)
+        description, details = _request(source, job)
+        charge = training_charge(description, job.accounting, details, rehearsal=noise.rehearsal)
         book = resuming(open_ledger(ledger))
-        receipt = book.release(
-            charge, lambda: model_bytes(_fit(data, recipe, cost, guarantee, noise)), request_id=request_id
-        )
-        model, entry, replayed = model_from_bytes(receipt.answer), receipt.entry, receipt.replayed
+        receipt = book.release(charge, lambda: model_bytes(job.fit(guarantee, noise)), request_id=request_id)
+        trained, entry, replayed = model_from_bytes(receipt.answer), receipt.entry, receipt.replayed
         kept = answer_kept(book.name, entry)
     with saying_what_is_kept(kept):
         if out is not None:
-            save_model(model, out, force=force)
-        evaluation = None if encode_test is None else _evaluate(model, data, encode_test)
-    return Training(model, evaluation, data.omitted, entry, replayed, None if out is None else Path(out))
-
-
-def _fit(
-    data: ArrayData | TableData, recipe: Recipe, cost: Price, guarantee: Guarantee, noise: Randomness
-) -> Model:
-    examples, encoding = data.private_examples(cost.standardising_noise, noise)
-    weights = initial_weights(recipe, data.width, len(data.classes), np.random.default_rng(noise.words(4)))
-    steps = dp_sgd_steps(
-        examples.features,
-        examples.labels,
-        recipe,
-        noise_multiplier=cost.noise_multiplier,
-        divisor=recipe.sampling_rate * data.people,
-        initial=weights,
-        randomness=noise,
-        starts=examples.starts,
-    )
-    with progress("Training", recipe.steps) as advance, np.errstate(all="ignore"):
-        for updated in steps:
-            weights = updated
-            advance(1)
-    if not all(np.isfinite(layer).all() for layer in weights):
-        raise InputError("The weights overflowed. Give a smaller learning rate or clip.")
-    return Model(
-        weights,
-        data.classes,
-        recipe,
-        data.people,
-        guarantee,
-        cost.accounting,
-        data.schema,
-        data.label,
-        encoding,
+            save_model(trained, out, force=force)
+        evaluation = None if evaluate is None else evaluate(trained)
+    return Training(
+        trained, evaluation, job.data.omitted, entry, replayed, None if out is None else Path(out)
     )
 
 
-def _request(source: object, data: ArrayData | TableData, recipe: Recipe) -> tuple[str, dict[str, object]]:
+def network_recipe(
+    model: ModelKind | str | None, recipe: Recipe | None, *, pairs: int | None, recalibrate: bool
+) -> Recipe | None:
+    """The recipe of the network that is asked for, or None for a scorecard."""
+    kind = None if model is None else checks.choice("model", model, ModelKind)
+    if kind is ModelKind.SCORECARD:
+        if recipe is not None:
+            raise InputError("A scorecard takes no settings of DP-SGD: its own follow from public facts.")
+        if recalibrate:
+            raise InputError(f"A scorecard is always calibrated. Leave out {option('recalibrate', True)}.")
+        return None
+    if pairs is not None:
+        raise InputError(f"{option('pairs')} is for {option('model', 'scorecard')}.")
+    if recipe is not None and kind is not None and recipe.model.value != kind.value:
+        raise InputError(f"The recipe is that of a {recipe.model} model. Leave out {option('model')}.")
+    return recipe or Recipe(kind)
+
+
+def priced_job(
+    data: ArrayData | TableRequest,
+    recipe: Recipe | None,
+    drop: Collection[str],
+    *,
+    pairs: int | None,
+    recalibrate: bool,
+    epsilon: float,
+    delta: float,
+    adjacency: Adjacency,
+) -> Job[Model | Scorecard]:
+    """The training of a network by its `recipe` or, with none, of a scorecard."""
+    if isinstance(data, TableRequest) and recipe is None:
+        return scorecard_job(data, drop, pairs, epsilon=epsilon, delta=delta, adjacency=adjacency)
+    rows = table_data(data, drop) if isinstance(data, TableRequest) else data
+    return network_job(
+        rows, recipe or Recipe(), recalibrate=recalibrate, epsilon=epsilon, delta=delta, adjacency=adjacency
+    )
+
+
+def _request(source: object, job: Job[Model | Scorecard]) -> tuple[str, dict[str, object]]:
     """The description of this run in a ledger, and the public facts by which a retry is recognised."""
-    name = Path(source).name if isinstance(source, str | Path) else "data in memory"
+    data, name = job.data, Path(source).name if isinstance(source, str | Path) else "data in memory"
     schema = (
         None if data.schema is None else hashlib.sha256(dumps(schema_facts(data.schema)).encode()).hexdigest()
     )
@@ -213,28 +232,6 @@ def _request(source: object, data: ArrayData | TableData, recipe: Recipe) -> tup
         "omitted": list(data.omitted),
         "classes": data.classes,
         "people": data.people,
-        "recipe": recipe_record(recipe),
+        "recipe": job.settings,
     }
-    return f"{recipe.model} model of {data.label or 'labels'}, from {name}", details
-
-
-def _test_rows(data: ArrayData | TableData, test: DataSource, options: ReadOptions | None) -> EncodeTest:
-    encode_test = data.read_test(test, options)
-    if len(encode_test(None).labels) == 0:
-        raise InputError("No test row has one of the model's classes as its label. Check the test file.")
-    return encode_test
-
-
-def _evaluate(model: Model, data: ArrayData | TableData, encode_test: EncodeTest) -> Evaluation:
-    announce("Training an ordinary model, for comparison")
-    examples, exact_encoding = data.exact_examples()
-    test = encode_test(model.encoding)
-    with np.errstate(all="ignore"):
-        return Evaluation(
-            rows=len(test.labels),
-            private=scores(model.weights, test, model.recipe.activation),
-            ordinary=scores(
-                ordinary_weights(examples, model.recipe), encode_test(exact_encoding), model.recipe.activation
-            ),
-            commonest_share=float(np.bincount(test.labels).max() / len(test.labels)),
-        )
+    return f"{job.settings['model']} model of {data.label or 'labels'}, from {name}", details

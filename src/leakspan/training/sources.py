@@ -108,17 +108,42 @@ class ArrayData:
         return lambda encoding: arrays.examples(self.classes)
 
 
-def table_data(
+@dataclass(frozen=True, eq=False)
+class TableRequest:
+    """A table that either family of model may learn from, with its checked schema."""
+
+    source: DataSource
+    schema: Schema
+    label: str
+    people: int | None
+    options: ReadOptions | None
+    fit_check: bool
+    no_person: bool
+
+    def nominal_people(self) -> int:
+        people = self.schema.people if self.people is None else self.people
+        return _nominal_people(people, f"add `people = …` to the schema, or give {option('people')}")
+
+    def batches(self, features: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """These columns, the label and the person. The header is checked now, and the rows are read later."""
+        facts, label = self.schema, self.label
+        persons = [] if facts.person is None else [facts.person]
+        table, columns = readable_twice(table_source(self.source)), [*features, label, *persons]
+        if self.fit_check:
+            check_fit(table, facts, columns, self.options, required=[label], no_person=self.no_person)
+        return private_batches(table, facts, columns, self.options)
+
+
+def table_request(
     source: DataSource,
     schema: SchemaSource | None,
     label: str | None,
-    people: int | None,
-    drop: Collection[str],
-    options: ReadOptions | None,
+    people: int | None = None,
+    options: ReadOptions | None = None,
     *,
     fit_check: bool = False,
     no_person: bool = False,
-) -> TableData:
+) -> TableRequest:
     if schema is None:
         raise InputError(
             f"Training on a table needs {option('schema')}: bounds and categories are never read from the "
@@ -128,14 +153,18 @@ def table_data(
         raise InputError(f"Say which column the model predicts, with {option('label')}.")
     facts = load_schema(schema)
     facts.require_checked()
-    classes, unscaled = schema_classes(facts, label), layout(facts, label, drop)
-    nominal = _nominal_people(facts.people if people is None else people, "add `people = …` to the schema")
-    persons = [] if facts.person is None else [facts.person]
-    table, columns = readable_twice(table_source(source)), [*unscaled.columns, label, *persons]
-    if fit_check:
-        check_fit(table, facts, columns, options, required=[label], no_person=no_person)
-    batches = private_batches(table, facts, columns, options)
-    return TableData(batches, classes, nominal, facts, label, unscaled, omitted_columns(facts, label, drop))
+    return TableRequest(source, facts, label, people, options, fit_check, no_person)
+
+
+def table_data(request: TableRequest, drop: Collection[str]) -> TableData:
+    facts, label = request.schema, request.label
+    classes, unscaled, people = (
+        schema_classes(facts, label),
+        layout(facts, label, drop),
+        request.nominal_people(),
+    )
+    batches = request.batches(unscaled.columns)
+    return TableData(batches, classes, people, facts, label, unscaled, omitted_columns(facts, label, drop))
 
 
 def array_data(

@@ -25,7 +25,17 @@ from leakspan.training.examples import stated_classes
 from leakspan.training.model import Model
 from leakspan.training.networks.network import layer_shapes
 from leakspan.training.networks.recipe import Activation, Recipe
-from leakspan.training.records import accounting_record, encoding_record, guarantee_record, recipe_record
+from leakspan.training.records import (
+    accounting_record,
+    calibration_record,
+    encoding_record,
+    guarantee_record,
+    recipe_record,
+)
+from leakspan.training.reliability import Band
+from leakspan.training.scorecard import records as scorecards
+from leakspan.training.scorecard.model import Scorecard
+from leakspan.training.scorecard.recipe import ScorecardRecipe
 
 MODEL_FORMAT = 2
 DESCRIPTION_FILE = "model.json"
@@ -38,7 +48,7 @@ _COLUMN_KEYS = ("role", "type", "bounds", "step", "values", "missing", "aliases"
 _DAMAGE = (KeyError, IndexError, TypeError, ValueError, safetensors.SafetensorError)
 
 
-def save_model(model: Model, folder: PathLike, *, force: bool = False) -> None:
+def save_model(model: Model | Scorecard, folder: PathLike, *, force: bool = False) -> None:
     """Write `model` to `folder`, whole or not at all. `force` replaces a model that is already there.
 
     Example:
@@ -53,14 +63,14 @@ def save_model(model: Model, folder: PathLike, *, force: bool = False) -> None:
         )
 
 
-def load_model(folder: PathLike | Model) -> Model:
-    """Read the model in a `folder` that `train` or `save_model` wrote. A `Model` is returned as it is.
+def load_model(folder: PathLike | Model | Scorecard) -> Model | Scorecard:
+    """Read the model in a `folder` that `train` or `save_model` wrote. A model is returned as it is.
 
     Example:
 
         >>> load_model("model").guarantee
     """
-    if isinstance(folder, Model):
+    if isinstance(folder, Model | Scorecard):
         return folder
     if not (Path(folder) / DESCRIPTION_FILE).is_file():
         raise InputError(f"{folder} holds no {DESCRIPTION_FILE}. Give the folder that `train` wrote.")
@@ -73,13 +83,13 @@ def load_model(folder: PathLike | Model) -> Model:
         raise InputError(f"The model in {folder} is damaged ({cause}). Restore it from a copy.") from error
 
 
-def model_bytes(model: Model) -> bytes:
+def model_bytes(model: Model | Scorecard) -> bytes:
     """Both files as one string of bytes, for a ledger to keep."""
     weights = _weight_bytes(model)
     return dumps({"format": _format_of(model), **_description(model, weights)}).encode() + b"\0" + weights
 
 
-def model_from_bytes(content: bytes) -> Model:
+def model_from_bytes(content: bytes) -> Model | Scorecard:
     description, _, weights = content.partition(b"\0")
     return _model(json.loads(description), weights)
 
@@ -101,47 +111,73 @@ def _listed(facts: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
     return {key: facts[key] for key in keys if key in facts}
 
 
-def _format_of(model: Model) -> int:
+def _format_of(model: Model | Scorecard) -> int:
     """The oldest format that holds the model."""
+    if isinstance(model, Scorecard) or model.calibration is not None:
+        return 2
     return 1 if model.recipe.activation is Activation.RELU else 2
 
 
-def _weight_bytes(model: Model) -> bytes:
+def _weight_bytes(model: Model | Scorecard) -> bytes:
+    if isinstance(model, Scorecard):
+        return safetensors.numpy.save(scorecards.point_arrays(model.points))
     return safetensors.numpy.save({f"layers.{index}": layer for index, layer in enumerate(model.weights)})
 
 
-def _description(model: Model, weights: bytes) -> dict[str, Any]:
+def _description(model: Model | Scorecard, weights: bytes) -> dict[str, Any]:
+    if isinstance(model, Scorecard):
+        recipe, own = scorecards.recipe_record(model.recipe), scorecards.tables_record(model.points)
+    else:
+        encoding = None if model.encoding is None else encoding_record(model.encoding)
+        recipe, own = recipe_record(model.recipe), {"inputs": model.inputs, "encoding": encoding}
     return {
         "rehearsal": model.guarantee.rehearsal,
         "guarantee": guarantee_record(model.guarantee),
         "accounting": accounting_record(model.accounting),
-        "recipe": recipe_record(model.recipe),
+        "recipe": recipe,
         "people": model.people,
         "label": model.label,
         "classes": model.classes,
-        "inputs": model.inputs,
-        "encoding": None if model.encoding is None else encoding_record(model.encoding),
+        **own,
+        **({} if model.calibration is None else {"calibration": calibration_record(model.calibration)}),
         "schema": None if model.schema is None else schema_facts(model.schema),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
 
 
-def _model(description: Mapping[str, Any], weights: bytes) -> Model:
+def _model(description: Mapping[str, Any], weights: bytes) -> Model | Scorecard:
     if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
         raise ValueError(f"{WEIGHTS_FILE} is not the file that {DESCRIPTION_FILE} describes")
-    layers = safetensors.numpy.load(weights)
-    is_tabular = description["schema"] is not None
+    arrays = {name: array.astype(np.float64) for name, array in safetensors.numpy.load(weights).items()}
+    is_scorecard = description.get("family") == "scorecard"
+    is_tabular = is_scorecard or description["schema"] is not None
+    bands = description.get("calibration")
+    shared: dict[str, Any] = {
+        "people": checks.whole("people", description["people"], least=1),
+        "guarantee": TypeAdapter(Guarantee).validate_python(description["guarantee"]),
+        "accounting": TypeAdapter(Accounting).validate_python(description["accounting"]),
+        # `dict` keeps a stored string from being taken for a path.
+        "schema": load_schema(dict(description["schema"])) if is_tabular else None,
+        "label": description["label"] if is_tabular else None,
+        "calibration": None if bands is None else TypeAdapter(tuple[Band, ...]).validate_python(bands),
+    }
+    if any(not 0 <= band.label < len(description["classes"]) for band in shared["calibration"] or ()):
+        raise ValueError("its calibration is not that of its classes")
+    if is_scorecard:
+        scorecard = Scorecard(
+            points=scorecards.points_from(description["tables"], arrays),
+            classes=tuple(description["classes"]),
+            recipe=TypeAdapter(ScorecardRecipe).validate_python(description["recipe"]),
+            **shared,
+        )
+        scorecards.check_agreement(scorecard)
+        return scorecard
     model = Model(
-        weights=tuple(layers[f"layers.{index}"].astype(np.float64) for index in range(len(layers))),
+        weights=tuple(arrays[f"layers.{index}"] for index in range(len(arrays))),
         classes=stated_classes(description["classes"]),
         recipe=Recipe(**description["recipe"]),
-        people=checks.whole("people", description["people"], least=1),
-        guarantee=TypeAdapter(Guarantee).validate_python(description["guarantee"]),
-        accounting=TypeAdapter(Accounting).validate_python(description["accounting"]),
-        # `dict` keeps a stored string from being taken for a path.
-        schema=load_schema(dict(description["schema"])) if is_tabular else None,
-        label=description["label"] if is_tabular else None,
         encoding=TypeAdapter(Encoding).validate_python(description["encoding"]) if is_tabular else None,
+        **shared,
     )
     _check_agreement(model)
     return model

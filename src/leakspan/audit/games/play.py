@@ -32,6 +32,7 @@ from leakspan.tables.schema import SchemaSource
 from leakspan.training.arrays import DataSource
 from leakspan.training.model import Model
 from leakspan.training.networks.recipe import Recipe
+from leakspan.training.scorecard.model import Scorecard
 from leakspan.training.storage import load_model
 
 _RUNS = {Audited.BUILT_IN: 2500, Audited.MODULE: 1000, Audited.TRAINER: 400}
@@ -52,7 +53,7 @@ def audit(
     noise_multiplier: float | None = None,
     delta: float | None = None,
     recipe: Recipe | Mapping[str, Any] | None = None,
-    trained: Model | PathLike | None = None,
+    trained: Model | Scorecard | PathLike | None = None,
     trainer: Callable[..., Any] | str | None = None,
     module: Callable[..., Any] | str | None = None,
     device: str = "cpu",
@@ -118,7 +119,7 @@ def audit(
         >>> result = audit("people.csv", label="income", epsilon=2, adjacency="add-remove", runs=500)
         >>> result.refuted, result.span
     """
-    trained = None if trained is None else load_model(trained)
+    trained = None if trained is None else _network(trained)
     if trainer is not None and isinstance(recipe, Recipe):
         raise InputError(
             "A Recipe fills in defaults, which say nothing of your trainer. State only what it really uses, "
@@ -172,6 +173,13 @@ def audit(
         seed = simulation_seed(seed) if kept is None else kept.seed
         sample = records.sample(rows, seed)
         return _played(rules, named, training, sample, trained, Runner(workers, kept), seed)
+
+
+def _network(trained: Model | Scorecard | PathLike) -> Model:
+    model = load_model(trained)
+    if not isinstance(model, Model):
+        raise InputError("A scorecard is not trained by DP-SGD. Use `audit_scorecard` on it.")
+    return model
 
 
 def _trials(training: TrainingChoice, *, one_run: bool, runs: int | None, slots: int | None) -> int:

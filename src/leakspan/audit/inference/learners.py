@@ -11,6 +11,7 @@ import numpy as np
 from leakspan.audit import engine
 from leakspan.audit.canaries.design import Dataset
 from leakspan.audit.inference.inputs import Inputs
+from leakspan.audit.inference.refits import Refits
 from leakspan.audit.predictors import class_logits
 from leakspan.audit.subjects.user_code import USER_CODE_LOCK, UserCode
 from leakspan.core.arrays import Floats, Integers
@@ -143,7 +144,7 @@ def clones_of(estimator: Any) -> Clones | None:
     )
 
 
-Learner: TypeAlias = BuiltIn | Trainer | Clones
+Learner: TypeAlias = BuiltIn | Refits | Trainer | Clones
 
 
 def _singles(inputs: Inputs) -> Inputs:

@@ -6,7 +6,7 @@ from leakspan.audit.inference.membership import membership_of
 from leakspan.audit.inference.population import FEWEST_PEOPLE
 from leakspan.audit.inference.references import Workers, checked_count
 from leakspan.audit.inference.results import MembershipResult, TargetKind
-from leakspan.audit.inference.targets import TableSettings, Target, own_target
+from leakspan.audit.inference.targets import TableSettings, Target, own_target, spans
 from leakspan.core import checks
 from leakspan.core.files import PathLike
 from leakspan.core.randomness import simulation_seed, simulator
@@ -14,11 +14,12 @@ from leakspan.tables.dialect import ReadOptions
 from leakspan.training.arrays import DataSource
 from leakspan.training.model import Model
 from leakspan.training.networks.recipe import Architecture
+from leakspan.training.scorecard.model import Scorecard
 from leakspan.training.storage import load_model
 
 
 def attack_overfitted(
-    model: Model | PathLike,
+    model: Model | Scorecard | PathLike,
     *,
     members: DataSource,
     non_members: DataSource,
@@ -44,5 +45,5 @@ def attack_overfitted(
     learner, rows = learners.ordinary(Architecture.MLP, pool.members), pool.rows_of(pool.is_member)
     data = Dataset(pool.features[rows], pool.labels[rows], len(pool.classes))
     predict = learner.trained(data, pool.person_of_row[rows], seed)
-    target = Target(TargetKind.OVERFITTED, pool, predict(pool.features), predict, private.places, learner)
+    target = Target(TargetKind.OVERFITTED, pool, predict(pool.features), predict, spans(pool), learner)
     return membership_of(target, count, Workers(), seed)

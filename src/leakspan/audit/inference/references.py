@@ -25,6 +25,7 @@ from leakspan.audit.inference import learners
 from leakspan.audit.inference.inputs import Inputs, digestible, take
 from leakspan.audit.inference.learners import BuiltIn, Clones, Learner, Predictor, Trainer
 from leakspan.audit.inference.population import Mask
+from leakspan.audit.inference.refits import Refits
 from leakspan.audit.inference.results import ReferenceKind, ReferenceModels
 from leakspan.audit.inference.targets import Target
 from leakspan.core import checks
@@ -210,6 +211,7 @@ def _default_count(target: Target, learner: Learner) -> int:
 
 def _kind(target: Target) -> ReferenceKind:
     kinds = {BuiltIn: ReferenceKind.RECIPE, Trainer: ReferenceKind.TRAINER, Clones: ReferenceKind.CLONE}
+    kinds[Refits] = ReferenceKind.RECIPE
     return ReferenceKind.STAND_IN if target.learner is None else kinds[type(target.learner)]
 
 

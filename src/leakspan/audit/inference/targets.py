@@ -17,6 +17,7 @@ from leakspan.audit.inference.inputs import Inputs, is_pandas, take
 from leakspan.audit.inference.learners import Learner, Predictor
 from leakspan.audit.inference.population import Population, array_population, stacked, table_population
 from leakspan.audit.inference.prediction_file import predicted_classes, predicted_logits
+from leakspan.audit.inference.refits import like_scorecard
 from leakspan.audit.inference.results import TargetKind
 from leakspan.audit.predictors import class_logits, is_torch_module
 from leakspan.audit.subjects.user_code import user_code
@@ -35,6 +36,7 @@ from leakspan.training.examples import stated_classes
 from leakspan.training.frames import read_leniently
 from leakspan.training.model import Model
 from leakspan.training.networks import network
+from leakspan.training.scorecard.model import Scorecard
 from leakspan.training.storage import load_model
 
 
@@ -64,7 +66,7 @@ class Target:
     predict: Predictor | None
     places: dict[str, str | slice]
     learner: Learner | None
-    model: Model | None = None
+    model: Model | Scorecard | None = None
 
 
 def open_target(
@@ -78,7 +80,7 @@ def open_target(
         raise InputError("Give the members and the non-members in one form: two tables, or arrays for both.")
     learner = None if trainer is None else learners.Trainer(user_code(trainer))
     loaded = _loaded(model)
-    if isinstance(loaded, Model):
+    if isinstance(loaded, Model | Scorecard):
         target = own_target(loaded, sides, reading)
     elif isinstance(loaded, Table):
         target = _predictions_target(loaded.frame, sides, reading)
@@ -87,12 +89,18 @@ def open_target(
     return target if learner is None else dataclasses.replace(target, learner=learner)
 
 
-def own_target(model: Model, sides: Sequence[DataSource], reading: TableSettings) -> Target:
+def own_target(model: Model | Scorecard, sides: Sequence[DataSource], reading: TableSettings) -> Target:
     if reading.schema is not None or reading.drop or reading.classes is not None or reading.person:
         raise InputError(
             "A model from `train` brings its schema, columns, classes and person. Leave out "
             f"{option('schema')}, {option('drop')}, {option('classes')} and {option('person')}."
         )
+    if model.label is not None and reading.label not in (None, model.label):
+        raise InputError(
+            f"The model predicts {model.label!r}, not {reading.label!r}. Correct {option('label')}."
+        )
+    if isinstance(model, Scorecard):
+        return _scorecard_target(model, sides, reading)
     if model.schema is None or model.label is None:
         population = array_population([feature_arrays(side) for side in sides], model.classes)
         population = dataclasses.replace(population, inputs=population.features)
@@ -100,10 +108,6 @@ def own_target(model: Model, sides: Sequence[DataSource], reading: TableSettings
             raise InputError(
                 f"The model takes {model.inputs} features a row, not {population.features.shape[1]}."
             )
-    elif reading.label not in (None, model.label):
-        raise InputError(
-            f"The model predicts {model.label!r}, not {reading.label!r}. Correct {option('label')}."
-        )
     else:
         population = table_population(
             [model.read(side, reading.options) for side in sides],
@@ -120,6 +124,23 @@ def own_target(model: Model, sides: Sequence[DataSource], reading: TableSettings
     return Target(
         TargetKind.PRIVATE, population, predict(population.inputs), predict, spans(population), learner, model
     )
+
+
+def _scorecard_target(model: Scorecard, sides: Sequence[DataSource], reading: TableSettings) -> Target:
+    """A scorecard takes typed cells."""
+    if not model.classes:
+        raise InputError("These attacks are for a model of classes, and this scorecard predicts a number.")
+    population = table_population(
+        [model.read(side, reading.options) for side in sides],
+        label=model.label,
+        schema=model.schema,
+        drop=model.schema.columns.keys() - {*model.columns, model.label, model.schema.person},
+        classes=model.classes,
+    )
+    population = dataclasses.replace(population, inputs=population.cells)
+    predict, learner = model.points.logits, like_scorecard(model, population.members)
+    places: dict[str, str | slice] = {name: name for name in model.columns}
+    return Target(TargetKind.PRIVATE, population, predict(population.cells), predict, places, learner, model)
 
 
 def spans(population: Population) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from leakspan.audit.canaries.names import Canary
 from leakspan.cli.shell import Common, names, shown
 from leakspan.cli.table_flags import TableFlags
 from leakspan.cli.training_flags import TrainingFlags
+from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Adjacency
 from leakspan.report.document import View
+from leakspan.training.kinds import ModelKind
 
 _DATA, _CLAIM, _GAME, _OWN, _WORKERS = "The data", "The claim", "The game", "Your own code", "Workers"
 
@@ -106,9 +108,25 @@ def command(
     reading: TableFlags,
     common: Common,
 ) -> View:
-    """Attack a DP-SGD training, and set what the attack reaches against what is proved."""
+    """Attack a training, and set what the attack reaches against what is proved."""
     from leakspan.audit.games.play import audit
+    from leakspan.audit.scorecards import audit_scorecard
     from leakspan.report.views.models.audit import audit_view
+    from leakspan.report.views.models.scorecard_audit import scorecard_audit_view
+    from leakspan.training import Scorecard, load_model
+
+    if trained is not None and isinstance(model := load_model(trained), Scorecard):
+        data = (label, schema, drop, rows)
+        claim = (epsilon, adjacency, noise_multiplier, delta, *training.given().values())
+        others = (*data, *claim, canaries or None, slots, trainer, divisor, module, scheduler, checkpoint)
+        if one_run or in_range or any(each is not None for each in others):
+            raise InputError("A scorecard's audit takes only --game, --runs, --confidence and --seed.")
+        found = audit_scorecard(model, game=game, runs=runs, confidence=confidence, seed=common.seed)
+        return scorecard_audit_view(found)
+    if training.model is ModelKind.SCORECARD:
+        raise InputError(
+            "Train the scorecard first, as a rehearsal if you like, and give its folder to --from."
+        )
 
     result = audit(
         table,

@@ -20,11 +20,26 @@ def command(
     keep: Annotated[
         str | None, typer.Option(help="Columns to copy beside the answers.", metavar="COLS")
     ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Answer the second class from this probability.", metavar="P")
+    ] = None,
+    reasons: Annotated[
+        int, typer.Option(help="Give a scorecard's main reasons for each answer.", metavar="N")
+    ] = 0,
 ) -> View:
     """Give a trained model's answer for each row."""
     from leakspan.report.views.models.training import prediction_view
     from leakspan.training import predict
 
     return prediction_view(
-        predict(model, table, keep=names(keep), options=reading.options(), out=out, force=common.force)
+        predict(
+            model,
+            table,
+            keep=names(keep),
+            options=reading.options(),
+            out=out,
+            force=common.force,
+            threshold=threshold,
+            reasons=reasons,
+        )
     )

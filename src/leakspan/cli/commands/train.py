@@ -42,10 +42,17 @@ def command(
     request_id: Annotated[
         str | None, typer.Option(help="A retry with the same id gets the same model, free.", metavar="ID")
     ] = None,
+    pairs: Annotated[
+        int | None,
+        typer.Option(help="Pairs of columns in a scorecard.", metavar="N", show_default="suits the table"),
+    ] = None,
+    recalibrate: Annotated[
+        bool, typer.Option("--recalibrate", help="Correct a network's probabilities, within the same ε.")
+    ] = False,
     no_fit_check: NoFitCheck = False,
     no_person: NoPerson = False,
 ) -> View:
-    """Train a classifier with differential privacy."""
+    """Train a scorecard or a network with differential privacy."""
     from leakspan.report.views.models.training import training_view
     from leakspan.training import train
 
@@ -60,6 +67,9 @@ def command(
             drop=names(drop),
             classes=None if classes is None else int(classes) if classes.isdecimal() else names(classes),
             people=people,
+            model=training.model,
+            pairs=pairs,
+            recalibrate=recalibrate,
             recipe=training.recipe(),
             test=test,
             options=reading.options(),

@@ -4,7 +4,7 @@ from leakspan.accounting.accountant import Accounting
 from leakspan.audit.canaries.names import Canary
 from leakspan.audit.games.verdicts import AuditVerdict
 from leakspan.dossier.parts import Part, PrivateFinding
-from leakspan.training.evaluation import Evaluation
+from leakspan.training.evaluation import Evaluation, RegressionEvaluation
 
 
 class AuditFinding(Part):
@@ -30,10 +30,17 @@ class AttributeFinding(Part):
 class ModelFinding(PrivateFinding):
     accounting: Accounting
     audits: tuple[AuditFinding, ...]
-    evaluation: Evaluation | None
+    evaluation: Evaluation | RegressionEvaluation | None
     membership: MembershipFinding | None
     overfitted: MembershipFinding | None
     attributes: dict[str, AttributeFinding]
+
+    @property
+    def stored_format(self) -> int:
+        scores = self.evaluation
+        return (
+            1 if scores is None or (isinstance(scores, Evaluation) and scores.private.log_loss is None) else 2
+        )
 
     @property
     def withheld(self) -> bool:

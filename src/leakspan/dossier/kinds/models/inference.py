@@ -16,6 +16,7 @@ from leakspan.report.views.models.inference_attribute import attribute_view
 from leakspan.report.views.models.inference_membership import membership_view
 from leakspan.report.words import say
 from leakspan.training.model import Model
+from leakspan.training.scorecard.model import Scorecard
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,11 @@ class Inferred:
 
 
 def infer(
-    model: Model, members: pl.DataFrame, others: pl.DataFrame | None, wanted: ModelPlan, seed: int | None
+    model: Model | Scorecard,
+    members: pl.DataFrame,
+    others: pl.DataFrame | None,
+    wanted: ModelPlan,
+    seed: int | None,
 ) -> Inferred:
     """The model is paid for by now, so rows that cannot be attacked are reported and do not stop the run."""
     if others is None:

@@ -1,8 +1,8 @@
 """A model's keys in a plan, and the part that `init` drafts."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, StrictBool, model_serializer, model_validator
 
 from leakspan.audit.canaries.names import Canary
 from leakspan.audit.games.sizing import BEST_ROWS
@@ -12,14 +12,18 @@ from leakspan.core.rounding import exact
 from leakspan.dossier.kinds.drafts import categories, commented_unless, toml_string
 from leakspan.dossier.parts import Budget, Count, Names, Part, Positive, Share
 from leakspan.tables.schema import Schema
-from leakspan.training.networks.recipe import Activation, Architecture, Optimiser
+from leakspan.training.kinds import ModelKind
+from leakspan.training.networks.recipe import Activation, Optimiser, Recipe
 
 # By default a model gets a tenth of the budget's δ, so that adding one does not change the others' price.
 _DEFAULT_SHARES_OF_DELTA = 10
+_NETWORK_KEYS = ("hidden", "activation", "optimiser", "sampling_rate", "steps", "learning_rate", "clip")
+_KEYS_OF_FORMAT_2 = ("activation", "pairs", "recalibrate")
 
 _DRAFT = """
-# A model trained with DP-SGD. A fifth of the people are kept back, to test and attack it.
+# A private scorecard. A fifth of the people are kept back, to test and attack it.
 [models.classifier]
+model = "scorecard"
 label = {label}
 epsilon = 3
 """
@@ -35,7 +39,9 @@ class ModelPlan(Part):
     epsilon: Positive
     delta: Share | None = None
     drop: Names = ()
-    model: Architecture | None = None
+    model: ModelKind | None = None
+    pairs: Annotated[int, Field(strict=True, ge=0)] | None = None
+    recalibrate: StrictBool | None = None
     hidden: Count | None = None
     activation: Activation | None = None
     optimiser: Optimiser | None = None
@@ -50,6 +56,34 @@ class ModelPlan(Part):
     audit_rows: Annotated[int, Field(strict=True, ge=4)] = BEST_ROWS
     secrets: Names = ()
     compare_overfitted: StrictBool = False
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """The settings of DP-SGD. None for a scorecard."""
+        if self.model is ModelKind.SCORECARD:
+            return None
+        return Recipe(self.model, **{key: getattr(self, key) for key in _NETWORK_KEYS})
+
+    @property
+    def stored_format(self) -> int:
+        uses_new_key = any(getattr(self, key) is not None for key in _KEYS_OF_FORMAT_2)
+        return 2 if uses_new_key or self.model is ModelKind.SCORECARD else 1
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        keys = handler(self)
+        return {
+            key: value for key, value in keys.items() if value is not None or key not in _KEYS_OF_FORMAT_2
+        }
+
+    @model_validator(mode="after")
+    def _check_family(self) -> Self:
+        stated = [key for key in (*_NETWORK_KEYS, "canaries") if getattr(self, key) not in (None, ())]
+        if stated and self.model is ModelKind.SCORECARD:
+            raise ValueError(
+                f"`{stated[0]}` is for a network: a scorecard's settings follow from public facts"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_test_rows(self) -> Self:

@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from leakspan.audit.canaries.names import Canary
 from leakspan.audit.games.play import audit
-from leakspan.audit.games.results import AuditResult
 from leakspan.audit.games.sizing import affordable_runs
+from leakspan.audit.scorecards import audit_scorecard
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError, suggestion
-from leakspan.core.guarantee import Guarantee, Span
+from leakspan.core.guarantee import Evidence, Guarantee, Span
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.models.finding import AuditFinding, ModelFinding
@@ -18,17 +20,25 @@ from leakspan.dossier.kinds.models.plan import ModelPlan, model_delta
 from leakspan.dossier.layout import SCORES, Place
 from leakspan.dossier.mistakes import check_columns
 from leakspan.dossier.scores import write_scores
+from leakspan.report.document import Section
 from leakspan.report.views.models.audit import audit_view
+from leakspan.report.views.models.scorecard_audit import scorecard_audit_view
 from leakspan.report.views.models.training import training_view
 from leakspan.tables.private import check_private, read_private
 from leakspan.training.charges import training_charge
 from leakspan.training.model import Model
-from leakspan.training.networks.network import layer_shapes
-from leakspan.training.networks.pricing import price
-from leakspan.training.networks.recipe import Recipe
-from leakspan.training.records import accounting_record, recipe_record
-from leakspan.training.release import train
-from leakspan.training.sources import table_data
+from leakspan.training.records import accounting_record
+from leakspan.training.release import network_recipe, priced_job, train
+from leakspan.training.scorecard.model import Scorecard
+from leakspan.training.sources import table_request
+
+
+@dataclass(frozen=True, eq=False)
+class _Audited:
+    floor: Evidence | None
+    audits: tuple[AuditFinding, ...]
+    scores: dict[str, tuple[Floats, Floats]]
+    section: Section
 
 
 @dataclass(frozen=True)
@@ -36,7 +46,6 @@ class ModelRelease:
     place: Place
     price: Price
     wanted: ModelPlan
-    recipe: Recipe
     columns: tuple[str, ...]
     people: int
     context: RunContext
@@ -53,7 +62,10 @@ class ModelRelease:
             label=wanted.label,
             drop=wanted.drop,
             people=self.people,
-            recipe=self.recipe,
+            model=wanted.model,
+            recipe=wanted.recipe,
+            pairs=wanted.pairs,
+            recalibrate=bool(wanted.recalibrate),
             test=others,
             ledger=workspace.ledger,
             request_id=None if workspace.ledger is None else self.price.request_id,
@@ -63,25 +75,23 @@ class ModelRelease:
         )
         workspace.keep_answer(training.entry)
         model = training.model
-        audited = self._audited(model, members)
-        write_scores(
-            workspace.evidence / SCORES, {each.canary: (each.side0, each.side1) for each in audited.audits}
+        audited = (
+            self._audited_scorecard(model) if isinstance(model, Scorecard) else self._audited(model, members)
         )
+        write_scores(workspace.evidence / SCORES, audited.scores)
         inferred = infer(model, members, others, wanted, context.seed_for(self.place, "inference"))
         finding = ModelFinding(
-            span=Span(model.guarantee, audited.span.floor),
+            span=Span(model.guarantee, audited.floor),
             entry=training.entry,
             accounting=model.accounting,
-            audits=tuple(
-                AuditFinding(canary=a.canary, alpha=a.alpha, verdict=a.verdict) for a in audited.audits
-            ),
+            audits=audited.audits,
             evaluation=training.evaluation,
             membership=inferred.membership,
             overfitted=inferred.overfitted,
             attributes=inferred.attributes,
         )
         trained = training_view(replace(training, out=None)).section
-        return Outcome(finding, [trained, audit_view(audited).section, *inferred.details])
+        return Outcome(finding, [trained, audited.section, *inferred.details])
 
     def _rows(self) -> tuple[pl.DataFrame, pl.DataFrame | None]:
         """The rows to train on, and those to test on if there are any."""
@@ -92,36 +102,50 @@ class ModelRelease:
         kept_back = held_out(rows, schema.person, self.wanted.hold_out)
         return rows.filter(~kept_back), rows.filter(kept_back) if kept_back.any() else None
 
-    def _audited(self, model: Model, members: pl.DataFrame) -> AuditResult:
+    def _audited(self, model: Model, members: pl.DataFrame) -> _Audited:
         rows = self.wanted.audit_rows
-        return audit(
+        found = audit(
             members,
             trained=model,
             game=model.guarantee.adjacency,
             canaries=self.wanted.canaries,
             runs=self.wanted.audit_runs
-            or affordable_runs(self.recipe, model.inputs, len(model.classes), rows),
+            or affordable_runs(model.recipe, model.inputs, len(model.classes), rows),
             rows=rows,
             seed=self.context.seed_for(self.place, "audit"),
+        )
+        return _Audited(
+            found.span.floor,
+            tuple(AuditFinding(canary=a.canary, alpha=a.alpha, verdict=a.verdict) for a in found.audits),
+            {each.canary: (each.side0, each.side1) for each in found.audits},
+            audit_view(found).section,
+        )
+
+    def _audited_scorecard(self, model: Scorecard) -> _Audited:
+        seed = self.context.seed_for(self.place, "audit")
+        found = audit_scorecard(model, game=model.guarantee.adjacency, runs=self.wanted.audit_runs, seed=seed)
+        finding = AuditFinding(canary=Canary.WORST_CASE, alpha=found.alpha, verdict=found.verdict)
+        return _Audited(
+            found.span.floor, (finding,), {finding.canary: found.scores}, scorecard_audit_view(found).section
         )
 
 
 def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> ModelRelease:
-    schema, adjacency = context.schema, context.budget.adjacency
-    recipe = Recipe(
-        model=wanted.model,
-        hidden=wanted.hidden,
-        optimiser=wanted.optimiser,
-        sampling_rate=wanted.sampling_rate,
-        steps=wanted.steps,
-        learning_rate=wanted.learning_rate,
-        clip=wanted.clip,
-        activation=wanted.activation,
-    )
+    schema, adjacency, recalibrate = context.schema, context.budget.adjacency, bool(wanted.recalibrate)
+    recipe = network_recipe(wanted.model, wanted.recipe, pairs=wanted.pairs, recalibrate=recalibrate)
     check_columns(list(schema.columns), label=[wanted.label], drop=wanted.drop)
-    data = table_data(context.table, schema, wanted.label, None, wanted.drop, None)
-    layer_shapes(recipe, data.width, len(data.classes))
-    known = (*data.unscaled.columns, wanted.label)
+    delta = model_delta(wanted, context.budget)
+    job = priced_job(
+        table_request(context.table, schema, wanted.label),
+        recipe,
+        wanted.drop,
+        pairs=wanted.pairs,
+        recalibrate=recalibrate,
+        epsilon=wanted.epsilon,
+        delta=delta,
+        adjacency=adjacency,
+    )
+    known = (*job.columns, wanted.label)
     columns = known if schema.person is None else (*known, schema.person)
     if wanted.test is not None:
         check_private(context.file("test", wanted.test), schema, columns, None)
@@ -129,21 +153,14 @@ def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> Model
         if secret not in known:
             raise InputError(f"secrets: the model does not use {secret!r}. {suggestion(secret, known)}")
     hold_out = wanted.hold_out if wanted.test is None else 0
-
-    delta = model_delta(wanted, context.budget)
-    cost = price(
-        recipe, epsilon=wanted.epsilon, delta=delta, adjacency=adjacency, standardises=data.needs_scales
-    )
     priced = Price(
-        Guarantee(cost.accounting.epsilon.under(adjacency), delta, adjacency, "person"),
-        training_charge(place.key, cost.accounting, {}, rehearsal=False),
-        context.request_id(
-            place, columns, recipe_record(recipe), hold_out, accounting_record(cost.accounting)
-        ),
+        Guarantee(job.accounting.epsilon.under(adjacency), delta, adjacency, "person"),
+        training_charge(place.key, job.accounting, {}, rehearsal=False),
+        context.request_id(place, columns, job.settings, hold_out, accounting_record(job.accounting)),
         columns,
         required=[wanted.label],
         test=None if wanted.test is None else context.file("test", wanted.test),
     )
     return ModelRelease(
-        place, priced, wanted, recipe, columns, max(1, round(data.people * (1 - hold_out))), context
+        place, priced, wanted, columns, max(1, round(job.data.people * (1 - hold_out))), context
     )

@@ -13,8 +13,11 @@ from leakspan.dossier.kinds.words import describe_private, listed, private_sheet
 from leakspan.dossier.layout import MODEL_CARD, Place
 from leakspan.dossier.parts import Budget
 from leakspan.report.document import Block, Code, Facts, Paragraph, Section
-from leakspan.report.views.models.training import model_view
+from leakspan.report.views.models.training import model_view, scorecard_view
 from leakspan.report.words import Text, about, joined, percent, say, verdict
+from leakspan.training.evaluation import Evaluation
+from leakspan.training.kinds import ModelKind
+from leakspan.training.scorecard.model import Scorecard
 from leakspan.training.storage import load_model
 
 UNTRIED = say(
@@ -29,7 +32,7 @@ UNTRIED = say(
 
 def describe_model(wanted: ModelPlan, finding: ModelFinding, budget: Budget | None) -> Description:
     cost = say("Not measured: no rows were kept for testing.", "Non mesuré : aucune ligne de test.")
-    if (scores := finding.evaluation) is not None:
+    if isinstance(scores := finding.evaluation, Evaluation):
         cost = say(
             "Right for {private} of the test rows, against {ordinary} without privacy and {constant} for the "
             "commonest answer.",
@@ -44,6 +47,20 @@ def describe_model(wanted: ModelPlan, finding: ModelFinding, budget: Budget | No
             cost = joined(
                 cost, say("AUC {private} against {ordinary}.", "AUC de {private} contre {ordinary}.", **areas)
             )
+        if scores.private.calibration_error is not None:
+            gap = say(
+                "Its probabilities are off by {gap} points on average.",
+                "Ses probabilités s'écartent des taux réels de {gap} points en moyenne.",
+                gap=about(100 * scores.private.calibration_error, 2),
+            )
+            cost = joined(cost, gap)
+    elif scores is not None:
+        cost = say(
+            "Off by {private} on the average test row, against {ordinary} without privacy.",
+            "Erreur moyenne de {private} sur les lignes de test, contre {ordinary} sans protection.",
+            private=about(scores.private.mean_error),
+            ordinary=about(scores.ordinary.mean_error),
+        )
     gaps = [
         say("inversion", "l'inversion"),
         say("reconstruction of records", "la reconstruction d'enregistrements"),
@@ -57,6 +74,14 @@ def describe_model(wanted: ModelPlan, finding: ModelFinding, budget: Budget | No
         "D'autres attaques : {gaps}. Le plancher suppose un entraînement DP-SGD, quel qu'en soit le bruit.",
         gaps=listed(gaps),
     )
+    if wanted.model is ModelKind.SCORECARD:
+        untested = say(
+            "Other attacks: {gaps}. The floor is for an attacker who sees every noisy sum, and assumes "
+            "Gaussian noise.",
+            "D'autres attaques : {gaps}. Le plancher vaut pour un attaquant qui voit chaque somme bruitée, "
+            "et suppose un bruit gaussien.",
+            gaps=listed(gaps),
+        )
     attacks = _model_attacks(finding)
     return describe_private(
         finding,
@@ -84,12 +109,12 @@ def model_cards(place: Place, folder: Path, provenance: Facts) -> dict[str, Sect
     command = Code("leakspan predict MODEL_FOLDER TABLE --out predictions.csv")
     model = load_model(folder)
     facts = [
-        (say("Reads", "Colonnes lues"), listed(() if model.encoding is None else model.encoding.columns)),
-        (say("Answers", "Réponses"), listed(model.classes)),
+        (say("Reads", "Colonnes lues"), listed(model.columns)),
+        (say("Answers", "Réponses"), listed(model.classes or [say("a number", "un nombre")])),
     ]
     blocks: list[Block] = [
         provenance,
-        *model_view(model).section.blocks,
+        *(scorecard_view(model) if isinstance(model, Scorecard) else model_view(model)).section.blocks,
         Section(say("Using it", "Utilisation"), [Facts(facts), Paragraph(use), command]),
     ]
     return {

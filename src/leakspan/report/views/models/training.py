@@ -6,6 +6,8 @@ from typing import Any
 from leakspan.core.guarantee import Adjacency
 from leakspan.report.document import Block, Bullets, Callout, Facts, Grid, Paragraph, Section, Tone, View
 from leakspan.report.views.models.accounting import epsilon_blocks
+from leakspan.report.views.models.scorecard import points_section, scorecard_method
+from leakspan.report.views.models.scorecard_plots import calibration_plot
 from leakspan.report.words import (
     INTERNAL_EVIDENCE,
     REHEARSAL,
@@ -22,22 +24,30 @@ from leakspan.report.words import (
     up,
 )
 from leakspan.training.encoding import Omission
-from leakspan.training.evaluation import Evaluation, Scores
+from leakspan.training.evaluation import Evaluation, RegressionEvaluation, RegressionScores, Scores
+from leakspan.training.family import PrivateModel
 from leakspan.training.model import Model
 from leakspan.training.networks.recipe import Architecture
 from leakspan.training.prediction import Prediction
 from leakspan.training.release import Training
+from leakspan.training.scorecard.model import Scorecard
 
 _MOST_COLUMNS_LISTED = 10
 _OMISSIONS = {
     Omission.IDENTIFIER: say("identifier", "identifiant"),
     Omission.TEXT: say("free text", "texte libre"),
     Omission.DROPPED: say("as asked", "sur demande"),
+    Omission.UNLISTED: say("values not in the schema", "valeurs absentes du schéma"),
 }
 
 
 def model_view(model: Model) -> View:
     """The part that may be published: nothing here comes from the data without noise."""
+    return View(_model_section(model, [], []), _model_json(model))
+
+
+def scorecard_view(model: Scorecard) -> View:
+    """As `model_view`."""
     return View(_model_section(model, [], []), _model_json(model))
 
 
@@ -60,7 +70,8 @@ def training_view(training: Training) -> View:
     )
     evaluation = training.evaluation
     closing: list[Block] = [Paragraph(hint) if evaluation is None else evaluation_section(evaluation)]
-    if (calmer := training.model.calmer_learning_rate) is not None:
+    model = training.model
+    if isinstance(model, Model) and (calmer := model.calmer_learning_rate) is not None:
         advice = say(
             "With so few people, the noise may drown what the model learnt. Try --learning-rate {rate}.",
             "Avec si peu de personnes, le bruit risque de noyer ce que le modèle a appris. Essayez "
@@ -79,18 +90,54 @@ def training_view(training: Training) -> View:
     return View(_model_section(training.model, facts, closing), json)
 
 
-def evaluation_section(evaluation: Evaluation) -> Section:
+def evaluation_section(evaluation: Evaluation | RegressionEvaluation) -> Section:
+    names = (
+        say("This private model", "Ce modèle confidentiel"),
+        say("Ordinary training", "Entraînement ordinaire"),
+    )
+    blocks = (
+        _class_scores(evaluation, *names)
+        if isinstance(evaluation, Evaluation)
+        else _number_scores(evaluation, *names)
+    )
+    title = say("What privacy cost in accuracy", "Coût de la confidentialité en précision")
+    return Section(title, [Callout(INTERNAL_EVIDENCE), *blocks])
+
+
+def _figure(value: float | None, digits: int = 3) -> Words:
+    return "–" if value is None else about(value, digits)
+
+
+def _number_scores(evaluation: RegressionEvaluation, private: Text, ordinary: Text) -> list[Block]:
+    def row(name: Text, scores: RegressionScores) -> list[Words]:
+        return [name, _figure(scores.r2), about(scores.mean_error)]
+
+    header: list[Words] = [say("Model", "Modèle"), "R²", say("Mean error", "Erreur moyenne")]
+    note = say(
+        "On {rows} test rows. R² is the share of the label's variance that is explained: 0 is no better than "
+        "its mean. Settings chosen by comparing such scores are not covered by the guarantee.",
+        "Sur {rows} lignes de test. Le R² est la part expliquée de la variance : 0 ne fait pas mieux que la "
+        "moyenne. Des réglages choisis en comparant ces scores ne sont pas couverts par la garantie.",
+        rows=count(evaluation.rows),
+    )
+    return [
+        Grid(header, [row(private, evaluation.private), row(ordinary, evaluation.ordinary)]),
+        Paragraph(note),
+    ]
+
+
+def _class_scores(evaluation: Evaluation, private: Text, ordinary: Text) -> list[Block]:
     def row(name: Text, scores: Scores) -> list[Words]:
-        return [name, percent(scores.accuracy), "–" if scores.auc is None else about(scores.auc)]
+        honesty = [_figure(scores.log_loss), _figure(scores.calibration_error, 2)]
+        return [name, percent(scores.accuracy), _figure(scores.auc), *honesty]
 
     header: list[Words] = [say("Model", "Modèle"), say("Right answers", "Bonnes réponses"), "AUC"]
+    header += [say("Log-loss", "Perte log."), say("Calibration error", "Erreur de calibration")]
+    constant = say("Always the commonest class", "Toujours la classe majoritaire")
     rows = [
-        row(say("This private model", "Ce modèle confidentiel"), evaluation.private),
-        row(say("Ordinary training", "Entraînement ordinaire"), evaluation.ordinary),
-        row(
-            say("Always the commonest class", "Toujours la classe majoritaire"),
-            Scores(evaluation.commonest_share, 0.5),
-        ),
+        row(private, evaluation.private),
+        row(ordinary, evaluation.ordinary),
+        row(constant, Scores(evaluation.commonest_share, 0.5)),
     ]
     note = say(
         "On {rows} test rows. AUC is the chance that the model ranks a true case above another: 0.5 is a "
@@ -100,8 +147,13 @@ def evaluation_section(evaluation: Evaluation) -> Section:
         "pas couverts par la garantie.",
         rows=count(evaluation.rows),
     )
-    blocks: list[Block] = [Callout(INTERNAL_EVIDENCE), Grid(header, rows), Paragraph(note)]
-    return Section(say("What privacy cost in accuracy", "Coût de la confidentialité en précision"), blocks)
+    honest = say(
+        "The calibration error is the mean gap between predicted and real rates. Log-loss punishes "
+        "misplaced confidence. For both, smaller is better.",
+        "L'erreur de calibration est l'écart moyen entre taux prédits et taux réels. La perte logarithmique "
+        "sanctionne une confiance mal placée. Pour l'une et l'autre, plus petit vaut mieux.",
+    )
+    return [Grid(header, rows), Paragraph(joined(note, honest))]
 
 
 def prediction_view(prediction: Prediction) -> View:
@@ -117,10 +169,10 @@ def prediction_view(prediction: Prediction) -> View:
         blocks.append(Callout(REHEARSAL, Tone.WARNING))
     if prediction.unknown_cells:
         unknown = say(
-            "Some cells were missing, unreadable or not in the schema's lists, and counted as neutral: "
+            "Some cells were missing, unreadable or not in the schema's lists, and counted as missing: "
             "{columns}.",
-            "Des cellules manquantes, illisibles ou absentes des listes du schéma ont été tenues pour "
-            "neutres : {columns}.",
+            "Des cellules vides, illisibles ou absentes des listes du schéma ont été tenues pour "
+            "manquantes : {columns}.",
             columns=_annotated({name: count(cells) for name, cells in prediction.unknown_cells.items()}),
         )
         blocks.append(Callout(unknown, Tone.WARNING))
@@ -136,7 +188,9 @@ def prediction_view(prediction: Prediction) -> View:
     return View(Section(say("Predictions", "Prédictions"), blocks), json)
 
 
-def _model_section(model: Model, facts: list[tuple[Words, Words]], closing: list[Block]) -> Section:
+def _model_section(
+    model: Model | Scorecard, facts: list[tuple[Words, Words]], closing: list[Block]
+) -> Section:
     guarantee = model.guarantee
     blocks: list[Block] = [Paragraph(_lead(model), lead=True)]
     if guarantee.rehearsal:
@@ -153,12 +207,39 @@ def _model_section(model: Model, facts: list[tuple[Words, Words]], closing: list
         Facts([(say("Guarantee", "Garantie"), guarantee_words(guarantee)), *facts]),
         *epsilon_blocks(model.accounting),
         *closing,
+        *([points_section(model)] if isinstance(model, Scorecard) else []),
+        *_calibration(model),
         _method(model),
     ]
     return Section(say("Private model", "Modèle confidentiel"), blocks)
 
 
-def _lead(model: Model) -> Text:
+def _calibration(model: PrivateModel) -> list[Block]:
+    if not model.classes:
+        return []
+    block: Block
+    if model.calibration:
+        block = calibration_plot(model.calibration, model.classes)
+    elif model.calibration is None:
+        block = Paragraph(
+            say(
+                "Not measured. Clipping distorts a network's probabilities: they rank people well, but "
+                "are not rates. Train with --recalibrate to correct them.",
+                "Non mesurée. L'écrêtage fausse les probabilités d'un réseau : elles classent bien les "
+                "personnes, mais ne sont pas des taux. Entraînez avec --recalibrate pour les corriger.",
+            )
+        )
+    else:
+        block = Paragraph(
+            say(
+                "Unknown: with so few people, the counts were lost in the noise.",
+                "Inconnue : avec si peu de personnes, les comptages se perdent dans le bruit.",
+            )
+        )
+    return [Section(say("Calibration", "Calibration"), [block], detail=True)]
+
+
+def _lead(model: PrivateModel) -> Text:
     label = say("a label", "une étiquette")
     if model.label is not None:
         label = say('the column "{name}"', "la colonne « {name} »", name=model.label)
@@ -189,7 +270,7 @@ def _lead(model: Model) -> Text:
     return joined(opening, figures, advice)
 
 
-def _method(model: Model) -> Section:
+def _network_method(model: Model) -> list[Block]:
     recipe = model.recipe
     architecture = say("logistic regression", "régression logistique")
     if recipe.model is Architecture.MLP:
@@ -208,15 +289,26 @@ def _method(model: Model) -> Section:
         (say("Learning rate", "Taux d'apprentissage"), given(recipe.learning_rate)),
         (say("Clip norm", "Norme d'écrêtage"), given(recipe.clip)),
     ]
+    return [Facts(settings)]
+
+
+def _part_names(model: Model | Scorecard) -> list[Text]:
+    """One for each entry of the schedule."""
+    earlier = len(model.accounting.schedule) - 1
+    names = [say("Means and variances", "Moyennes et variances")] * earlier
+    if earlier and model.calibration is not None:
+        names[-1] = say("Recalibration", "Recalibration")
+    return [*names, say("Training", "Entraînement")]
+
+
+def _method(model: Model | Scorecard) -> Section:
     header = [
         say("Part", "Phase"),
         say("Sampling rate", "Taux d'échantillonnage"),
         say("Noise multiplier", "Multiplicateur de bruit"),
         say("Steps", "Étapes"),
     ]
-    *scaling, training = model.accounting.schedule
-    parts = [(say("Means and variances", "Moyennes et variances"), steps) for steps in scaling]
-    parts.append((say("Training", "Entraînement"), training))
+    parts = zip(_part_names(model), model.accounting.schedule, strict=True)
     rows = [[name, given(s.sampling_rate), down(s.noise_multiplier, 5), count(s.count)] for name, s in parts]
     conditions = [
         say(
@@ -238,15 +330,25 @@ def _method(model: Model) -> Section:
             "pas couverts.",
         ),
     ]
-    blocks: list[Block] = [Facts(settings), Grid(header, rows), Bullets(conditions)]
+    if model.schema is not None and model.schema.person is not None:
+        weighting = say(
+            "Each person weighs the same, however many rows she has. So the model estimates the rate for a "
+            "row of a random person, which may differ from the rate among all rows.",
+            "Chaque personne a le même poids, quel que soit son nombre de lignes. Le modèle estime donc le "
+            "taux pour une ligne d'une personne prise au hasard, qui peut différer du taux sur toutes les "
+            "lignes.",
+        )
+        conditions.append(weighting)
+    settings = scorecard_method(model) if isinstance(model, Scorecard) else _network_method(model)
+    blocks: list[Block] = [*settings, Grid(header, rows), Bullets(conditions)]
     return Section(say("How it was trained", "Méthode d'entraînement"), blocks, detail=True)
 
 
-def _unit_condition(model: Model) -> Text:
+def _unit_condition(model: PrivateModel) -> Text:
     if model.schema is not None and model.schema.person is not None:
         return say(
-            "All the rows with one value of {column} are one person, sampled and clipped together.",
-            "Toutes les lignes de même {column} forment une personne, tirée et écrêtée d'un seul tenant.",
+            "All the rows with one value of {column} are one person, clipped together.",
+            "Toutes les lignes de même {column} forment une personne, écrêtée d'un seul tenant.",
             column=model.schema.person,
         )
     return say(
@@ -265,8 +367,9 @@ def _annotated(notes: Mapping[str, Words]) -> Text:
     return joined(*items, separator=", ")
 
 
-def _model_json(model: Model) -> dict[str, Any]:
+def _model_json(model: Model | Scorecard) -> dict[str, Any]:
     return {
+        "model": "scorecard" if isinstance(model, Scorecard) else model.recipe.model,
         "guarantee": model.guarantee,
         "epsilon": model.accounting.epsilon,
         "rehearsal": model.guarantee.rehearsal,
@@ -274,14 +377,19 @@ def _model_json(model: Model) -> dict[str, Any]:
         "schedule": model.accounting.schedule,
         "recipe": model.recipe,
         "classes": model.classes,
-        "inputs": model.inputs,
+        "inputs": len(model.columns) if isinstance(model, Scorecard) else model.inputs,
+        "calibration": model.calibration,
     }
 
 
-def _evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
+def _evaluation_json(evaluation: Evaluation | RegressionEvaluation) -> dict[str, Any]:
+    if isinstance(evaluation, RegressionEvaluation):
+        return {**vars(evaluation.private), "ordinary": evaluation.ordinary, "rows": evaluation.rows}
     return {
         "accuracy": evaluation.private.accuracy,
         "auc": evaluation.private.auc,
+        "log_loss": evaluation.private.log_loss,
+        "calibration_error": evaluation.private.calibration_error,
         "ordinary": evaluation.ordinary,
         "commonest_share": evaluation.commonest_share,
         "rows": evaluation.rows,

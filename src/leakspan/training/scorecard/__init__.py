@@ -1,0 +1,1 @@
+"""Private scorecards: a table of points for each column, and for a few pairs of columns."""
