@@ -19,7 +19,7 @@ from .core.guarantee import Guarantee as Guarantee
 from .core.guarantee import Span as Span
 from .core.progress import Progress as Progress
 from .core.progress import showing_progress as showing_progress
-from .synthesis.runtime import budget_left as budget_left
+from .synthesis.markers import budget_left as budget_left
 from .synthesis.runtime import laplace as laplace
 
 __version__: str

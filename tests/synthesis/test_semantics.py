@@ -13,8 +13,8 @@ from leakspan.core.functions import load_function
 from leakspan.synthesis.errors import Undecided, Unsupported
 from leakspan.synthesis.frontend.lower import load
 from leakspan.synthesis.frontend.lower_expressions import Expressions, Scope
-from leakspan.synthesis.frontend.program import Kind
 from leakspan.synthesis.frontend.source import from_text
+from leakspan.synthesis.proof.program import Kind
 from leakspan.synthesis.proof.terms import Node
 from leakspan.synthesis.proof.values import Run
 from leakspan.synthesis.proof.world import Direction, Inputs

@@ -1,6 +1,6 @@
+from .certificates import check_certificate as check_certificate
 from .inputs import Differ as Differ
 from .proof.certificate import Certificate as Certificate
-from .proof.checker import check_certificate as check_certificate
 from .refuting.refuter import Witness as Witness
 from .results import Noise as Noise
 from .results import Synthesis as Synthesis

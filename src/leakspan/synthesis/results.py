@@ -103,6 +103,7 @@ class Verification(Result):
     - `claim`, `assumptions`: the ε that was claimed, and the conditions under which it was.
     - `takes`: the parameter types that a proof holds for. Only a `synthesised` function enforces them.
     - `noise`: the proof's bound and alignment for each draw.
+    - `source`, `out`: the module that is printed from the proved program, and the file that holds it.
     """
 
     verdict: Verdict
@@ -118,3 +119,12 @@ class Verification(Result):
     certificate: Certificate | None = None
     witness: Witness | None = None
     reason: str | None = None
+    source: str = ""
+    out: Path | None = None
+
+    @functools.cached_property
+    def function(self) -> Callable[..., Any]:
+        """The function that the guarantee is for: it is printed from the program that was proved."""
+        if self.verdict is not Verdict.PROVED:
+            raise PrivacyError(f"{self.name} was not proved private. {self.reason or ''}".strip())
+        return compiled(self.source, self.name)

@@ -10,7 +10,7 @@ from typing import Any
 
 from leakspan.core import checks
 from leakspan.core.errors import InputError
-from leakspan.core.files import PathLike, output_file
+from leakspan.core.files import PathLike
 from leakspan.core.functions import load_function
 from leakspan.core.progress import announce
 from leakspan.core.randomness import simulation_seed
@@ -19,12 +19,13 @@ from leakspan.synthesis import request
 from leakspan.synthesis.compiling import emit, explain
 from leakspan.synthesis.compiling.compiler import Candidate, Design, design
 from leakspan.synthesis.compiling.emit import SiteText
+from leakspan.synthesis.compiling.sealing import sealed
 from leakspan.synthesis.compiling.swarm import Tuning, Utility, tune
 from leakspan.synthesis.errors import Exhausted, Undecided, Unsupported
-from leakspan.synthesis.frontend.program import Program
-from leakspan.synthesis.frontend.source import Source, Target, compiled, find_source
+from leakspan.synthesis.frontend.source import Target, compiled, find_source
 from leakspan.synthesis.inputs import Differ
-from leakspan.synthesis.proof.certificate import Certificate, write_certificate
+from leakspan.synthesis.proof.certificate import Certificate
+from leakspan.synthesis.proof.program import Program
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.proving import claims
 from leakspan.synthesis.proving.prover import complete
@@ -88,7 +89,8 @@ def synthesise(
         result = _finished(unknown, best, tuning)
     except Undecided as error:
         return dataclasses.replace(unknown, reason=str(error))
-    return _saved(result, out, certificate, force)
+    request.save(result.source, result.certificate, out, certificate, force=force)
+    return dataclasses.replace(result, out=None if out is None else Path(out))
 
 
 def _sites(best: Design, shares: Sequence[float] | None) -> list[SiteText]:
@@ -110,20 +112,19 @@ def _tuned(best: Design, utility: Utility, seed: int) -> Tuning:
     return tune(build, len(best.finding.bounds), utility, seed)
 
 
-def _certified(best: Design, sites: Sequence[SiteText]) -> tuple[Candidate, Source, Program, Certificate]:
+def _certified(best: Design, sites: Sequence[SiteText]) -> tuple[Candidate, str, Program, Certificate]:
     """The final text and its proof, without the search's own assumptions where it can do without them."""
     effort, plan = Effort(), best.finding.plan
     in_bounds = {f"{bound.base} >= 1" for bound in plan.bounds}
     spare = [assumption for assumption in best.optional if assumption not in in_bounds]
 
-    def attempt(candidate: Candidate) -> tuple[Candidate, Source, Program, Certificate]:
+    def attempt(candidate: Candidate) -> tuple[Candidate, str, Program, Certificate]:
         written, program = candidate.written(sites)
         goal = dataclasses.replace(best.goal, program=program)
         finding = complete(goal, plan, (), effort)
-        certificate = claims.certified(
-            written, program, goal.differ, (), "epsilon", goal.charges, finding, effort
-        )
-        return candidate, written, program, certificate
+        proposed = claims.proposed(written, program, goal.differ, (), "epsilon", goal.charges, finding)
+        text, certificate = sealed(written, program, proposed, effort)
+        return candidate, text, program, certificate.model_copy(update={"draft": written.text})
 
     if spare:
         fewer = tuple(assumption for assumption in best.candidate.assumptions if assumption not in spare)
@@ -138,7 +139,7 @@ def _certified(best: Design, sites: Sequence[SiteText]) -> tuple[Candidate, Sour
 
 def _finished(unknown: Synthesis, best: Design, tuning: Tuning | None) -> Synthesis:
     sites = _sites(best, tuning.shares if tuning else None)
-    candidate, written, program, certificate = _certified(best, sites)
+    candidate, text, program, certificate = _certified(best, sites)
     noise = []
     for place, draw in zip(candidate.sketch.drawn, program.draws, strict=True):
         site, divisor = candidate.sketch.site_of[place]
@@ -154,7 +155,7 @@ def _finished(unknown: Synthesis, best: Design, tuning: Tuning | None) -> Synthe
         unknown,
         verdict=Verdict.PROVED,
         original=textwrap.dedent(original),
-        source=written.text,
+        source=text,
         noise=tuple(noise),
         takes=candidate.grid.takes,
         assumptions=candidate.assumptions,
@@ -165,19 +166,3 @@ def _finished(unknown: Synthesis, best: Design, tuning: Tuning | None) -> Synthe
         tuning=tuning,
         certificate=certificate,
     )
-
-
-def _saved(result: Synthesis, out: PathLike | None, certificate: PathLike | None, force: bool) -> Synthesis:
-    """Write the files. The function is put in place last, so it never exists without its certificate."""
-
-    def save_certificate() -> None:
-        if certificate is not None and result.certificate is not None:
-            write_certificate(result.certificate, certificate, force=force)
-
-    if out is None:
-        save_certificate()
-        return result
-    with output_file(out, force=force) as scratch:
-        scratch.write_text(result.source, encoding="utf-8", newline="")
-        save_certificate()
-    return dataclasses.replace(result, out=Path(out))

@@ -4,22 +4,24 @@ import contextlib
 import dataclasses
 from collections.abc import Sequence
 from fractions import Fraction
+from pathlib import Path
 
 from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.progress import announce
 from leakspan.synthesis import request
+from leakspan.synthesis.certificates import check_own_terms
 from leakspan.synthesis.compiling import explain
+from leakspan.synthesis.compiling.sealing import sealed
 from leakspan.synthesis.errors import Exhausted, Undecided
-from leakspan.synthesis.frontend import program as ir
 from leakspan.synthesis.frontend import syntax
 from leakspan.synthesis.frontend.lower import load, lower_claim
-from leakspan.synthesis.frontend.program import Program
-from leakspan.synthesis.frontend.source import Source, Target, find_source
+from leakspan.synthesis.frontend.source import Source, Target, check_untampered, find_source
 from leakspan.synthesis.inputs import Differ
-from leakspan.synthesis.proof.certificate import Certificate, write_certificate
-from leakspan.synthesis.proof.checker import check_own_terms, check_untampered
+from leakspan.synthesis.proof import program as ir
+from leakspan.synthesis.proof.certificate import Certificate
+from leakspan.synthesis.proof.program import Program
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.proving.claims import prove_claim
 from leakspan.synthesis.refuting.refuter import refute
@@ -35,10 +37,13 @@ def verify(
     claim: str = "epsilon",
     certificate: PathLike | None = None,
     force: bool = False,
+    out: PathLike | None = None,
 ) -> Verification:
     """Prove or refute that `function` is `claim`-differentially private.
 
     A proof of a hand-written function covers whole-number data of sensitivity 1 and whole-number parameters.
+    The guarantee is for the result's `function`, which is printed from the program that was proved and checks
+    its arguments. The verdict on your own text is advice: it also trusts how that text was read.
 
     - `function`: a function or "FILE.py:FUNCTION". It is read and never run. It must have a parameter
       `epsilon`, and draw its noise with `leakspan.laplace`.
@@ -47,8 +52,9 @@ def verify(
       ("monotone").
     - `assume`: conditions on the other parameters, such as "N >= 1". The claim is about all that meet them.
     - `claim`: the privacy loss, as an expression such as "2 * epsilon".
-    - `certificate`: a file for the proof, written only if the verdict is proved.
-    - `force`: replace that file if it exists.
+    - `out`, `certificate`: files for the printed module and for the proof, written only if the verdict is
+      proved. The certificate is for `out` if that is given, and else for your own file.
+    - `force`: replace these files if they exist.
 
     Example:
 
@@ -56,7 +62,7 @@ def verify(
         >>> print(result.verdict)
     """
     kind, assumptions = checks.choice("differ", differ, Differ), request.assumptions(assume)
-    request.check_outputs(function, [certificate], force=force)
+    request.check_outputs(function, [out, certificate], force=force)
     result = Verification(Verdict.UNKNOWN, request.name_of(function), private, kind, str(claim), assumptions)
     try:
         source = find_source(function)
@@ -70,12 +76,18 @@ def verify(
             synthesised=bool(program.grid),
         )
         result = _decided(result, source, program)
+        if result.certificate is None:
+            return result
+        text, of_module = sealed(source, program, result.certificate, Effort())
     except Undecided as error:
-        return dataclasses.replace(result, reason=str(error))
-    if certificate is not None and result.certificate is not None:
+        unproved = dataclasses.replace(result, verdict=Verdict.UNKNOWN, certificate=None, noise=())
+        return dataclasses.replace(unproved, reason=str(error))
+    if out is not None:
+        result = dataclasses.replace(result, certificate=of_module, out=Path(out))
+    elif certificate is not None:
         check_own_terms(result.certificate, program)
-        write_certificate(result.certificate, certificate, force=force)
-    return result
+    request.save(text, result.certificate, out, certificate, force=force)
+    return dataclasses.replace(result, source=text)
 
 
 def _decided(result: Verification, source: Source, program: Program) -> Verification:

@@ -1,5 +1,6 @@
 """`leakspan verify`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,6 +18,10 @@ def command(
     claim: Annotated[
         str, typer.Option(help='The privacy loss that is claimed, such as "2 * epsilon".')
     ] = "epsilon",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.py", help="Write the function that was proved here, ready to run."),
+    ] = None,
 ) -> View:
     """Prove that a mechanism is private, or find two neighbouring inputs that show it is not."""
     from leakspan.report.views.algorithms.synthesis import verification_view
@@ -30,6 +35,7 @@ def command(
             assume=mechanism.assume or (),
             claim=claim,
             certificate=mechanism.certificate,
+            out=out,
             force=common.force,
         )
     )

@@ -21,13 +21,13 @@ from leakspan.synthesis.compiling.taint import trace
 from leakspan.synthesis.errors import Exhausted, Undecided, Unsupported
 from leakspan.synthesis.frontend import syntax
 from leakspan.synthesis.frontend.lower import load, lower, lower_claim, parse_formula
-from leakspan.synthesis.frontend.program import Grid, Program
 from leakspan.synthesis.frontend.roles import Roles
 from leakspan.synthesis.frontend.signature import check_data_is_numeric
 from leakspan.synthesis.frontend.simplify import simplify
 from leakspan.synthesis.frontend.source import Source, from_text
 from leakspan.synthesis.inputs import Differ, Takes
 from leakspan.synthesis.proof.budget import Budget
+from leakspan.synthesis.proof.program import Grid, Program
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.proof.terms import less
 from leakspan.synthesis.proving import claims

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 
 from leakspan.synthesis.compiling.emit import SiteText
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Program
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof.certificate import Certificate, Shift
+from leakspan.synthesis.proof.program import Program
 
 
 def scale_text(sites: Sequence[SiteText], site: int, divisor: int) -> str:

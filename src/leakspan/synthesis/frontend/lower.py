@@ -9,7 +9,6 @@ from fractions import Fraction
 from leakspan.core.errors import InputError, suggestion
 from leakspan.synthesis import limits
 from leakspan.synthesis.errors import Exhausted, Unsupported
-from leakspan.synthesis.frontend import program as ir
 from leakspan.synthesis.frontend import roles, syntax
 from leakspan.synthesis.frontend.lower_expressions import (
     FALSE,
@@ -20,12 +19,12 @@ from leakspan.synthesis.frontend.lower_expressions import (
     length_variable,
     plus,
 )
-from leakspan.synthesis.frontend.program import Apply, Assign, Block, Expr, Name, Program, Shape, Stmt
-from leakspan.synthesis.frontend.scopes import EXCEPTIONS
 from leakspan.synthesis.frontend.sequences import Sequences, list_parameters
 from leakspan.synthesis.frontend.simplify import simplify
 from leakspan.synthesis.frontend.source import Source
 from leakspan.synthesis.inputs import Differ, Takes
+from leakspan.synthesis.proof import program as ir
+from leakspan.synthesis.proof.program import Apply, Assign, Block, Expr, Name, Program, Shape, Stmt
 
 _ADVICE = {
     ast.Try: "try is not supported. Test for the case with an if.",
@@ -287,28 +286,33 @@ class _Lowering:
             case ast.Return(value):
                 yield ir.Stop(self._shape(value or nothing, values, with_lists=True), tuple(values))
             case ast.Raise(ast.Name(error) | ast.Call(ast.Name(error), [] | [_], []) as raised, None) if (
-                error in EXCEPTIONS - self._variables
+                error in ir.ERRORS - self._variables
             ):
-                yield ir.Stop(None, tuple(self._message(getattr(raised, "args", []))))
+                yield self._raise(error, getattr(raised, "args", []))
             case ast.Assert(test, message):
                 failed = ir.Choose(
                     Name(ir.ASSERTS_ARE_ON), Apply("not", (self.expressions.test(test),)), FALSE
                 )
-                yield ir.If(failed, (ir.Stop(None, tuple(self._message([message] if message else []))),), ())
+                yield ir.If(failed, (self._raise("AssertionError", [message] if message else []),), ())
             case _:
                 advice = _ADVICE.get(type(statement), "This statement is not supported. Remove it.")
                 raise Unsupported(statement, advice)
 
-    def _message(self, pieces: Sequence[ast.expr]) -> Iterator[Expr]:
-        """The values that an error's message shows. They are outputs."""
+    def _raise(self, error: str, arguments: Sequence[ast.expr]) -> ir.Stop:
+        """The values that an error's message shows are outputs."""
+        pieces = list(self._message(arguments))
+        values = tuple(piece for piece in pieces if isinstance(piece, Name))
+        return ir.Stop(None, values, error, tuple(each if isinstance(each, str) else None for each in pieces))
+
+    def _message(self, pieces: Sequence[ast.expr]) -> Iterator[Name | str]:
         for piece in pieces:
             match piece:
                 case ast.JoinedStr(inner):
                     yield from self._message(inner)
                 case ast.FormattedValue(ast.Name(name), _, None) if name in self._public:
                     yield Name(name)
-                case ast.Constant():
-                    pass
+                case ast.Constant(text):
+                    yield str(text)
                 case _:
                     raise Unsupported(piece, "An error's message may show only public parameters.")
 
@@ -318,9 +322,9 @@ class _Lowering:
 
         match node:
             case ast.Tuple(parts) | ast.List(parts):
-                return ir.Group(tuple if isinstance(node, ast.Tuple) else list, inner(parts))
+                return ir.Group("tuple" if isinstance(node, ast.Tuple) else "list", inner(parts))
             case ast.Dict(keys, parts) if all(isinstance(key, ast.Constant) for key in keys):
-                return ir.Group(dict, inner(parts), tuple(getattr(key, "value", None) for key in keys))
+                return ir.Group("dict", inner(parts), tuple(getattr(key, "value", None) for key in keys))
             case ast.Name(name) if with_lists and name in self.expressions.scope.output_lists:
                 values.append(Name(length_variable(name)))
                 return name
@@ -379,7 +383,7 @@ class _Lowering:
                     and len(sites) == len(targets)
                     and all(self._assignments[s] == 1 for s in self._scales)
                 ):
-                    self.sites = tuple(map(self._site, sites))
+                    self.sites = tuple(map(self._site, self._scales, sites))
                     return (
                         Assign(
                             tuple(self._scales), tuple(ir.Const(k, ir.Kind.LABEL) for k in range(len(sites)))
@@ -388,7 +392,7 @@ class _Lowering:
                 raise Unsupported(statement, "This split of the budget was changed. Synthesise again.")
         return ()
 
-    def _site(self, node: ast.expr) -> ir.BudgetSite:
+    def _site(self, scale: str, node: ast.expr) -> ir.BudgetSite:
         if isinstance(node, ast.Call) and syntax.callee(node) == "Site" and not node.args:
             given = {
                 keyword.arg: self._inlined(self.expressions.value(keyword.value)) for keyword in node.keywords
@@ -397,7 +401,7 @@ class _Lowering:
             count = public.get("count", FALSE)
             is_public = len(public) == len(given) and "bound" in public
             if is_public and isinstance(count, ir.Const) and count.kind is ir.Kind.BOOL:
-                return ir.BudgetSite(public, bool(count.number))
+                return ir.BudgetSite(scale, public, bool(count.number))
         raise Unsupported(node, "A Site may depend only on public parameters. Synthesise again.")
 
     def _inlined(self, expression: Expr) -> Expr | None:

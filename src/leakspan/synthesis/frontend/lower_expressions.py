@@ -9,8 +9,8 @@ from fractions import Fraction
 
 from leakspan.synthesis.errors import Unsupported
 from leakspan.synthesis.frontend import syntax
-from leakspan.synthesis.frontend.program import Apply, Choose, Compare, Const, Expr, Item, Kind, Length, Name
 from leakspan.synthesis.frontend.scopes import MATH_FUNCTIONS
+from leakspan.synthesis.proof.program import Apply, Choose, Compare, Const, Expr, Item, Kind, Length, Name
 
 TRUE, FALSE, ZERO, ONE = Const(1, Kind.BOOL), Const(0, Kind.BOOL), Const(0), Const(1)
 

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.frontend import program as ir
 from leakspan.synthesis.frontend import syntax
-from leakspan.synthesis.frontend.program import Apply, Const, Expr, Kind, Program
 from leakspan.synthesis.inputs import Takes
+from leakspan.synthesis.proof import program as ir
+from leakspan.synthesis.proof.program import Apply, Const, Expr, Kind, Program
 
 _ANNOTATIONS = {"float": Takes.NUMBER, "int": Takes.WHOLE, "bool": Takes.FLAG, "str": Takes.LABEL}
 _KEEP_UNITS = frozenset({"+", "-", "min", "max", "abs", "index", "slice_index"})

@@ -11,17 +11,15 @@ import copy
 from leakspan.synthesis.errors import Unsupported
 from leakspan.synthesis.frontend import syntax
 from leakspan.synthesis.frontend.source import Source
+from leakspan.synthesis.proof.program import ERRORS
 
 MATH_FUNCTIONS = frozenset(f"math.{name}" for name in ("sqrt", "cbrt", "pow", "log", "exp", "floor", "ceil"))
-EXCEPTIONS = frozenset(
-    {"InputError", "Exception", "ValueError", "TypeError", "IndexError", "RuntimeError", "AssertionError"}
-)
 _BUILTINS = (
     *("len", "range", "enumerate", "zip", "reversed", "sum", "min", "max", "any", "all", "next"),
     *("abs", "list", "int", "float", "bool", "round"),
 )
 _SPELLINGS = {
-    **{f"builtins.{name}": name for name in (*_BUILTINS, *EXCEPTIONS) if hasattr(builtins, name)},
+    **{f"builtins.{name}": name for name in (*_BUILTINS, *ERRORS) if hasattr(builtins, name)},
     **{name: name for name in MATH_FUNCTIONS},
     **{f"leakspan.{name}": name for name in ("laplace", "budget_left", "InputError")},
     **{f"leakspan.synthesis.{name}": name for name in ("mechanism", "split_budget", "Site")},

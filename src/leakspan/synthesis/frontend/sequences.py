@@ -8,7 +8,7 @@ from typing import TypeAlias
 from leakspan.synthesis.errors import Unsupported
 from leakspan.synthesis.frontend import syntax
 from leakspan.synthesis.frontend.lower_expressions import ZERO, Expressions, minus, plus
-from leakspan.synthesis.frontend.program import Apply, Assign, Choose, Const, Expr, Item, Kind, Length, Name
+from leakspan.synthesis.proof.program import Apply, Assign, Choose, Const, Expr, Item, Kind, Length, Name
 
 Element: TypeAlias = Expr | tuple["Element", ...]
 

@@ -11,11 +11,11 @@ from enum import Enum
 from typing import TypeAlias
 
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.frontend import program as ir
 from leakspan.synthesis.frontend import syntax
-from leakspan.synthesis.frontend.program import Kind, Program
 from leakspan.synthesis.frontend.source import Meaning, Source, module_meanings
 from leakspan.synthesis.inputs import Takes
+from leakspan.synthesis.proof import program as ir
+from leakspan.synthesis.proof.program import Kind, Program
 
 _Names: TypeAlias = Callable[[str], Meaning]
 _TUPLES = {"builtins.tuple", "typing.Tuple"}

@@ -20,8 +20,8 @@ import leakspan
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.files import PathLike, read_bytes, read_text
 from leakspan.core.functions import split_reference
-from leakspan.synthesis import limits, runtime
-from leakspan.synthesis.errors import Exhausted
+from leakspan.synthesis import limits, markers, runtime
+from leakspan.synthesis.errors import Exhausted, Undecided
 from leakspan.synthesis.frontend import syntax
 
 Meaning: TypeAlias = str | ast.expr | ast.FunctionDef | None
@@ -33,7 +33,7 @@ _KNOWN_OBJECTS: dict[str, object] = {
     "leakspan": leakspan,
     "leakspan.InputError": InputError,
     "leakspan.laplace": runtime.laplace,
-    "leakspan.budget_left": runtime.budget_left,
+    "leakspan.budget_left": markers.budget_left,
     "leakspan.synthesis.mechanism": runtime.mechanism,
     "leakspan.synthesis.split_budget": runtime.split_budget,
     "leakspan.synthesis.Site": runtime.Site,
@@ -92,6 +92,14 @@ def from_text(text: str, file: str, name: str) -> Source:
     if list(_bound_names(module)).count(name) > 1:
         raise InputError(f"{file} defines {name!r} more than once. Keep one definition.")
     return Source(file, text, module, functions[name], module_meanings(module), _tampering(module))
+
+
+def check_untampered(source: Source) -> None:
+    if source.tampering is not None:
+        raise Undecided(
+            f"Line {source.tampering} of {source.file} could change what the function's names mean. "
+            "Put the function in a file without it."
+        )
 
 
 def module_meanings(module: ast.Module) -> Callable[[str], Meaning]:

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from leakspan.synthesis import limits
-from leakspan.synthesis.errors import Exhausted
+from leakspan.synthesis.limits import check_size as check_size
 
 Tree = TypeVar("Tree", bound=ast.AST)
 LOOPS = (ast.For, ast.While)
@@ -25,17 +24,6 @@ class Names:
         name = next(option for option in options if option not in self._taken)
         self._taken.add(name)
         return name
-
-
-def check_size(tree: ast.AST) -> None:
-    level, nodes = [tree], 0
-    for _ in range(limits.SYNTAX_DEPTH.most):
-        nodes += len(level)
-        if nodes > limits.SYNTAX_NODES.most:
-            raise Exhausted(limits.SYNTAX_NODES)
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-    if level:
-        raise Exhausted(limits.SYNTAX_DEPTH)
 
 
 def walk(*trees: ast.AST) -> Iterator[ast.AST]:

@@ -9,12 +9,12 @@ from fractions import Fraction
 from leakspan.core.options import option
 from leakspan.core.rounding import exact
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Expr, Kind, Program
 from leakspan.synthesis.inputs import Takes
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof import terms as t
 from leakspan.synthesis.proof.certificate import ShiftCost
 from leakspan.synthesis.proof.formulas import bound_value
+from leakspan.synthesis.proof.program import Expr, Kind, Program
 from leakspan.synthesis.proof.solver import Effort, Solver
 from leakspan.synthesis.proof.terms import Sort, Term
 

@@ -1,7 +1,7 @@
 """A proof as data: enough to check it again with no search."""
 
 import hashlib
-from typing import Annotated
+from typing import Annotated, Any
 
 import pydantic
 from pydantic import Field, StrictBool, StrictInt
@@ -11,6 +11,7 @@ from leakspan.core.results import Result
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.synthesis.errors import InvalidCertificate
 from leakspan.synthesis.inputs import Differ, Takes
+from leakspan.synthesis.proof.program import Expr, Program
 from leakspan.synthesis.proof.world import Direction
 
 FORMAT = 2
@@ -18,7 +19,7 @@ _KIND = "certificate"
 
 
 class _Part(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Shift(_Part):
@@ -61,6 +62,13 @@ class Proof(_Part):
     loops: tuple[LoopProof, ...]
 
 
+class Core(_Part):
+    """The program that is proved and printed, and its claim."""
+
+    program: Program
+    claim: Expr
+
+
 class Certificate(_Part, Result):
     """A proof that `function` is `claim`-differentially private, with δ = 0.
 
@@ -74,6 +82,9 @@ class Certificate(_Part, Result):
     - `charges`: for each draw, the counter that its shifts are added to, and their weight.
     - `bounds`: for each counter, a value that it never ends above.
     - `proofs`: the alignments and loop invariants, for each direction in which the data can move.
+    - `core`: the program that is proved, from which the file is printed. Without it, the proof is about the
+      file's text as the front end reads it.
+    - `draft`: the text that `synthesise` read the core from. Ledgers name a program by its digest.
     """
 
     function: str
@@ -87,6 +98,8 @@ class Certificate(_Part, Result):
     bounds: tuple[str, ...]
     charges: tuple[ShiftCost, ...]
     proofs: tuple[Proof, ...]
+    core: dict[str, Any] | None = None
+    draft: str | None = None
 
 
 def digest(text: str) -> str:

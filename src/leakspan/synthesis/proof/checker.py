@@ -1,76 +1,51 @@
-"""Checks a certificate against a function's text. It searches for nothing and trusts no search.
+"""Checks a certificate. It searches for nothing, and trusts no search and no front end.
 
-A guarantee rests on this module, the front end, the product program, the budget sum, z3 and the run-time
-helpers. Everything else in the package only proposes.
+A guarantee rests on this package, z3 and the run-time helpers. Everything else only proposes.
 """
 
-from collections.abc import Sequence
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from leakspan.core import limits as core_limits
-from leakspan.core.errors import InputError
-from leakspan.core.files import PathLike, read_text
 from leakspan.core.options import option
-from leakspan.synthesis.errors import InvalidCertificate, Undecided
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.lower import load, lower_claim
-from leakspan.synthesis.frontend.program import Program
-from leakspan.synthesis.frontend.signature import check_signature
-from leakspan.synthesis.frontend.source import Source, from_file
-from leakspan.synthesis.proof import product
+from leakspan.synthesis.errors import Undecided
+from leakspan.synthesis.proof import module, product
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof import terms as t
 from leakspan.synthesis.proof.budget import Budget
-from leakspan.synthesis.proof.certificate import (
-    Certificate,
-    Proof,
-    Shift,
-    ShiftCost,
-    digest,
-    read_certificate,
-)
+from leakspan.synthesis.proof.certificate import Certificate, Core, Proof, Shift, ShiftCost
 from leakspan.synthesis.proof.formulas import Reader, bound_value
+from leakspan.synthesis.proof.printer import Printer, require
 from leakspan.synthesis.proof.product import Alignment, Case, Cut
+from leakspan.synthesis.proof.program import Program
 from leakspan.synthesis.proof.solver import Effort, Solver
 from leakspan.synthesis.proof.terms import Term
 from leakspan.synthesis.proof.world import DIRECTIONS, Inputs
 
 
-def check_certificate(certificate: Certificate | PathLike, file: PathLike) -> Certificate:
-    """Check that a certificate proves its claim about a Python file.
+def check_module(certificate: Certificate, text: str | bytes, effort: Effort) -> None:
+    """Raises `Undecided` unless the text is what the certificate's core prints as, and the core is proved."""
+    with well_formed():
+        core = Core.model_validate(certificate.core)
+        program, printer = core.program, Printer(core.program)
+        module.check_text(text, program, certificate.differ)
+        terms = [ast.unparse(ast.parse(printer.public(each))) for each in (core.claim, *program.assumptions)]
+        stated = [certificate.function, certificate.private, certificate.claim, *certificate.assume]
+        require(stated == [program.name, program.private, *terms], "it is for other terms than those stated")
+        check(certificate, program, core.claim, effort)
 
-    `certificate` is a `Certificate` or the path of one. `file` defines the function; it is read and never
-    run. Returns the certificate, whose fields say what is proved. Raises `PrivacyError` if it proves nothing.
-    For a synthesised function, the claim must be the one that the function makes of itself.
 
-    Example:
-
-        >>> proof = check_certificate("flag.json", "flag.py")
-        >>> print(proof.function, proof.claim)
-    """
-    stated = certificate if isinstance(certificate, Certificate) else read_certificate(certificate)
-    if digest(read_text(file, core_limits.STORED_FILE_BYTES)) != stated.source_sha256:
-        raise InvalidCertificate(f"{file} is not the file that the certificate is for: its digest differs.")
+@contextmanager
+def well_formed() -> Iterator[None]:
+    """A damaged core or file can trip any step. Whichever it is, nothing is proved."""
     try:
-        program = check(stated, from_file(file, stated.function), Effort())
-        check_own_terms(stated, program)
-    except (Undecided, InputError) as error:
-        raise InvalidCertificate(f"The certificate does not prove {file} private. {error}") from error
-    return stated
+        yield
+    except (ArithmeticError, LookupError, RecursionError, SyntaxError, ValueError) as error:
+        raise Undecided("The core program, or the file, is malformed.") from error
 
 
-def check_own_terms(certificate: Certificate, program: Program) -> None:
-    stated = certificate.differ, certificate.claim, certificate.assume
-    if program.grid is not None and stated != (program.grid.differ, "epsilon", ()):
-        raise InputError(
-            "A certificate of a synthesised function is for its own kind of neighbours, "
-            "the claim epsilon and no further assumption."
-        )
-
-
-def check(certificate: Certificate, source: Source, effort: Effort) -> Program:
-    """Raises `Undecided`, with the step that fails, unless the certificate is a proof."""
-    check_untampered(source)
-    program = load(source, certificate.private, certificate.assume)
-    check_signature(source, program)
+def check(certificate: Certificate, program: Program, claim: ir.Expr, effort: Effort) -> None:
+    """Raises `Undecided`, with the step that fails, unless the certificate is a proof about the program."""
     if certificate.takes not in (None, program.takes):
         raise Undecided("The function takes other types than those stated.")
     counters = {charge.counter for charge in certificate.charges}
@@ -80,20 +55,9 @@ def check(certificate: Certificate, source: Source, effort: Effort) -> Program:
         raise Undecided("The draws, counters and bounds do not match.")
     if tuple(proof.direction for proof in certificate.proofs) != DIRECTIONS[certificate.differ]:
         raise Undecided(f"The proofs are not those that {option('differ', certificate.differ)} needs.")
-    Budget(program, lower_claim(certificate.claim, program), effort).check(
-        certificate.bounds, certificate.charges
-    )
+    Budget(program, claim, effort).check(certificate.bounds, certificate.charges)
     for proof in certificate.proofs:
         _check_proof(program, proof, certificate, effort)
-    return program
-
-
-def check_untampered(source: Source) -> None:
-    if source.tampering is not None:
-        raise Undecided(
-            f"Line {source.tampering} of {source.file} could change what the function's names mean. "
-            "Put the function in a file without it."
-        )
 
 
 def _check_proof(program: Program, proof: Proof, certificate: Certificate, effort: Effort) -> None:

@@ -12,10 +12,9 @@ from collections.abc import Mapping
 
 from leakspan.synthesis import limits
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.frontend import syntax
-from leakspan.synthesis.frontend.program import Kind
 from leakspan.synthesis.proof import terms as t
 from leakspan.synthesis.proof.product import ALIGNED, ORIGINAL, SHADOW, State
+from leakspan.synthesis.proof.program import Kind
 from leakspan.synthesis.proof.terms import Term
 from leakspan.synthesis.proof.values import UNBOUND, of_kind
 
@@ -91,7 +90,8 @@ class Reader:
 
 def bound_value(text: str, numbers: Mapping[str, Term], lengths: Mapping[str, Term]) -> Term:
     """A bound, which may speak only of public numbers and lengths. Below 0 it counts as 0."""
-    for name in syntax.mentioned(_parsed(text)) - {"len", *numbers, *lengths}:
+    names = {node.id for node in ast.walk(_parsed(text)) if isinstance(node, ast.Name)}
+    for name in names - {"len", *numbers, *lengths}:
         raise Undecided(f"The bound {text} depends on {name}, which is not a public number.")
     state = State(True, ({name: of_kind(Kind.NUMBER, number) for name, number in numbers.items()},), ())
     bound = Reader(state, state, lengths, 0).number(text)
@@ -106,5 +106,5 @@ def _parsed(text: str) -> ast.expr:
         formula = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise Undecided(f"{text!r} is not a formula.") from error
-    syntax.check_size(formula)
+    limits.check_size(formula)
     return formula

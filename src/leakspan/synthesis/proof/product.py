@@ -18,9 +18,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TypeVar
 
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Kind, Program
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof import terms as t
+from leakspan.synthesis.proof.program import Kind, Program
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.proof.terms import Node, Sort, Term
 from leakspan.synthesis.proof.values import UNBOUND, Run, Value, merged, of_kind

@@ -1,7 +1,6 @@
-"""The one module that talks to z3, and that counts a job's work against its limits."""
+"""Talks to z3, and counts a job's work against its limits."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -23,7 +22,7 @@ _FIXED = {
     "real": z3.Z3_mk_int2real,
 }
 # Steps that take about as long as building one node in Python, or as starting one question.
-_STEPS_PER_NODE = 60
+STEPS_PER_NODE = 60
 _STEPS_PER_QUERY = 2_000
 
 
@@ -65,7 +64,7 @@ class Effort:
             elif _key(waiting.pop()) not in done:
                 wrap = z3.BoolRef if sort_of(top) is Sort.BOOL else z3.ArithRef
                 done[_key(top)] = wrap(self._built(top), self.context)
-        self.spend((len(done) - before) * _STEPS_PER_NODE)
+        self.spend((len(done) - before) * STEPS_PER_NODE)
         return done[_key(term)]
 
     def _built(self, term: Term) -> Any:
@@ -117,20 +116,6 @@ class Solver:
         for formula in formulas:
             self._assert(self._effort.translate(formula))
 
-    def add_instance(
-        self, formula: Term, variables: Sequence[Node], values: Solution | Mapping[Node, Term]
-    ) -> None:
-        """Add the formula, with these variables fixed at the given values."""
-        translate, context = self._effort.translate, self._effort.context
-        fixed = [
-            values.evaluated(v) if isinstance(values, Solution) else translate(values[v]) for v in variables
-        ]
-        array = z3.Ast * len(variables)
-        old, new = array(*(translate(v).ast for v in variables)), array(*(value.ast for value in fixed))
-        instance = z3.Z3_substitute(context.ref(), translate(formula).ast, len(variables), old, new)
-        self._effort.spend(len(variables) * _STEPS_PER_NODE)
-        self._assert(z3.BoolRef(instance, context))
-
     def solve(self, *formulas: Term) -> Solution | None:
         """A model of all that was added, and of these formulas too; None if there is none."""
         if not formulas:
@@ -139,18 +124,6 @@ class Solver:
         try:
             self.add(*formulas)
             return self._checked()
-        finally:
-            self._solver.pop()
-
-    def needed(self, goal: Term, switches: Iterable[Node]) -> set[Node] | None:
-        """An unsat core: switches that are enough to prove the goal. None if even all of them are not."""
-        by_identity = {self._effort.translate(switch).get_id(): switch for switch in switches}
-        self._solver.push()
-        try:
-            self._assert(z3.Not(self._effort.translate(goal)))
-            if self._checked(*map(self._effort.translate, by_identity.values())) is not None:
-                return None
-            return {by_identity[part.get_id()] for part in self._solver.unsat_core()}
         finally:
             self._solver.pop()
 

@@ -12,9 +12,9 @@ from fractions import Fraction
 from typing import Protocol
 
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Expr, Kind
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof import terms as t
+from leakspan.synthesis.proof.program import Expr, Kind
 from leakspan.synthesis.proof.terms import Node, Sort, Term
 
 EXACT = frozenset({Kind.NUMBER, Kind.BOOL})
@@ -153,7 +153,10 @@ class Run:
         return Value(kinds, value.kind if len(kinds) > 1 else int(min(kinds)), value.number, value.on_grid)
 
     def _item(self, item: ir.Item, reached: Term) -> Value:
-        index = self.value(item.index, reached).number
+        position = self.value(item.index, reached)
+        index = position.number
+        if t.sort_of(index) is not Sort.INT or not position.kinds <= EXACT:
+            raise Undecided("An index may not be a whole count.")
         if not item.in_range:
             length = self._world.length(item.of)
             outside = t.some(t.at_most(length, index), t.less(t.add(index, length), 0))

@@ -5,10 +5,10 @@ from enum import StrEnum
 from fractions import Fraction
 
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Kind, Program
 from leakspan.synthesis.inputs import Differ, Takes
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof import terms as t
+from leakspan.synthesis.proof.program import Kind, Program
 from leakspan.synthesis.proof.terms import Node, Sort, Term
 from leakspan.synthesis.proof.values import Run, Value, of_kind, of_truth
 

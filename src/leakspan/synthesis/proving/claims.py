@@ -6,14 +6,14 @@ from fractions import Fraction
 
 from leakspan.synthesis.errors import Exhausted, Undecided
 from leakspan.synthesis.frontend.lower import lower_claim
-from leakspan.synthesis.frontend.program import Program, draws
 from leakspan.synthesis.frontend.signature import check_signature
-from leakspan.synthesis.frontend.source import Source
+from leakspan.synthesis.frontend.source import Source, check_untampered
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof import checker
 from leakspan.synthesis.proof import terms as t
 from leakspan.synthesis.proof.budget import Budget
 from leakspan.synthesis.proof.certificate import Certificate, ShiftCost, digest
+from leakspan.synthesis.proof.program import Program, draws
 from leakspan.synthesis.proof.solver import Effort, Solution
 from leakspan.synthesis.proof.terms import Term
 from leakspan.synthesis.proving.prover import Finding, prove
@@ -36,7 +36,7 @@ def prove_claim(
     *,
     wide: bool,
 ) -> Certificate:
-    checker.check_untampered(source)
+    check_untampered(source)
     check_signature(source, program)
     budget = Budget(program, lower_claim(claim, program), effort)
     budget.check_scales()
@@ -45,7 +45,9 @@ def prove_claim(
     for charges in _ways_to_charge(program, budget, typical):
         try:
             finding = prove(_goal(program, differ, charges, budget, typical), effort, wide=wide)
-            return certified(source, program, differ, assume, claim, charges, finding, effort)
+            certificate = proposed(source, program, differ, assume, claim, charges, finding)
+            checker.check(certificate, program, lower_claim(claim, program), effort)
+            return certificate
         except Exhausted:
             raise
         except Undecided as error:
@@ -54,7 +56,7 @@ def prove_claim(
     raise problem
 
 
-def certified(
+def proposed(
     source: Source,
     program: Program,
     differ: Differ,
@@ -62,10 +64,9 @@ def certified(
     claim: str,
     charges: Sequence[ShiftCost],
     finding: Finding,
-    effort: Effort,
 ) -> Certificate:
-    """The finding as a certificate, which the checker has accepted. Nothing else is ever called proved."""
-    certificate = Certificate(
+    """The finding as a certificate. Nothing is called proved until the checker has accepted that."""
+    return Certificate(
         function=program.name,
         source_sha256=digest(source.text),
         private=program.private,
@@ -78,8 +79,6 @@ def certified(
         charges=tuple(charges),
         proofs=finding.proofs(),
     )
-    checker.check(certificate, source, effort)
-    return certificate
 
 
 def typical_point(budget: Budget) -> Solution:

@@ -9,18 +9,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Kind, Program
+from leakspan.synthesis.frontend.liveness import live_before
 from leakspan.synthesis.frontend.roles import Roles
 from leakspan.synthesis.proof import checker, product
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof import terms as t
 from leakspan.synthesis.proof.certificate import LoopProof, Proof, Shift, ShiftCost
 from leakspan.synthesis.proof.formulas import Reader
 from leakspan.synthesis.proof.product import ALIGNED, ORIGINAL, SHADOW, Cut
-from leakspan.synthesis.proof.solver import Effort, Solver
+from leakspan.synthesis.proof.program import Kind, Program
+from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.proof.terms import Node, Sort, Term
 from leakspan.synthesis.proof.values import EXACT
 from leakspan.synthesis.proof.world import Direction, Inputs
+from leakspan.synthesis.proving.solving import SearchSolver
 from leakspan.synthesis.proving.templates import coefficients
 
 _ALWAYS = "True"
@@ -57,7 +59,7 @@ class Induction:
         guesses = [guess for cut in self._built.cuts for guess in guesser.guesses(cut)]
         effort.spend(len(guesses) * _STEPS_PER_GUESS)
         self._guesses = self._survivors(guesses)
-        self._solver = Solver(effort)
+        self._solver = SearchSolver(effort)
         self._solver.add(*self._inputs.facts, *(t.implies(g.cut.assumed, g.at_head) for g in self._guesses))
         if not self._proves(t.every(*self._built.obligations)):
             raise Undecided(
@@ -92,7 +94,7 @@ class Induction:
         return self._solver.solve(t.negation(goal)) is None
 
     def _survivors(self, guesses: list[_Guess]) -> list[_Guess]:
-        solver = Solver(self._effort)
+        solver = SearchSolver(self._effort)
         solver.add(*self._inputs.facts)
         while guesses:
             assumed = [
@@ -116,7 +118,7 @@ class Induction:
         )
 
     def _needed(self, goal: Term) -> set[_Guess]:
-        solver = Solver(self._effort)
+        solver = SearchSolver(self._effort)
         switches = {
             t.variable(f"use!{number}", Sort.BOOL): guess for number, guess in enumerate(self._guesses)
         }
@@ -137,7 +139,7 @@ class _Guesser:
         self, program: Program, direction: Direction, inputs: Inputs, multiples: Sequence[int]
     ) -> None:
         self._program, self._direction, self._inputs, self._multiples = program, direction, inputs, multiples
-        self._live = ir.live_before(program.body)
+        self._live = live_before(program.body)
         self._literals = sorted({str(literal.number) for literal in Roles(program).cut_offs()} | {"1"})
 
     def guesses(self, cut: Cut) -> Iterator[_Guess]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from leakspan.synthesis.errors import Exhausted, Undecided
-from leakspan.synthesis.frontend import program as ir
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof.certificate import Proof
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.proving.invariants import Induction

@@ -9,17 +9,18 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Program
 from leakspan.synthesis.frontend.roles import Roles
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof import product
+from leakspan.synthesis.proof import program as ir
 from leakspan.synthesis.proof import terms as t
 from leakspan.synthesis.proof.certificate import Shift, ShiftCost
 from leakspan.synthesis.proof.product import Alignment, Case
-from leakspan.synthesis.proof.solver import Effort, Solution, Solver
+from leakspan.synthesis.proof.program import Program
+from leakspan.synthesis.proof.solver import Effort, Solution
 from leakspan.synthesis.proof.terms import Node, Sort, Term
 from leakspan.synthesis.proof.world import DIRECTIONS, Direction, Inputs
+from leakspan.synthesis.proving.solving import SearchSolver
 from leakspan.synthesis.proving.templates import Bound, Template, templates
 
 Holes = dict[Node, Term]
@@ -85,7 +86,7 @@ def _furthest_literal_index(program: Program) -> int:
 class _Search:
     def __init__(self, goal: Goal, scope: SearchScope, effort: Effort) -> None:
         self._goal, self._scope, self._effort = goal, scope, effort
-        self._proposer = Solver(effort)
+        self._proposer = SearchSolver(effort)
         self._holes: list[Node] = []
         self._choices = [self._choice(counter) for counter in goal.counters]
         forms = templates(goal.program)
@@ -115,7 +116,7 @@ class _Search:
 
     def _survives(self, holes: Holes) -> bool:
         for requirement in self._requirements:
-            checker = Solver(self._effort)
+            checker = SearchSolver(self._effort)
             checker.add(requirement.facts)
             checker.add_instance(t.negation(requirement.formula), self._holes, holes)
             counterexample = checker.solve()

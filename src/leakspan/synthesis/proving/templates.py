@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Block, Draw, Expr, Program
+from leakspan.synthesis.frontend.liveness import live_before
 from leakspan.synthesis.frontend.roles import Roles
 from leakspan.synthesis.inputs import Takes
+from leakspan.synthesis.proof import program as ir
+from leakspan.synthesis.proof.program import Block, Draw, Expr, Program
 
 Outcomes = tuple[tuple[int, bool], ...]
 
@@ -192,7 +193,7 @@ def _summands(expression: Expr) -> list[Expr]:
 def may_need_shadow(program: Program) -> bool:
     """Whether a loop keeps a best value so far, as Report Noisy Max does: a noisy test decides which."""
     private = dependent_variables(program)
-    live = ir.live_before(program.body)
+    live = live_before(program.body)
     for loop in program.loops:
         carried = live[loop] & ir.names_assigned([loop]) & private
         tested = (part for part in ir.all_parts(loop.body) if isinstance(part, ir.Compare))

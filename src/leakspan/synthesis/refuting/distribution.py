@@ -17,8 +17,9 @@ from leakspan.core.errors import InputError
 from leakspan.core.rounding import exact
 from leakspan.synthesis import limits, runtime
 from leakspan.synthesis.errors import Exhausted, Undecided
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Kind, Program
+from leakspan.synthesis.frontend.liveness import live_before
+from leakspan.synthesis.proof import program as ir
+from leakspan.synthesis.proof.program import Kind, Program
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.refuting.table import (
     Codec,
@@ -64,7 +65,7 @@ class Calculator:
             raise Undecided("The refuter follows only functions of whole numbers.")
         self.program, self._effort = program, effort
         self.codec = Codec(program.texts)
-        self.live = ir.live_before(program.body)
+        self.live = live_before(program.body)
         self._rows = 0
         self._allowed = math.inf
 
@@ -273,4 +274,6 @@ def _shaped(shape: ir.Shape, values: Sequence[object], lists: Mapping[str, Seque
     if not isinstance(shape, ir.Group):
         return list(lists[shape]) if isinstance(shape, str) else values[shape]
     parts = [_shaped(part, values, lists) for part in shape.parts]
-    return dict(zip(shape.keys, parts, strict=True)) if shape.container is dict else shape.container(parts)
+    if shape.container == "dict":
+        return dict(zip(shape.keys, parts, strict=True))
+    return tuple(parts) if shape.container == "tuple" else list(parts)

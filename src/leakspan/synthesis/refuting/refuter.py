@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from leakspan.synthesis.errors import Exhausted, Undecided
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Kind, Program
 from leakspan.synthesis.frontend.roles import Roles
 from leakspan.synthesis.inputs import Differ, Takes
+from leakspan.synthesis.proof import program as ir
+from leakspan.synthesis.proof.program import Kind, Program
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.refuting.distribution import Calculator, Distribution
 

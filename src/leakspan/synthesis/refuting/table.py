@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakspan.synthesis.errors import Undecided
-from leakspan.synthesis.frontend import program as ir
-from leakspan.synthesis.frontend.program import Expr, Kind
 from leakspan.synthesis.frontend.scopes import MATH_FUNCTIONS
+from leakspan.synthesis.proof import program as ir
+from leakspan.synthesis.proof.program import Expr, Kind
 
 Rows: TypeAlias = NDArray[np.bool_] | NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]

@@ -9,8 +9,8 @@ from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.release import PROBE_CONFIDENCE, algorithm_charge, algorithm_input
 from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
+from leakspan.synthesis.certificates import check_certificate, matches_draft
 from leakspan.synthesis.proof.certificate import read_certificate
-from leakspan.synthesis.proof.checker import check_certificate
 
 
 def check_algorithm(
@@ -31,6 +31,7 @@ def check_algorithm(
     require(proved == needed, f"{place.evidence}/{CERTIFICATE} is a proof, but not of what the plan needs.")
     require(certificate.function.isidentifier(), f"{certificate.function!r} is no function's name.")
     check_certificate(certificate, release / PROGRAM)
+    require(matches_draft(certificate), f"{place.evidence}/{CERTIFICATE} holds the draft of another program.")
     require_same("span.ceiling.epsilon", ceiling.epsilon, wanted.epsilon)
     if floor is None:
         raise Fault("span.floor is missing, but the probe was run.")

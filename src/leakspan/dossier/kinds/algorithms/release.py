@@ -29,7 +29,7 @@ from leakspan.report.views.algorithms.synthesis import synthesis_view
 from leakspan.report.words import say
 from leakspan.statistics.vectors import GroupedVector, grouped_vector, reading_vector
 from leakspan.synthesis.inputs import Differ
-from leakspan.synthesis.proof.certificate import Certificate, write_certificate
+from leakspan.synthesis.proof.certificate import Certificate, digest, write_certificate
 from leakspan.synthesis.results import Noise, Synthesis
 from leakspan.synthesis.runtime import drawing_from
 from leakspan.synthesis.synthesiser import synthesise
@@ -73,7 +73,9 @@ def algorithm_charge(wanted: AlgorithmPlan, source: AlgorithmInput, certificate:
     # These keys and their order are a stored format: the ledger keeps them, and request ids hash them.
     details = {
         "kind": "algorithm",
-        "program_sha256": certificate.source_sha256,
+        "program_sha256": certificate.source_sha256
+        if certificate.draft is None
+        else digest(certificate.draft),
         "arguments": wanted.arguments,
         "bounding": {
             "max_groups": bounding.max_groups,

@@ -1,18 +1,27 @@
-"""The small language that the prover and the refuter read, and the questions they ask about its trees.
+"""The core language, which is proved and printed, and the questions that are asked about its trees.
 
-Nodes compare by identity. Certificates name the variables that lowering invents, so those names
-are part of the stored format.
+Nodes compare by identity. Certificates store them, so their fields and each `node` tag are a stored format,
+as are the names of the variables that lowering invents.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Discriminator, PlainSerializer, PlainValidator
 
 from leakspan.synthesis.inputs import Differ, Takes
 
 ASSERTS_ARE_ON = "__debug__"
+ERRORS = frozenset(
+    {"InputError", "Exception", "ValueError", "TypeError", "IndexError", "RuntimeError", "AssertionError"}
+)
+
+# An int is stored as itself, and a fraction as text such as "1/2" or "3".
+_READ = PlainValidator(lambda n: n if type(n) in (int, Fraction) else Fraction(*map(int, str(n).split("/"))))
+_WRITTEN = PlainSerializer(lambda number: number if type(number) is int else str(number))
 
 
 class Kind(IntEnum):
@@ -38,27 +47,31 @@ class Kind(IntEnum):
 class Const:
     """`number` is an `int` only where Python has one. For a text it is the place in `Program.texts`."""
 
-    number: int | Fraction
+    number: Annotated[int | Fraction, _READ, _WRITTEN]
     kind: Kind = Kind.NUMBER
+    node: Literal["const"] = "const"
 
 
 @dataclass(frozen=True, eq=False)
 class Name:
     name: str
+    node: Literal["name"] = "name"
 
 
 @dataclass(frozen=True, eq=False)
 class Length:
     of: str
+    node: Literal["length"] = "length"
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """A value of a list parameter. An index that lowering made is `in_range` by construction."""
+    """A value of a list parameter. A read that is said to be `in_range` never fails, and never wraps."""
 
     of: str
     index: "Expr"
     in_range: bool = False
+    node: Literal["item"] = "item"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +80,7 @@ class Apply:
 
     function: str
     operands: tuple["Expr", ...]
+    node: Literal["apply"] = "apply"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +90,7 @@ class Compare:
     operator: str
     operands: tuple["Expr", "Expr"]
     number: int
+    node: Literal["compare"] = "compare"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +100,19 @@ class Choose:
     test: "Expr"
     then: "Expr"
     otherwise: "Expr"
+    node: Literal["choose"] = "choose"
 
 
-Expr: TypeAlias = Const | Name | Length | Item | Apply | Compare | Choose
+Expr: TypeAlias = Annotated[Const | Name | Length | Item | Apply | Compare | Choose, Discriminator("node")]
 
 
 @dataclass(frozen=True)
 class Group:
     """A tuple, a list or (with `keys`) a dictionary that is written out in an output."""
 
-    container: type
+    container: Literal["tuple", "list", "dict"]
     parts: tuple["Shape", ...]
-    keys: tuple[object, ...] = ()
+    keys: tuple[bool | int | float | str | None, ...] = ()
 
 
 Shape: TypeAlias = int | str | Group
@@ -107,6 +123,7 @@ Shape: TypeAlias = int | str | Group
 class Assign:
     targets: tuple[str, ...]
     values: tuple[Expr, ...]
+    node: Literal["assign"] = "assign"
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,11 +142,13 @@ class Draw:
     site: int | None = None
     divisor: int = 1
     positive: tuple[Expr, ...] = ()
+    node: Literal["draw"] = "draw"
 
 
 @dataclass(frozen=True, eq=False)
 class NewList:
     name: str
+    node: Literal["list"] = "list"
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,19 +158,24 @@ class Emit:
     to: str | None
     shape: Shape
     values: tuple[Expr, ...]
+    node: Literal["emit"] = "emit"
 
 
 @dataclass(frozen=True, eq=False)
 class Stop:
-    """A return, or (with no shape) a raise."""
+    """A return, or (with no shape) a raise of `error`. Each None in its `message` stands for a value."""
 
     shape: Shape | None
     values: tuple[Expr, ...]
+    error: str = ""
+    message: tuple[str | None, ...] = ()
+    node: Literal["stop"] = "stop"
 
 
 @dataclass(frozen=True, eq=False)
 class Jump:
     breaks: bool
+    node: Literal["jump"] = "jump"
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +183,7 @@ class If:
     test: Expr
     then: "Block"
     otherwise: "Block"
+    node: Literal["if"] = "if"
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,16 +195,18 @@ class Loop:
     step: tuple[Assign, ...]
     number: int
     line: int
+    node: Literal["loop"] = "loop"
 
 
-Stmt: TypeAlias = Assign | Draw | NewList | Emit | Stop | Jump | If | Loop
+Stmt: TypeAlias = Annotated[Assign | Draw | NewList | Emit | Stop | Jump | If | Loop, Discriminator("node")]
 Block: TypeAlias = tuple[Stmt, ...]
 
 
 @dataclass(frozen=True)
 class BudgetSite:
-    """The keyword arguments of one `Site`."""
+    """The keyword arguments of one `Site`, and the `name` of its scale."""
 
+    name: str
     arguments: Mapping[str, Expr]
     count: bool
 
@@ -190,8 +217,8 @@ class Grid:
 
     private: str
     differ: Differ
-    sensitivity: Fraction
-    step: Fraction
+    sensitivity: Annotated[Fraction, _READ, _WRITTEN]
+    step: Annotated[Fraction, _READ, _WRITTEN]
     takes: Mapping[str, Takes]
 
 
@@ -284,49 +311,16 @@ def names_read(*roots: Expr) -> set[str]:
     return {part.name for part in parts(*roots) if isinstance(part, Name)}
 
 
+def targets(statement: Stmt) -> tuple[str, ...]:
+    return (statement.target,) if isinstance(statement, Draw) else getattr(statement, "targets", ())
+
+
 def names_assigned(block: Iterable[Stmt]) -> set[str]:
-    found: set[str] = set()
-    for statement in statements(block):
-        if isinstance(statement, Assign):
-            found.update(statement.targets)
-        elif isinstance(statement, Draw):
-            found.add(statement.target)
-    return found
+    return {name for statement in statements(block) for name in targets(statement)}
 
 
 def only_assigns(statement: Stmt) -> bool:
     return all(isinstance(inner, Assign | If) for inner in statements([statement]))
-
-
-def live_before(body: Block) -> dict[Stmt, frozenset[str]]:
-    """For each statement, the variables whose present value may still be read."""
-    found: dict[Stmt, frozenset[str]] = {}
-
-    def backwards(block: Block, live: frozenset[str], jumps: Mapping[bool, frozenset[str]]) -> frozenset[str]:
-        for statement in reversed(block):
-            reads = names_read(*expressions(statement))
-            match statement:
-                case If():
-                    live = backwards(statement.then, live, jumps) | backwards(
-                        statement.otherwise, live, jumps
-                    )
-                case Loop():
-                    after, head = live, None
-                    while head != live:
-                        head = live
-                        stepped = backwards(statement.step, head | reads, jumps)
-                        live = head | backwards(statement.body, stepped, {True: after, False: stepped})
-                case Jump():
-                    live = jumps[statement.breaks]
-                case Stop():
-                    live = frozenset()
-                case _:
-                    live -= names_assigned([statement])
-            found[statement] = live = live | reads
-        return live
-
-    backwards(body, frozenset(), {})
-    return found
 
 
 def show(expression: Expr) -> str:
