@@ -163,7 +163,7 @@ def test_a_date_that_does_not_exist_is_rejected_and_not_rolled_over(saved, bad):
         ("a,b\n1,2,5\n3,4,5\n6,7,5\n", "line 2: 3 cells, where line 1 has 2"),
         (b"%PDF-1.7\n\xe2\xe3", "not a table"),
         ("<html><table></table></html>", "web page"),
-        (gzip.compress(CLEAN.encode())[:-12], "not a whole gzip file"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "not a whole gzip file"),
         (b"PK\x03\x04 broken", "not a workbook"),
         (b"PAR1 broken", "not a whole Parquet file"),
         ('{"a": 1}\n{"a": \n', "line 2: this is not one JSON object"),
