@@ -66,7 +66,7 @@ class InMemory:
         release = pl.DataFrame([pseudonyms(c, key) if c.name in roles.pseudonymise else c for c in columns])
         origins = np.flatnonzero(recoding.kept[places])[order]
         spelt = {name: text.gather(origins) for name, text in spelt.items()}
-        result = Rows(release, spelt, roles, self._table.dialect, frame)
+        result = Rows(release, spelt, roles, self._table.dialect, frame, origins)
         check_cells(release, result.frame, roles)
         if self._out is not None:
             result.write(self._out.name, force=self._out.force)

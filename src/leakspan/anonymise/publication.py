@@ -13,6 +13,7 @@ from leakspan.anonymise.measures import Measures
 from leakspan.anonymise.roles import Roles
 from leakspan.anonymise.spelling import check_cells, unchanged
 from leakspan.anonymise.tally import Tally
+from leakspan.core.arrays import Integers
 from leakspan.core.files import PathLike
 from leakspan.tables.cells import as_text
 from leakspan.tables.detection.identifiers import IdentifierKind, find_free_text, find_identifier
@@ -36,7 +37,8 @@ class Destination:
 class Rows:
     """A release in memory: the `values` that were measured, and the text of the columns kept `as_typed`.
 
-    `treated` is the whole input after its treatments, for an attack to be scored on. It must not leave.
+    `treated` is the whole input after its treatments, for an attack to be scored on, and `origins` says
+    which of its rows each released one is. Neither may leave.
     """
 
     values: pl.DataFrame
@@ -44,6 +46,7 @@ class Rows:
     roles: Roles
     dialect: Dialect
     treated: pl.DataFrame
+    origins: Integers
 
     @cached_property
     def frame(self) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from leakspan.anonymise.places import open_to_release
 from leakspan.anonymise.postcodes import REGIONS
 from leakspan.anonymise.pseudonyms import load_key
 from leakspan.anonymise.publication import Destination, Rows, exposed_identifiers
+from leakspan.anonymise.recipe import check_recipe_request, read_recipe, recipe_of, write_recipe
 from leakspan.anonymise.recoding import Damage, damage
 from leakspan.anonymise.roles import Names, Roles, stated_roles
 from leakspan.anonymise.solving import Problem, TradeOffPoint, solve, trade_off
@@ -126,6 +127,8 @@ def anonymise(
     weight_of: Mapping[str, float] | None = None,
     levels: Mapping[str, LevelRange] | None = None,
     country: str | None = None,
+    like: PathLike | None = None,
+    save_recipe: PathLike | None = None,
     work: float = DEFAULT_WORK,
     compare_k: Iterable[int] = (),
     options: ReadOptions | None = None,
@@ -165,6 +168,9 @@ def anonymise(
     - `weight_of`: how much a quasi-identifier's detail matters; 1 for those not named.
     - `levels`: for a quasi-identifier, its least and greatest level, or its only one. None is an open end.
     - `country`: whose postcodes these are, such as "US". By default the schema's, and else France.
+    - `like`: an earlier delivery's recipe, whose treatments and labels this table gets. With no schema, it
+      also gives the roles that the arguments leave out.
+    - `save_recipe`: where to write this delivery's recipe. It lists private values, so keep it internal.
     - `work`: the search stops after reading so many million distinct rows.
     - `compare_k`: other values of k to solve for, into `trade_off`.
     - `options`: how to read the file, where detection is not wanted.
@@ -194,14 +200,22 @@ def anonymise(
     if facts is not None:
         facts.require_checked()
     stated = {"qi": qi, "sensitive": sensitive, "keep": keep, "drop": drop, "pseudonymise": pseudonymise}
+    check_recipe_request(like, save_recipe, method, levels, spared=(table, out, key, schema), force=force)
+    recipe = None if like is None else read_recipe(like)
+    if recipe is not None and facts is None:
+        stated, person = recipe.completed_roles(stated), person or recipe.person
     roles = stated_roles(stated, person, facts, no_person=no_person)
+    if recipe is not None:
+        treat, levels = recipe.rules(treat), recipe.levels(roles.qi)
     treatments = treatments_of(treat or {})
     _check_request(required, roles, key, treatments)
     steering = steering_of(weight_of or {}, levels or {}, roles.qi, method, metric)
     country = country_code(country) or (None if facts is None else facts.country)
     target = None if out is None else Destination(os.fspath(out), force)
     if export_hierarchies is not None:
-        check_hierarchy_folder(export_hierarchies, force=force, spared=(table, out, key, schema))
+        check_hierarchy_folder(
+            export_hierarchies, force=force, spared=(table, out, key, schema, like, save_recipe)
+        )
     source = randomness(seed)
     secret = load_key(key, source)
 
@@ -213,8 +227,11 @@ def anonymise(
         if not count_missing:
             warn_of_missing_codes(counted, facts)
         distance = required.t_distance
+        given = hierarchies or {}
+        if recipe is not None:
+            given = {**given, **recipe.hierarchies(counted, given, facts, country)}
         trees = gather_hierarchies(
-            counted, hierarchies or {}, facts, generalised=roles.qi, distance=distance, country=country
+            counted, given, facts, generalised=roles.qi, distance=distance, country=country
         )
         references = distributions(counted, distance, trees, count_missing=count_missing, schema=facts)
         problem = Problem(
@@ -228,6 +245,8 @@ def anonymise(
     own = (TradeOffPoint(k, cost.loss, after.mean_risk, cost.suppressed_rows),) if other_ks else ()
     if export_hierarchies is not None:
         write_hierarchies(trees, export_hierarchies, force=force)
+    if save_recipe is not None and optimum is not None:
+        write_recipe(recipe_of(roles, treatments, trees, optimum.levels, recipe), save_recipe, force=force)
     return Anonymisation(
         **vars(cost),
         _rows=release.rows,

@@ -16,8 +16,14 @@ PROGRAM = "program.py"
 
 # In the folder of a release's evidence.
 ANSWER = "ledger-answer.bin"
+RECIPE = "recipe.json"
 SCORES = "scores.json"
 CERTIFICATE = "certificate.json"
+
+
+def child_file(name: str) -> str:
+    """A child table, beside `TABLE`."""
+    return f"table-{name}.csv"
 
 
 class Kind(str):

@@ -81,6 +81,11 @@ class Finding(Part):
         raise NotImplementedError
 
     @property
+    def more_files(self) -> tuple[str, ...]:
+        """What leaves in its folder besides the files of its kind."""
+        return ()
+
+    @property
     def counts_people(self) -> bool:
         """False if `check` can count only rows, because the release does not show whose they are."""
         return True

@@ -102,6 +102,12 @@ def command(
     export_hierarchies: Annotated[
         Path | None, column_flag("--export-hierarchies", "Write the hierarchies used, to edit.", "DIR")
     ] = None,
+    like: Annotated[
+        Path | None, _method_flag("--like", "Give the labels of an earlier delivery.", metavar="RECIPE")
+    ] = None,
+    save_recipe: Annotated[
+        Path | None, _method_flag("--save-recipe", "Keep these labels for --like; internal.", metavar="FILE")
+    ] = None,
     compare_k: Annotated[
         str | None, _method_flag("--compare-k", "Also try these k; a report tries six.", metavar="2,10,50")
     ] = None,
@@ -122,6 +128,8 @@ def command(
         drop=names(drop),
         pseudonymise=names(pseudonymise),
         key=key_file,
+        like=like,
+        save_recipe=save_recipe,
         compare_k=USUAL_K if compare_k is None and common.report else _whole_numbers(compare_k),
         options=reading.options(),
         out=out,

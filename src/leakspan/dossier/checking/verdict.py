@@ -160,8 +160,8 @@ def _check_outline(folder: Path, findings: Findings) -> None:
         DATA_SHEET,
         *(
             f"{place.release}/{file}"
-            for place, _ in findings.releases()
-            for file in kind_of(place.kind).files
+            for place, finding in findings.releases()
+            for file in (*kind_of(place.kind).files, *finding.more_files)
         ),
     }
     for name in dossier_files(folder):

@@ -13,6 +13,7 @@ from leakspan.anonymise.roles import Roles, column_roles, stated_roles
 from leakspan.core.options import spelt
 from leakspan.dossier.checking.faults import Fault, require, require_same
 from leakspan.dossier.kinds.interface import OpenedDossier
+from leakspan.dossier.kinds.tables.children import check_children
 from leakspan.dossier.kinds.tables.finding import TableFinding
 from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.kinds.tables.reading import released_table
@@ -70,6 +71,10 @@ def check_table(dossier: OpenedDossier, place: Place, wanted: TablePlan, finding
     for shortfall in shortfalls(measured, required):
         raise Fault(f"{file} misses its requirements: {shortfall}.")
     require_same("suppressed_rows", finding.suppressed_rows, finding.before.rows - measured.rows)
+    check_children(dossier.folder / place.release, wanted, finding)
+    require(
+        bool(wanted.earlier) == (finding.earlier is not None), "The earlier deliveries were not measured."
+    )
     if finding.as_released is not None:
         require(
             set(finding.linked_by) <= set(roles.released), "linked_by names a column that is not released."

@@ -7,7 +7,9 @@ from leakspan.anonymise.measures import Measures
 from leakspan.anonymise.models import Method, Requirements
 from leakspan.anonymise.roles import Roles
 from leakspan.audit.linkage.attack import Linkage
-from leakspan.dossier.parts import Finding
+from leakspan.dossier.kinds.tables.joining import ChildFinding, EarlierFinding, Joined
+from leakspan.dossier.layout import child_file
+from leakspan.dossier.parts import Finding, Name
 from leakspan.tables.dialect import Dialect
 
 _ROUNDING = 1e-6
@@ -34,6 +36,13 @@ class TableFinding(Finding):
     as_released: AsReleased | None = None
     gives_back: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     taken_for_french: tuple[str, ...] = ()
+    children: dict[Name, ChildFinding] = Field(default_factory=dict)
+    joined: Joined | None = None
+    earlier: EarlierFinding | None = None
+
+    @property
+    def more_files(self) -> tuple[str, ...]:
+        return tuple(map(child_file, self.children))
 
     @property
     def several_rows(self) -> bool:

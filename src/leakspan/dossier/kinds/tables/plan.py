@@ -2,12 +2,13 @@
 
 from typing import Self
 
-from pydantic import StrictInt, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from leakspan.anonymise.limits import QUASI_IDENTIFIERS
 from leakspan.anonymise.models import Distance, Diversity, Labels, Method, Metric
+from leakspan.anonymise.treatments import Treatment, treatments_of
 from leakspan.dossier.kinds.drafts import commented_unless, toml_string
-from leakspan.dossier.parts import Count, Names, Part, Positive, Share
+from leakspan.dossier.parts import Count, Name, Names, Part, Positive, Share
 from leakspan.tables.schema import Role, Schema
 
 _DRAFT = """
@@ -24,6 +25,37 @@ drop = {drop}
 # outside = "register.csv"    # a table to attack the release with,
 # identity = ["name"]         # and the columns that name a person in both
 """
+
+
+class ChildPlan(Part):
+    """More rows about the same people. `person` is this table's heading for their key."""
+
+    table: str
+    person: str
+    schema_file: str | None = Field(default=None, alias="schema")
+    keep: Names = ()
+    sensitive: Names = ()
+    drop: Names = ()
+    treat: dict[str, str | tuple[str, ...]] | None = None
+
+    @property
+    def released(self) -> tuple[str, ...]:
+        return (self.person, *self.keep, *self.sensitive)
+
+    @property
+    def treatments(self) -> tuple[Treatment, ...]:
+        return treatments_of(self.treat or {})
+
+    @model_validator(mode="after")
+    def _check_roles(self) -> Self:
+        named = [*self.released, *self.drop]
+        for name in named:
+            if named.count(name) > 1:
+                raise ValueError(f"{name!r} is given two roles. Choose one")
+        for name in self.treat or ():
+            if name not in self.released[1:]:
+                raise ValueError(f"{name!r} has a treatment, but is under neither `keep` nor `sensitive`")
+        return self
 
 
 class TablePlan(Part):
@@ -56,10 +88,20 @@ class TablePlan(Part):
     identity: Names | None = None
     label: str | None = None
     test: str | None = None
+    like: str | None = None
+    save_recipe: StrictBool | None = None
+    children: dict[Name, ChildPlan] | None = None
+    earlier: Names | None = None
 
     @property
     def roles(self) -> dict[str, Names]:
         return {key: getattr(self, key) or () for key in ("qi", "sensitive", "keep", "drop", "pseudonymise")}
+
+    @model_validator(mode="after")
+    def _check_children(self) -> Self:
+        if len({name.casefold() for name in self.children or ()}) < len(self.children or ()):
+            raise ValueError("two child tables' names differ only in case, so their files could be one")
+        return self
 
     @model_validator(mode="after")
     def _check_outside(self) -> Self:

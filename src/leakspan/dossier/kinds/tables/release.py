@@ -1,22 +1,31 @@
 """An anonymised table, and the linkage attack on it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import polars as pl
 
 from leakspan.anonymise.exposure import measure_rows
+from leakspan.anonymise.pseudonyms import load_key
+from leakspan.anonymise.recipe import Recipe, read_recipe, recipe_of, require_optimal, write_recipe
 from leakspan.anonymise.release import Anonymisation, anonymise, rows_of
 from leakspan.anonymise.treatments import Action, treated
 from leakspan.audit.linkage.attack import Linkage, link
 from leakspan.audit.utility.comparison import Comparison
 from leakspan.core.errors import InputError
+from leakspan.core.randomness import randomness
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Workspace
+from leakspan.dossier.kinds.tables.children import Child, measure_joined, prepare_children
+from leakspan.dossier.kinds.tables.deliveries import measure_earlier
 from leakspan.dossier.kinds.tables.finding import TableFinding
+from leakspan.dossier.kinds.tables.joined_words import joined_sections
+from leakspan.dossier.kinds.tables.joining import EarlierFinding
 from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.kinds.tables.reading import released_table
 from leakspan.dossier.kinds.tables.usefulness import usefulness, usefulness_section
-from leakspan.dossier.layout import TABLE, Place
+from leakspan.dossier.layout import RECIPE, TABLE, Place, child_file
 from leakspan.dossier.mistakes import check_columns, named
 from leakspan.report.views.tables.anonymise import anonymise_view
 from leakspan.report.views.tables.linkage import linkage_view
@@ -25,6 +34,8 @@ from leakspan.tables.schema import Schema
 from leakspan.tables.table import Table
 
 _MOST_TARGETS = 100_000
+_FILES = {"hierarchies", "key", "like", "save_recipe"}
+_OTHER_STEPS = {"outside", "on", "identity", "label", "test", "children", "earlier"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,10 @@ class TableRelease:
     linkage: Linkage
     comparison: Comparison
     schema: Schema
+    wanted: TablePlan
+    children: Mapping[str, Child]
+    earlier: EarlierFinding | None
+    recipe: Recipe | None
     price: None = None
 
     def make(self, workspace: Workspace) -> Outcome:
@@ -57,14 +72,24 @@ class TableRelease:
             as_released=result.as_released,
             gives_back=dict(result.gives_back),
             taken_for_french=result.taken_for_french,
+            children={
+                name: child.write(workspace.release / child_file(name))
+                for name, child in self.children.items()
+            },
+            earlier=self.earlier,
         )
+        if self.children:
+            joined = measure_joined(workspace.release, self.wanted, finding)
+            finding = finding.model_copy(update={"joined": joined})
+        if self.recipe is not None:
+            write_recipe(self.recipe, workspace.evidence / RECIPE, force=False)
         if finding.counts_people:
             # A file may spell apart what memory holds alike, so the figures are those of the file itself.
             written = released_table(workspace.release / TABLE, finding, self.schema).frame
             result = replace(result, as_released=measure_rows(written, result.roles, result.linked_by))
             finding = finding.model_copy(update={"as_released": result.as_released})
         details = [anonymise_view(result).section, linkage_view(self.linkage).section]
-        return Outcome(finding, [*details, usefulness_section(self.comparison)])
+        return Outcome(finding, [*details, *joined_sections(finding), usefulness_section(self.comparison)])
 
 
 def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> TableRelease:
@@ -83,20 +108,39 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
         on=wanted.on,
         identity=wanted.identity,
     )
+    key: bytes | Path | None = None if wanted.key is None else context.file("key", wanted.key)
+    if wanted.children and wanted.pseudonymise:
+        key = load_key(key, randomness(context.seed_for(place, "key")))
+    like = None if wanted.like is None else context.file("like", wanted.like)
     result = anonymise(
         original,
         schema=context.schema,
         hierarchies=hierarchies,
-        key=None if wanted.key is None else context.file("key", wanted.key),
+        key=key,
+        like=like,
         seed=context.seed_for(place, "shuffle"),
-        **wanted.stated(without={"hierarchies", "key", "outside", "on", "identity", "label", "test"}),
+        **wanted.stated(without=_FILES | _OTHER_STEPS),
     )
+    if result.treatments and not wanted.treat:
+        rules = ", ".join(f"{rule.column} ({rule})" for rule in result.treatments)
+        raise InputError(
+            f"treat: The data sheet must state the recipe's treatments, so repeat them: {rules}."
+        )
+    recipe = None
+    if wanted.save_recipe:
+        require_optimal(result.method)
+        followed = None if like is None else read_recipe(like)
+        recipe = recipe_of(result.roles, result.treatments, result.hierarchies, result.levels, followed)
     return TableRelease(
         place,
         result,
         _attack(result, wanted, context),
         usefulness(original, result, wanted, context),
         context.schema,
+        wanted,
+        prepare_children(place, wanted, result, key, context),
+        measure_earlier(result, wanted, context),
+        recipe,
     )
 
 

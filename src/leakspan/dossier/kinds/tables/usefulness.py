@@ -4,6 +4,7 @@ import polars as pl
 
 from leakspan.anonymise.models import Labels
 from leakspan.anonymise.release import Anonymisation, rows_of
+from leakspan.anonymise.treatments import Action
 from leakspan.audit.utility.comparison import Comparison, compare
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.tables.plan import TablePlan
@@ -17,13 +18,15 @@ _PANELS = 4
 def usefulness(original: Table, result: Anonymisation, wanted: TablePlan, context: RunContext) -> Comparison:
     release = rows_of(result).values
     named = [name for name in result.roles.qi if release[name].dtype == pl.String]
+    # A number of days has no bin among the dates that it came from.
+    durations = [rule.column for rule in result.treatments if rule.action is Action.DAYS_SINCE]
     return compare(
         original,
         release,
         schema=context.schema,
         label=wanted.label,
         test=None if wanted.test is None else context.file("test", wanted.test),
-        ignore=result.roles.pseudonymise,
+        ignore=(*result.roles.pseudonymise, *durations),
         hierarchies={name: result.hierarchies[name] for name in named if result.labels is Labels.HIERARCHY},
     )
 

@@ -4,6 +4,7 @@ from leakspan.anonymise.models import Diversity, Labels, Requirements
 from leakspan.anonymise.treatments import treatments_of
 from leakspan.dossier.kinds.interface import Description, SheetEntry
 from leakspan.dossier.kinds.tables.finding import TableFinding
+from leakspan.dossier.kinds.tables.joined_words import child_facts, joined_alarms
 from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.kinds.words import listed
 from leakspan.dossier.parts import Budget
@@ -82,6 +83,8 @@ def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | No
     )
     unchanged = (*finding.roles.sensitive, *finding.roles.keep)
     gaps = [say("Matching with other releases.", "Le croisement avec d'autres diffusions.")]
+    if finding.earlier is not None:
+        gaps = [say("Releases that the plan does not name.", "Les diffusions que le plan ne nomme pas.")]
     if wanted.outside is None:
         gaps.append(say("A real outside table.", "Une vraie table extérieure."))
     measured = finding.as_released
@@ -111,6 +114,8 @@ def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | No
             "found_before": finding.found_before,
             "found_after": finding.found_after,
             "as_released": measured,
+            "joined": finding.joined and finding.joined.model_dump(),
+            "earlier": finding.earlier and finding.earlier.model_dump(),
         },
         singling_out=_singling_out(finding),
         linkability=_linkability(finding),
@@ -132,6 +137,7 @@ def table_sheet_entry(wanted: TablePlan, finding: TableFinding) -> SheetEntry:
     if rules:
         treated = [f"{rule.column} ({rule})" for rule in treatments_of(rules)]
         facts.append((say("Treated first", "Traitées au préalable"), listed(treated)))
+    facts += child_facts(wanted)
     note = say(
         "Rows are in random order. Rare ones may have been left out, so small groups are under-counted.",
         "Les lignes sont dans un ordre aléatoire. Les plus rares ont pu être retirées : les petits "
@@ -172,7 +178,7 @@ def _alarms(finding: TableFinding) -> list[Callout]:
     alarms = [Callout(words, tone) for applies, words, tone in shown if applies]
     if finding.as_released is not None:
         alarms += exposure_alarms(finding.as_released, finding.gives_back, finding.after, finding.roles)
-    return alarms
+    return [*alarms, *joined_alarms(finding)]
 
 
 def _table_gauge(finding: TableFinding) -> Gauge:
