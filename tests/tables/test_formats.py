@@ -152,3 +152,10 @@ def test_a_merged_heading_gives_way_to_the_names_below_it(tmp_path):
     book.save(tmp_path / "a.xlsx")
     frame = read_table(tmp_path / "a.xlsx").frame
     assert (frame.columns, frame.rows()) == (["sex", "pay", "debt", "ward"], [("F", 1, 2, "A")] * 4)
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_the_bars_of_set_labels_are_no_separator(separator, tmp_path):
+    lines = [f"{n}{separator}{{a|b|c|d|e|f|g|h}}" for n in range(20)]
+    (tmp_path / "a.csv").write_text("\n".join([f"n{separator}job", *lines]))
+    assert read_table(tmp_path / "a.csv").frame.shape == (20, 2)

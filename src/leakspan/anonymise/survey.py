@@ -71,4 +71,5 @@ def _mean_inverse(sizes: Integers, sampled: Floats) -> Floats:
     total = np.zeros(len(pairs))
     for x, width in zip(25 * (nodes + 1), 25 * widths, strict=True):
         total += width * np.exp(-x) * p / (p + (1 - p) * np.exp(-x / f))
-    return (total / f)[places.ravel()]
+    risks: Floats = total / f
+    return risks[places.ravel()]

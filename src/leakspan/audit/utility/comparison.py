@@ -124,7 +124,7 @@ def compare(
     _require("original", real, [*as_names(ignore), *(hierarchies or {}), *([] if label is None else [label])])
     ignored = {*as_names(ignore)} - {label}
     if {*released.columns} - ignored - (identifiers := _identifiers(real, facts) - {label}):
-        ignored |= identifiers & {*real.columns}
+        ignored.update(name for name in real.columns if name in identifiers)
     axes = {column.name: axis_of(column) for column in real if column.name not in ignored}
     if not axes.keys() & released.columns:
         raise InputError("The two tables have no column to compare. Check their headings.")

@@ -15,6 +15,8 @@ from leakspan.tables.dialect import Dialect, ReadOptions
 
 SEPARATORS = "\t;|,"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*', re.IGNORECASE)
+# The bars in a release's label, such as {clerk|nurse}, separate no cells.
+_SET_LABEL = re.compile(r"\{[^{}\n|]*\|[^{}\n]*\}")
 # CleverCSV's time grows faster than the length of a cell.
 _SAMPLE_CHARACTERS = 2**13
 
@@ -124,5 +126,5 @@ def _sample(top: pl.Series, separator: str) -> list[layout.Row]:
 def detect_separator(text: str, usual: str) -> str:
     """`usual` is the answer for a single column."""
     sample = text[:_SAMPLE_CHARACTERS].replace("\0", "")  # CleverCSV raises on a NUL.
-    found = clevercsv.Sniffer().sniff(sample, SEPARATORS)
+    found = clevercsv.Sniffer().sniff(_SET_LABEL.sub("set", sample), SEPARATORS)
     return (found and found.delimiter) or usual

@@ -212,4 +212,5 @@ def _repeated_headers(grid: pl.DataFrame) -> list[int]:
         return []
     places = grid[:, 0].eq_missing(grid[0, 0]).arg_true()
     same = grid[places].select(pl.all_horizontal(pl.all().eq_missing(pl.all().first()))).to_series()
-    return places.filter(same).to_list()[1:]
+    repeats: list[int] = places.filter(same).to_list()
+    return repeats[1:]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from leakspan.dossier.kinds.tables.finding import TableFinding
+from leakspan.dossier.kinds.tables.joining import Crowding
 from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.kinds.words import listed
 from leakspan.dossier.layout import child_file
@@ -72,7 +73,7 @@ def child_facts(wanted: TablePlan) -> Iterator[tuple[Words, Words]]:
 
 
 def joined_sections(finding: TableFinding) -> Iterator[Section]:
-    known = []
+    known: list[tuple[Words, Crowding]] = []
     if (found := finding.joined) is not None:
         known += [
             (say("The number of child rows", "Le nombre de lignes liées"), found.by_count),

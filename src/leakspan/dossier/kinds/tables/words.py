@@ -125,7 +125,7 @@ def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | No
 
 def table_sheet_entry(wanted: TablePlan, finding: TableFinding) -> SheetEntry:
     roles, rules = finding.roles, wanted.treat or {}
-    facts = [
+    facts: list[tuple[Words, Words]] = [
         (say("Meets", "Respecte"), _requirement_words(finding.required)),
         (say("Generalised", "Colonnes généralisées"), listed(roles.qi)),
         (
