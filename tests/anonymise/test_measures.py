@@ -145,3 +145,16 @@ def test_ranks_the_sets_of_columns_that_single_people_out():
         (("b", "c"), 2),
     ]
     assert risk(frame, qi=["a", "b"], person="who").singling[-1].people == 3
+
+
+@pytest.mark.parametrize(
+    "values", [["b", "a"], [*"dcab"], [f"v{n}" for n in range(900)], [-7, 3, 40], [0, 2**62]]
+)
+@pytest.mark.parametrize("rare", [False, True])
+def test_long_columns_are_numbered_in_ascending_order(values, rare):
+    cells = [values[at] for at in np.random.default_rng(0).integers(len(values), size=3000)]
+    if rare:
+        cells[1] = "aa" if isinstance(values[0], str) else 1
+    column = coded(pl.Series("x", cells))
+    assert (column.values.name, column.values.to_list()) == ("x", sorted(set(cells)))
+    assert column.values.gather(column.codes).to_list() == cells

@@ -56,21 +56,21 @@ def as_released(
 
 
 def measure_rows(
-    rows: pl.DataFrame, roles: Roles, linked_by: Sequence[str], classes: Integers | None = None
+    rows: pl.DataFrame, roles: Roles, linked_by: Sequence[str], known: Mapping[str, Integers] | None = None
 ) -> AsReleased:
     """Measure a release in memory. People are counted if `rows` has their column, and otherwise rows.
 
-    `classes` numbers the rows by their quasi-identifiers, if that has been done already.
+    `known` holds the codes of the columns that have been numbered already. They need not be in `rows`.
     """
-    if classes is None:
-        classes = group_numbers([coded(rows[name]).codes for name in roles.qi], rows.height)
-    codes = cache(lambda name: coded(rows[name]).codes)
-    people = codes(roles.person) if roles.person in rows.columns else None
+    known = known or {}
+    codes = cache(lambda name: known[name] if name in known else coded(rows[name]).codes)
+    classes = group_numbers([codes(name) for name in roles.qi], rows.height)
+    people = codes(roles.person) if roles.person in (*known, *rows.columns) else None
 
     def count(names: tuple[str, ...]) -> tuple[int, int]:
-        groups = group_numbers([classes, *map(codes, names)], rows.height)
-        histories = [_histories(rows[name], groups) for name in linked_by]
-        groups = group_numbers([groups, *histories], rows.height)
+        groups = group_numbers([classes, *map(codes, names)], rows.height) if names else classes
+        if histories := [_histories(rows[name], groups) for name in linked_by]:
+            groups = group_numbers([groups, *histories], rows.height)
         if people is None:
             sizes = np.bincount(groups)
             return int(sizes.min()), int((sizes == 1).sum())
@@ -88,29 +88,28 @@ def _histories(keys: pl.Series, groups: Integers) -> Integers:
 
 
 def given_back(
-    original: pl.DataFrame, labels: pl.DataFrame, unchanged: Sequence[str]
+    original: Mapping[str, Integers], labels: Mapping[str, Integers], unchanged: Mapping[str, Integers]
 ) -> dict[str, tuple[str, ...]]:
     """For each column that leaves `unchanged`, the generalised ones whose hidden detail it tells.
 
-    That is so if it predicts the original value, as `job_no` does `job`, or if that value predicts it, as a
-    birth date does an age; in either case far better than the label does. The frames hold the same rows.
+    That is so if it predicts the `original` value, as `job_no` does `job`, or if that value predicts it, as a
+    birth date does an age; in either case far better than the label does. All are codes of the same rows.
     """
-    step = -(-original.height // _MOST_ROWS_COMPARED)
-    codes = cache(lambda name: coded(original[name].gather_every(step)).codes)
-    shown = {column.name: coded(column.gather_every(step)).codes for column in labels}
-    found = {
-        name: tuple(
-            other
-            for other, label in shown.items()
-            if _tells_more(codes(name), label, codes(other)) or _tells_more(codes(other), label, codes(name))
-        )
-        for name in unchanged
-    }
-    return {name: others for name, others in found.items() if others}
+    found: dict[str, tuple[str, ...]] = {}
+    for name, cells in unchanged.items():
+        some = slice(None, None, -(-len(cells) // _MOST_ROWS_COMPARED))
+        for other in labels:
+            own, value, label = cells[some], original[other][some], labels[other][some]
+            if _tells_more(own, label, value) or _tells_more(value, label, own):
+                found[name] = (*found.get(name, ()), other)
+    return found
 
 
 def _tells_more(clue: Integers, label: Integers, secret: Integers) -> bool:
-    (mistakes, tries), (blind_mistakes, blind_tries) = _mistakes(clue, secret), _mistakes(label, secret)
+    mistakes, tries = _mistakes(clue, secret)
+    if mistakes > _SHARE_OF_MISTAKES_LEFT * tries:
+        return False
+    blind_mistakes, blind_tries = _mistakes(label, secret)
     expected = tries * blind_mistakes / max(blind_tries, 1)
     return expected >= _FEWEST_MISTAKES and mistakes <= _SHARE_OF_MISTAKES_LEFT * expected
 
@@ -120,7 +119,12 @@ def _mistakes(clue: Integers, secret: Integers) -> tuple[int, int]:
 
     One row of each clue is right by construction, so it is no try: a unique clue proves nothing.
     """
-    pairs = group_numbers([clue, secret], len(clue))
-    commonest = np.zeros(clue.max() + 1, np.int64)
-    np.maximum.at(commonest, clue[examples(pairs)], np.bincount(pairs))
+    clues, secrets = int(clue.max()) + 1, int(secret.max()) + 1
+    if clues * secrets <= len(clue):
+        commonest = (
+            np.bincount(clue * secrets + secret, minlength=clues * secrets).reshape(clues, -1).max(axis=1)
+        )
+    else:
+        pairs, commonest = group_numbers([clue, secret], len(clue)), np.zeros(clues, np.int64)
+        np.maximum.at(commonest, clue[examples(pairs)], np.bincount(pairs))
     return len(clue) - int(commonest.sum()), len(clue) - int(np.count_nonzero(commonest))

@@ -1,12 +1,12 @@
 """A table that is read whole, and whose release is made in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from leakspan.anonymise.exposure import given_back, measure_rows
+from leakspan.anonymise.exposure import AsReleased, given_back, measure_rows
 from leakspan.anonymise.inputs import refuse_broken_dates, tally_roles
 from leakspan.anonymise.pseudonyms import pseudonyms
 from leakspan.anonymise.publication import Destination, Publication, Rows, linking_columns
@@ -14,7 +14,7 @@ from leakspan.anonymise.recoding import Recoding, recoded
 from leakspan.anonymise.roles import Roles, settled_roles
 from leakspan.anonymise.solving import Problem, check_release
 from leakspan.anonymise.spelling import as_typed, check_cells, check_closeness, has_variants
-from leakspan.anonymise.tally import Tally, examples
+from leakspan.anonymise.tally import Tally, coded, examples
 from leakspan.anonymise.treatments import Treatment, treated
 from leakspan.core.arrays import Integers
 from leakspan.core.randomness import Randomness
@@ -62,7 +62,7 @@ class InMemory:
                 labels = recoded(apart.frame, among, recoding)
                 check_closeness(name, apart, recoding.kept[among], labels, problem.required)
         order = source.permutation(rows.height)
-        columns = [column.gather(order) for column in rows if column.name in roles.released]
+        columns = [column[order.astype(np.uint32)] for column in rows if column.name in roles.released]
         release = pl.DataFrame([pseudonyms(c, key) if c.name in roles.pseudonymise else c for c in columns])
         origins = np.flatnonzero(recoding.kept[places])[order]
         spelt = {name: text.gather(origins) for name, text in spelt.items()}
@@ -72,10 +72,28 @@ class InMemory:
             result.write(self._out.name, force=self._out.force)
         linking = linking_columns(roles, after)
         linked_by = tuple(name for name in linking if release[name].drop_nulls().is_duplicated().any())
-        unchanged = [name for name in (*roles.keep, *roles.sensitive) if name != roles.person]
-        shown = release.with_columns(spelt[name] for name in roles.keep if name in spelt)
-        if released.person is not None:
-            shown = shown.with_columns(released.frame[released.person].gather(released_places[order]))
-        exposure = measure_rows(shown, roles, linked_by, released.groups(roles.qi)[released_places[order]])
-        told = given_back(frame[origins], release[list(roles.qi)], unchanged) if unchanged else {}
+        shown = {name: column.codes[released_places] for name, column in released.columns.items()}
+        shown |= {
+            name: coded(spelt.get(name, release[name])).codes[np.argsort(order)]
+            for name in roles.keep
+            if name != roles.person
+        }
+        exposure, told = _exposure(
+            rows, shown, problem.table, places[recoding.kept[places]], roles, linked_by
+        )
         return Publication(result, released, after, result.frame, linked_by, exposure, told)
+
+
+def _exposure(
+    rows: pl.DataFrame,
+    shown: Mapping[str, Integers],
+    original: Tally,
+    places: Integers,
+    roles: Roles,
+    linked_by: Sequence[str],
+) -> tuple[AsReleased, dict[str, tuple[str, ...]]]:
+    """`shown` numbers the cells of the released `rows`, and `places` are these rows' in the `original`."""
+    unchanged = {name: shown[name] for name in (*roles.keep, *roles.sensitive) if name != roles.person}
+    values = {name: original.columns[name].codes[places] for name in roles.qi if unchanged}
+    told = given_back(values, {name: shown[name] for name in roles.qi}, unchanged)
+    return measure_rows(rows, roles, linked_by, shown), told

@@ -19,7 +19,7 @@ from leakspan.anonymise.partitions import (
     without_failing,
 )
 from leakspan.anonymise.steering import UNSTEERED, Steering
-from leakspan.anonymise.tally import Tally, group_numbers, sums
+from leakspan.anonymise.tally import Tally, group_numbers, stable_order, sums
 from leakspan.core.arrays import Integers
 
 # The fixed cost of one pass, counted as a number of entries read.
@@ -178,7 +178,7 @@ def _laid_out(
     """
     count = table.frame.height
     keys = [table.groups(payload), *reversed(leaves)]
-    order = np.argsort(group_numbers(keys, count), kind="stable")
+    order = stable_order(group_numbers(keys, count))
     changes = np.array([np.diff(key[order], prepend=-1) != 0 for key in keys[:-1]])
     tails = np.cumsum(np.logical_or.accumulate(changes), axis=1, dtype=np.uint32)[::-1]
     offsets = np.cumsum([0, *(tree.leaves for tree in trees)])

@@ -42,21 +42,20 @@ def recoding_at(table: Tally, hierarchies: Mapping[str, Hierarchy], optimum: Opt
     for name, level in optimum.levels.items():
         hierarchy, column = hierarchies[name], table.columns[name]
         leaves = hierarchy.leaves_of(column.values)[column.codes]
-        labels[name] = hierarchy.levels[level].gather(leaves).alias(name) if level else table.frame[name]
+        labels[name] = hierarchy.levels[level][leaves].alias(name) if level else table.frame[name]
         costs[name] = hierarchy.spans[level][leaves] / max(hierarchy.leaves - 1, 1)
         codes.append(hierarchy.groups[level].codes[leaves])
     classes = group_numbers(codes, table.frame.height)
-    return Recoding(labels, np.isin(classes, classes[optimum.examples]), costs)
+    return Recoding(labels, np.isin(classes, classes[optimum.examples], kind="table"), costs)
 
 
 def recoded(frame: pl.DataFrame, places: Integers, recoding: Recoding) -> pl.DataFrame:
     """The rows of `frame` that are kept, with their labels. `places` are theirs in the recoded tally."""
-    kept = np.flatnonzero(recoding.kept[places])
+    kept = np.flatnonzero(recoding.kept[places]).astype(np.uint32)
+    own = pl.Series(places[kept], dtype=pl.UInt32)
     return pl.DataFrame(
         [
-            one_zero(recoding.labels[column.name]).gather(places[kept])
-            if column.name in recoding.labels
-            else column.gather(kept)
+            one_zero(recoding.labels[column.name])[own] if column.name in recoding.labels else column[kept]
             for column in frame
         ]
     )

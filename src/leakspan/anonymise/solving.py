@@ -135,7 +135,7 @@ def _refuse_impossible(problem: Problem) -> None:
     whole_must_pass = problem.method is Method.LOCAL or (problem.allowed == 0 and table.person is None)
     if not (required.about_values and whole_must_pass):
         return
-    if missed := shortfalls(problem.measure(dataclasses.replace(table, qi=())), required):
+    if missed := shortfalls(problem.measure(table.as_one_class()), required):
         advice = (
             "Ask for less."
             if table.person is None

@@ -56,7 +56,12 @@ def unchanged(values: pl.Series, text: pl.Series, *, sensitive: bool) -> pl.Seri
 def check_cells(measured: pl.DataFrame, written: pl.DataFrame, roles: Roles) -> None:
     """Refuse cells that would split a measured class, or merge two sensitive values."""
     for name in (*roles.qi, *roles.sensitive):
-        values, text = measured[name], as_text(written[name])
+        values, cells = measured[name], written[name]
+        if (values.dtype == pl.String or values.dtype.is_integer()) and cells.equals(
+            values, check_dtypes=True
+        ):
+            continue
+        text = as_text(cells)
         if name in roles.qi:
             is_faithful = _pairs(values, text) == values.n_unique()
         else:

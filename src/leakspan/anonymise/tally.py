@@ -1,7 +1,7 @@
 """A table reduced to its distinct rows with counts: all that the measures and the search need."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -19,6 +19,9 @@ _KEY_LIMIT = 2**62
 _DENSE_ENOUGH = 8
 # Below this, plain Python is done before a Polars query has started.
 _FEW_CELLS = 2_000
+_SAMPLED = 500
+# So few values are found sooner by comparing than by hashing.
+_FEW_VALUES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,11 @@ class Tally:
     def columns(self) -> dict[str, Coded]:
         return {column.name: coded(column) for column in self.frame}
 
+    def as_one_class(self) -> "Tally":
+        whole = replace(self, qi=())
+        vars(whole)["columns"] = self.columns
+        return whole
+
     def groups(self, names: Sequence[str]) -> Integers:
         """For each distinct row, the number of the group that agrees with it on these columns."""
         return group_numbers([self.columns[name].codes for name in names], self.frame.height)
@@ -103,16 +111,48 @@ def tally(
     columns = {name: coded(frame[name]) for name in names}
     places = group_numbers([column.codes for column in columns.values()], frame.height)
     chosen = examples(places)
-    distinct = pl.DataFrame([frame[name].gather(chosen) for name in names])
+    columns = {name: Coded(own.codes[chosen], own.values) for name, own in columns.items()}
+    distinct = pl.DataFrame([own.values[own.codes.astype(np.uint32)] for own in columns.values()])
     table = Tally(distinct, np.bincount(places), tuple(qi), tuple(sensitive), person)
     # Fills the cache of `columns`: coding text is the slow part, and it has just been done.
-    vars(table)["columns"] = {name: Coded(own.codes[chosen], own.values) for name, own in columns.items()}
+    vars(table)["columns"] = columns
     return table, places
 
 
 def coded(cells: pl.Series) -> Coded:
+    if len(cells) > _FEW_CELLS and not cells.has_nulls():
+        if cells.dtype == pl.String and (found := _coded_by_sample(cells)) is not None:
+            return found
+        if cells.dtype == pl.Int64:
+            numbers = cells.to_numpy()
+            low = int(numbers.min())
+            if int(numbers.max()) - low < len(numbers):
+                used = np.bincount(numbers - low) > 0
+                return Coded(
+                    (np.cumsum(used) - 1)[numbers - low], pl.Series(cells.name, np.flatnonzero(used) + low)
+                )
     values = cells.unique().sort(nulls_last=True)
     return Coded(positions(cells, values), values)
+
+
+def _coded_by_sample(cells: pl.Series) -> Coded | None:
+    """Text with few values, in one pass over the cells: a sample has all but the rare ones. None if not."""
+    common = cells.gather_every(len(cells) // _SAMPLED).unique().sort()
+    if 4 * len(common) > _SAMPLED:
+        return None
+    if len(common) <= _FEW_VALUES:
+        matches = [(cells == value).to_numpy() for value in common]
+        if sum(map(np.count_nonzero, matches)) == len(cells):
+            return Coded(np.dot(np.arange(len(common), dtype=np.uint8), matches).astype(np.int64), common)
+    ranks = cells.cast(pl.Enum(common), strict=False).to_physical()
+    if not ranks.has_nulls():
+        return Coded(ranks.to_numpy().astype(np.int64), common)
+    rows = ranks.is_null().arg_true()
+    rare = cells[rows]
+    values = pl.concat([common, rare.unique()]).sort()
+    codes = positions(common, values)[ranks.fill_null(0).to_numpy()]
+    codes[rows.to_numpy()] = positions(rare, values)
+    return Coded(codes, values)
 
 
 def positions(cells: pl.Series, values: pl.Series) -> Integers:
@@ -139,7 +179,10 @@ def group_numbers(columns: Sequence[Integers], rows: int) -> Integers:
         width = int(codes.max(initial=0)) + 1
         if room * width >= _KEY_LIMIT:
             keys, room = _ranks(keys, room), rows
-        keys, room = keys * width + codes, room * width
+        if width > 1:
+            keys *= width
+            keys += codes
+            room *= width
     return _ranks(keys, room)
 
 
@@ -155,9 +198,19 @@ def sums(groups: Integers, amounts: NDArray[Any], length: int = 0) -> Integers:
     return np.bincount(groups, amounts, length).astype(np.int64)
 
 
+def stable_order(keys: Integers) -> Integers:
+    """A stable argsort, several times as fast, for keys from 0 that leave room for a position beside them."""
+    shift = len(keys).bit_length()
+    return np.sort(keys << shift | np.arange(len(keys))) & (1 << shift) - 1
+
+
 def _ranks(keys: Integers, room: int) -> Integers:
-    if room > _DENSE_ENOUGH * len(keys):
+    if room * len(keys) >= _KEY_LIMIT:
         return np.unique(keys, return_inverse=True)[1]
+    if room > _DENSE_ENOUGH * len(keys):
+        order, ranks = stable_order(keys), np.empty(len(keys), np.int64)
+        ranks[order] = np.cumsum(np.diff(keys[order], prepend=-1) != 0) - 1
+        return ranks
     used = np.zeros(room, np.int64)
     used[keys] = 1
     return np.cumsum(used)[keys] - 1

@@ -227,11 +227,14 @@ def find_free_text(column: pl.Series) -> Finding | None:
     present = column.drop_nulls()
     if column.dtype != pl.String or present.is_empty():
         return None
-    once = present.filter(present.is_unique())
+    tally = present.rename("cell").value_counts()
+    once = tally["cell"].filter(tally["count"] == 1)
+    if once.is_empty():
+        return None
     words = once.str.count_matches(r"\p{L}{2,}")
     is_free = (
         4 * (words >= 3).sum() > len(present)
-        or (words >= 7).sum() > present.n_unique() / 4
+        or (words >= 7).sum() > tally.height / 4
         or (column.name in vocabulary.NOTES and (words >= 2).any())
         or once.filter(words >= 3).str.contains(_TITLED_NAME).any()
         or (column.name in vocabulary.SENSITIVE and any(map(_names_someone, once.filter(words >= 3))))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 
@@ -22,12 +23,14 @@ class Topic:
         return _holds(spelt, self.words) and not (self.unless and _holds(spelt, self.unless))
 
 
+@lru_cache(maxsize=4096)
 def plain_words(name: str) -> str:
     """`Date_deNaissance` and `DATE DE NAISSANCE` both give "date de naissance"."""
     bare = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
     return " ".join(re.findall(r"[a-z]+|[0-9]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", bare).lower()))
 
 
+@lru_cache(maxsize=4096)
 def _holds(spelt: str, words: str) -> bool:
     return re.search(rf"\b(?:{'|'.join(words.split()).replace('_', ' ?')})\b", spelt) is not None
 
@@ -114,7 +117,9 @@ CATEGORY = Topic(
 
 def is_like_missing(text: pl.Series) -> pl.Series:
     """Which cells say that no value is known."""
-    return text.str.to_lowercase().is_in(_LIKE_MISSING).fill_null(False)
+    return pl.Series(
+        [cell is not None and cell.lower() in _LIKE_MISSING for cell in text.to_list()], dtype=pl.Boolean
+    )
 
 
 def names_a_code(name: str) -> bool:
