@@ -1,11 +1,13 @@
 import math
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 
 from leakspan import InputError
 from leakspan.anonymise import Distribution, risk
+from leakspan.anonymise.tally import coded
 from leakspan.core.stored import jsonable
 from leakspan.tables.table import Table
 from tests.anonymise import oracle
