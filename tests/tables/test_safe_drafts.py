@@ -106,3 +106,28 @@ def test_the_drafted_table_keeps_the_amounts_and_leaves_nobody_alone(tmp_path):
     assert released.drop("default", "overdrafts").group_by(pl.all()).len()["len"].min() >= 5
     assert released["income"].mean() == pytest.approx(applicants["income"].mean())
     assert check(folder).faults == ()
+
+
+def test_the_attack_on_means_counts_only_those_whose_own_class_is_nearest(tmp_path):
+    table = pl.DataFrame(np.random.default_rng(1).integers(1000, size=(300, 6)), schema=[*"abcdef"])
+    table.with_columns(row=pl.int_range(300) * 0.5).write_csv(tmp_path / "t.csv")
+    (tmp_path / "s.toml").write_text("person = false\n[columns]\n")
+    (tmp_path / "plan.toml").write_text(
+        f'table = "t.csv"\nschema = "s.toml"\n[tables.out]\nk = 5\nqi = {table.columns}\nkeep = ["row"]\n'
+        'method = "local"\nlabels = "means"\n'
+    )
+    folder = run(tmp_path / "plan.toml", out=tmp_path / "dossier").folder
+    means = (
+        pl.read_csv(folder / "release/tables/out/table.csv", infer_schema_length=None)
+        .sort("row")
+        .drop("row")
+        .to_numpy()
+    )
+    distances = (((table.to_numpy()[:, None] - means) / np.unique(means, axis=0).std(axis=0)) ** 2).sum(
+        axis=2
+    )
+    nearest = distances == distances.min(axis=1, keepdims=True)
+    assert not nearest.diagonal().all()
+    finding = check(folder).findings.tables["out"]
+    assert finding.found_after == pytest.approx((nearest.diagonal() / nearest.sum(axis=1)).mean())
+    assert finding.found_before == 1

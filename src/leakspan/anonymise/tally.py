@@ -112,7 +112,15 @@ def tally(
     places = group_numbers([column.codes for column in columns.values()], frame.height)
     chosen = examples(places)
     columns = {name: Coded(own.codes[chosen], own.values) for name, own in columns.items()}
-    distinct = pl.DataFrame([own.values[own.codes.astype(np.uint32)] for own in columns.values()])
+    # Text is gathered sooner from its few values than from the table.
+    distinct = pl.DataFrame(
+        [
+            own.values[own.codes.astype(np.uint32)]
+            if own.values.dtype == pl.String
+            else frame[name].gather(chosen)
+            for name, own in columns.items()
+        ]
+    )
     table = Tally(distinct, np.bincount(places), tuple(qi), tuple(sensitive), person)
     # Fills the cache of `columns`: coding text is the slow part, and it has just been done.
     vars(table)["columns"] = columns

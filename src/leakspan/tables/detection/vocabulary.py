@@ -99,7 +99,8 @@ SENSITIVE = Topic(
     """default defaut impayes? salary salaire income revenus? wages? balance bal solde debt dettes? savings
     epargne credit_history loan pret overdrafts? decouverts? diagnos\\w+ disease maladie pathologie health
     sante treatment traitement handicap disability religion politi\\w+ vote orientation union syndicat\\w*
-    criminal casier conviction hiv vih"""
+    criminal casier conviction hiv vih
+    icd cim dx cancer medications? pregnan\\w+ smoker fumeur"""
 )
 QUASI = Topic(
     """age birth\\w* born naissance nee?_le dob ddn sexe? gender genre civilite city ville town commune

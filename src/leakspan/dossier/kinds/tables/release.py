@@ -4,19 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import polars as pl
-
 from leakspan.anonymise.exposure import measure_rows
 from leakspan.anonymise.pseudonyms import load_key
 from leakspan.anonymise.recipe import Recipe, read_recipe, recipe_of, require_optimal, write_recipe
 from leakspan.anonymise.release import Anonymisation, anonymise, rows_of
-from leakspan.anonymise.treatments import Action, treated
-from leakspan.audit.linkage.attack import Linkage, link
+from leakspan.audit.linkage.attack import Linkage
 from leakspan.audit.utility.comparison import Comparison
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import randomness
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Workspace
+from leakspan.dossier.kinds.tables.attack import attack_table
 from leakspan.dossier.kinds.tables.children import Child, measure_joined, prepare_children
 from leakspan.dossier.kinds.tables.deliveries import measure_earlier
 from leakspan.dossier.kinds.tables.finding import TableFinding
@@ -31,9 +29,7 @@ from leakspan.report.views.tables.anonymise import anonymise_view
 from leakspan.report.views.tables.linkage import linkage_view
 from leakspan.tables.detection.read import read_table
 from leakspan.tables.schema import Schema
-from leakspan.tables.table import Table
 
-_MOST_TARGETS = 100_000
 _FILES = {"hierarchies", "key", "like", "save_recipe"}
 _OTHER_STEPS = {"outside", "on", "identity", "label", "test", "children", "earlier"}
 
@@ -134,47 +130,11 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
     return TableRelease(
         place,
         result,
-        _attack(result, wanted, context),
+        attack_table(result, wanted, context),
         usefulness(original, result, wanted, context),
         context.schema,
         wanted,
         prepare_children(place, wanted, result, key, context),
         measure_earlier(result, wanted, context),
         recipe,
-    )
-
-
-def _attack(result: Anonymisation, wanted: TablePlan, context: RunContext) -> Linkage:
-    """Treatments are public, so the attacker applies them too. Of a shift, he knows only the greatest."""
-    original, identity = rows_of(result).treated, wanted.identity or ()
-    if changed := [rule.column for rule in result.treatments if rule.column in identity]:
-        raise InputError(
-            f"identity: {changed[0]!r} has a treatment, so it no longer names a person. Use others."
-        )
-    shifts: dict[str, float] = {}
-    if wanted.outside is None:
-        # With no outside table, the attacker is given the best one: the people's true quasi-identifiers.
-        rows = pl.int_range(0, original.height, -(-original.height // _MOST_TARGETS), eager=True)
-        outside = original[rows].select(result.roles.qi)
-        pairs = pl.DataFrame({"original": rows, "outside": range(len(rows))})
-    else:
-        outside, pairs = read_table(context.file("outside", wanted.outside)).frame, None
-        rules = [rule for rule in result.treatments if rule.column in outside.columns]
-        shifts = {rule.column: float(rule.numbers[0]) for rule in rules if rule.action is Action.SHIFT}
-        with named("outside"):
-            outside = treated(outside, [rule for rule in rules if rule.action is not Action.SHIFT], None, b"")
-    shared = wanted.on or [name for name in result.roles.qi if name in outside.columns]
-    if not shared:
-        raise InputError(f"outside: It has none of the quasi-identifiers {', '.join(result.roles.qi)}.")
-    return link(
-        rows_of(result).values,
-        outside,
-        on=shared,
-        sensitive=result.roles.sensitive,
-        person=result.roles.person,
-        original=Table(original),
-        identity=identity,
-        pairs=pairs,
-        hierarchies={name: result.hierarchies[name] for name in shared if name in result.hierarchies},
-        tolerance={name: days for name, days in shifts.items() if name in shared},
     )
