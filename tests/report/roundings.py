@@ -28,7 +28,7 @@ from leakspan.dossier.pages.cards import public_pages
 from leakspan.dossier.pages.report import report_section
 from leakspan.ledger import Allowance, Charge, Cost, create_ledger
 from leakspan.report.document import Section
-from leakspan.statistics import preview_query
+from leakspan.statistics import preview_bulletin, preview_query
 from leakspan.statistics.estimates import Estimate
 from leakspan.training.storage import load_model
 
@@ -161,6 +161,21 @@ def query(view, _):
     shown = view(built(taken_by(view), rows=rows, guarantee=GUARANTEE, preview=preview), floor)
     assert shown.section.blocks[1].rows[0][1].en == "0 to 12"
     return Case([shown], (HIGH, DELTA), (LOW,))
+
+
+@case("bulletin_view", "bulletin_preview_view", "bulletin_floor_view")
+def bulletin(view, _):
+    schema = {"columns": {"age": {"role": "other", "type": "number", "bounds": [0, 99]}}}
+    asked = {"schema": schema, "adjacency": "add-remove", "epsilon": HIGH, "delta": DELTA}
+    preview = preview_bulletin({"all": "SELECT COUNT(*) AS n FROM data"}, **asked)
+    floor = types.SimpleNamespace(span=SPAN)
+    if view.__name__ == "bulletin_floor_view":
+        return Case([view(floor)], floors=(LOW,))
+    result = preview
+    if view.__name__ == "bulletin_view":
+        kind = taken_by(view)
+        result = built(kind, answer=built(part(kind, "answer")), guarantee=GUARANTEE, preview=preview)
+    return Case([view(result, floor)], (HIGH, DELTA), (LOW,))
 
 
 @case("accounting_view")

@@ -14,6 +14,8 @@ from .linkage.attack import Linkage as Linkage
 from .linkage.attack import link as link
 from .probing.attack import Probe as Probe
 from .probing.attack import probe as probe
+from .queries.bulletin import BulletinFloor as BulletinFloor
+from .queries.bulletin import attack_bulletin as attack_bulletin
 from .queries.floor import QueryFloor as QueryFloor
 from .queries.floor import attack_query as attack_query
 from .queries.guarded import AttackedQuery as AttackedQuery

@@ -16,7 +16,7 @@ from leakspan.core.options import as_flag, spelling_options
 _COMMANDS = {
     "Dossier": ("demo", "init", "run", "check"),
     "Tables": ("scan", "risk", "anonymise", "compare", "link"),
-    "Statistics": ("budget", "query"),
+    "Statistics": ("budget", "query", "bulletin"),
     "Models": ("account", "calibrate", "train", "predict", "export", "embed", "audit", "attack"),
     "Algorithms": ("synthesise", "verify", "probe"),
 }

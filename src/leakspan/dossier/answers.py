@@ -4,6 +4,8 @@ from pathlib import Path
 
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, output_file
+from leakspan.core.guarantee import Guarantee
+from leakspan.ledger.amounts import printed_above
 from leakspan.ledger.book import LedgerSource, open_ledger
 from leakspan.ledger.costs import Envelope
 from leakspan.ledger.statement import Entry
@@ -13,7 +15,8 @@ def write_answer(ledger: LedgerSource, entry: int, *, out: PathLike, force: bool
     """Write to `out` the answer that entry number `entry` of `ledger` paid for, and return that entry.
 
     It costs nothing, and needs no data. A query's answer becomes a table, in the format that `out` names,
-    and a model becomes its folder. Any other answer is written as it was stored. `force` replaces `out`.
+    a bulletin its workbook, and a model its folder. Any other answer is written as it was stored. `force`
+    replaces `out`.
 
     Example:
 
@@ -36,6 +39,16 @@ def write_answer(ledger: LedgerSource, entry: int, *, out: PathLike, force: bool
         schema = load_schema({"person": details["person"], "columns": details["columns"]})
         headings = stored_headings(answer) or parse_query(paid.description, schema).headings
         write_table(answer_frame(decode_answer(answer, headings), headings), out, force=force)
+    elif details.get("kind") == "bulletin" and (cost := paid.charge.under(book.adjacency)) is not None:
+        from leakspan.statistics.bulletins.notes import Language
+        from leakspan.statistics.bulletins.results import decode_bulletin
+        from leakspan.statistics.bulletins.workbook import write_workbook
+
+        guarantee = Guarantee(
+            printed_above(cost.epsilon), printed_above(cost.delta), book.adjacency, book.unit
+        )
+        renewal = book.statement().renewal
+        write_workbook(decode_bulletin(answer), guarantee, renewal, out, Language.EN, force=force)
     elif paid.charge.envelope is Envelope.TRAINING and "recipe" in details:
         from leakspan.training.storage import model_from_bytes, save_model
 

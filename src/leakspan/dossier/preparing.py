@@ -117,6 +117,8 @@ def _check_fit(context: RunContext, releases: Sequence[Release], account: Accoun
         required = [name for price in prices for name in price.required]
         with named(context.table):
             check_fit(context.table, context.schema, columns, required=required)
+            for price in prices:
+                price.fits()
     for price in prices:
         for table, schema, read in price.also:
             with named(table):

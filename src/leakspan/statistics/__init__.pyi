@@ -1,3 +1,8 @@
+from .bulletins.preview import BulletinPreview as BulletinPreview
+from .bulletins.preview import preview_bulletin as preview_bulletin
+from .bulletins.release import bulletin as bulletin
+from .bulletins.release import release_bulletin as release_bulletin
+from .bulletins.results import Bulletin as Bulletin
 from .estimates import Estimate as Estimate
 from .preview import QueryPreview as QueryPreview
 from .preview import preview_query as preview_query

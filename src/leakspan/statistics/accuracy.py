@@ -47,7 +47,7 @@ def expected_errors(
             mechanism.noises[measure], draws=(mechanism.plan.group_count or 1) // (plan.group_count or 1)
         )
         rows = 0 if aggregate.statistic in _SAME_FOR_ANY_GROUP else group_size or 0
-        parts = _even_group(measure, noise, rows, alpha)
+        parts = even_group(measure, noise, rows, alpha)
         found = estimate(aggregate, measure, noise, parts, alpha, whole_rows=plan.schema.person is None)
         return (found.high - found.low) / 2
 
@@ -115,7 +115,7 @@ def least_epsilon(
     return exact(round_up(high))
 
 
-def _even_group(measure: Measure, noise: Noise, rows: int, alpha: float) -> Parts:
+def even_group(measure: Measure, noise: Noise, rows: int, alpha: float) -> Parts:
     """The parts of a group whose rows are spread evenly between the bounds, with no noise."""
     if isinstance(measure, Quantile):
         grid = measure.grid
@@ -124,7 +124,7 @@ def _even_group(measure: Measure, noise: Noise, rows: int, alpha: float) -> Part
         )
         return tuple(grid.low + min(max(step, 0), grid.width) for step in steps)
     if isinstance(measure, Split):
-        return _even_group(measure.inner, noise, rows // measure.cells, alpha) * measure.cells
+        return even_group(measure.inner, noise, rows // measure.cells, alpha) * measure.cells
     if isinstance(measure, Moments):
         levels = measure.degree + 1
         return (rows * measure.weight // levels,) * levels + (0,) * measure.counts_nulls

@@ -80,11 +80,11 @@ def attack_query(
     salt = draw_salt(source)
     exact = [[_aggregates(part, tables, salt) for tables in game.tables] for part in mechanism.parts]
     choices = (
-        [_Contrast(part, sides[a], sides[b]) for part, sides in zip(mechanism.parts, exact, strict=True)]
+        [Contrast(part, sides[a], sides[b]) for part, sides in zip(mechanism.parts, exact, strict=True)]
         for a, b in game.pairs
     )
-    contrasts = max(choices, key=lambda choice: sum(map(_Contrast.distance, choice)))
-    each = (trials or min(map(_Contrast.affordable_trials, contrasts))) // 2
+    contrasts = max(choices, key=lambda choice: sum(map(Contrast.distance, choice)))
+    each = (trials or min(map(Contrast.affordable_trials, contrasts))) // 2
     # The parts draw their noise apart, so their log-likelihoods add.
     side0, side1 = (
         np.sum([part.scores(side, each, source) for part in contrasts], axis=0) for side in (0, 1)
@@ -100,7 +100,7 @@ def _aggregates(mechanism: Mechanism, tables: Tables, salt: Salt) -> Aggregates:
         return read()
 
 
-class _Contrast:
+class Contrast:
     """Two tables' aggregates in the groups where they differ. Other groups' noise says nothing."""
 
     def __init__(self, mechanism: Mechanism, *sides: Aggregates) -> None:

@@ -61,7 +61,7 @@ def worst_cases(composition: Composition, adjacency: Adjacency, random: np.rando
     mechanism = composition.parts[0]
     bounding, person = mechanism.bounding, mechanism.plan.schema.person
     schemas = {name: schema for name, (schema, _) in composition.query.tables.items()}
-    candidates = _candidates(composition.query, random)
+    candidates = candidate_rows(composition.query, random)
     groups = _groups(mechanism, candidates)
     if not groups:
         return Game([], [])
@@ -73,7 +73,7 @@ def worst_cases(composition: Composition, adjacency: Adjacency, random: np.rando
     def rows_of(positions: list[int], target: list[int]) -> Tables:
         names = [*(f"other {index}" for index in range(len(positions))), *["target"] * len(target)]
         return {
-            name: _owned(rows[positions + target], schemas[name], names) for name, rows in candidates.items()
+            name: owned(rows[positions + target], schemas[name], names) for name, rows in candidates.items()
         }
 
     crowd = bounding.max_rows if mechanism.selection is None else mechanism.selection.threshold - 1
@@ -92,11 +92,11 @@ def worst_cases(composition: Composition, adjacency: Adjacency, random: np.rando
     return Game(tables, [(0, 1), (0, 2), (0, 3), (1, 3)])
 
 
-def _owned(rows: pl.DataFrame, schema: Schema, names: list[str]) -> pl.DataFrame:
+def owned(rows: pl.DataFrame, schema: Schema, names: list[str]) -> pl.DataFrame:
     return rows if schema.person is None else rows.with_columns(pl.Series(schema.person, names, pl.String))
 
 
-def _candidates(query: Query, random: np.random.Generator) -> Tables:
+def candidate_rows(query: Query, random: np.random.Generator) -> Tables:
     """Random rows of the values most likely to matter: bounds, listed values and the query's constants."""
     nodes = [node for plan in query.plans for expression in plan.expressions for node in nodes_of(expression)]
     constants = [node for node in nodes if isinstance(node, Constant) and node.value is not None]
@@ -148,7 +148,7 @@ def _groups(mechanism: Mechanism, candidates: Tables) -> list[_Group]:
     values += [measure.cell for measure in mechanism.noises if isinstance(measure, Split)]
     wanted = dict(zip(keys, (key.value for key in plan.keys), strict=True))
     wanted |= {f"value{index}": value for index, value in enumerate(values) if value is not None}
-    rows = _computed(plan, candidates, wanted)
+    rows = computed(plan, candidates, wanted)
     for name, key in zip(keys, plan.keys, strict=True):
         rows = rows if key.public is None else rows.filter(pl.col(name).is_in(list(key.public)))
 
@@ -171,12 +171,12 @@ def _groups(mechanism: Mechanism, candidates: Tables) -> list[_Group]:
     return [_Group(*ends) for ends in found.select("lowest", "middle", "highest").iter_rows()]
 
 
-def _computed(plan: Plan, candidates: Tables, wanted: Mapping[str, Expression]) -> pl.DataFrame:
+def computed(plan: Plan, candidates: Tables, wanted: Mapping[str, Expression]) -> pl.DataFrame:
     """The `wanted` values of each candidate that passes the filter. Each is one person, in every table."""
     numbers = [str(number) for number in range(_CANDIDATE_ROWS)]
     if plan.schema.person is None:
         plan = _with_person(plan)
-    tables = {name: _owned(candidates[name], schema, numbers) for name, (schema, _) in plan.tables.items()}
+    tables = {name: owned(candidates[name], schema, numbers) for name, (schema, _) in plan.tables.items()}
     with reading_rows(tables.get(TABLE, next(iter(tables.values()))), plan, None, tables) as rows:
         cells = rows.cells
         outputs = {name: cells.compiled(value) for name, value in wanted.items()}

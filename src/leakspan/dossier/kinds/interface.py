@@ -31,6 +31,7 @@ class Price:
 
     `columns` are those that the release reads; it leaves out a row that lacks one of the `required`.
     `test` is a table that it is only scored on. `also` are other private tables, with their columns read.
+    `fits` is the release's own part of the fit check.
     """
 
     guarantee: Guarantee
@@ -40,6 +41,7 @@ class Price:
     required: Sequence[str] = ()
     test: Path | None = None
     also: Sequence[tuple[Path, Schema, Sequence[str]]] = ()
+    fits: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 from leakspan.dossier.kinds.algorithms.kind import ALGORITHMS
+from leakspan.dossier.kinds.bulletins.kind import BULLETINS
 from leakspan.dossier.kinds.interface import ReleaseKind
 from leakspan.dossier.kinds.models.kind import MODELS
 from leakspan.dossier.kinds.statistics.kind import STATISTICS
@@ -13,6 +14,7 @@ AnyKind: TypeAlias = ReleaseKind[Any, Any]
 KINDS: tuple[AnyKind, ...] = (
     TABLES,
     STATISTICS,
+    BULLETINS,
     MODELS,
     ALGORITHMS,
 )

@@ -6,6 +6,7 @@ from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
 from leakspan.dossier.kinds.words import describe_private, margins, private_sheet_entry
 from leakspan.dossier.parts import Budget
 from leakspan.report.document import Code, Paragraph
+from leakspan.report.views.statistics.query_method import cut_words
 from leakspan.report.words import say
 
 
@@ -33,4 +34,5 @@ def statistics_sheet_entry(wanted: StatisticsPlan, finding: StatisticsFinding) -
         "Every figure has noise added. NAME_low and NAME_high give a 95 % interval for that noise alone.",
         "Chaque chiffre est bruité. NOM_low et NOM_high donnent un intervalle à 95 % pour ce seul bruit.",
     )
-    return private_sheet_entry(finding, Paragraph(note), Code(wanted.sql.strip()))
+    cut = cut_words(wanted.max_groups or 1, wanted.max_rows or 1)
+    return private_sheet_entry(finding, Paragraph(note), Paragraph(cut), Code(wanted.sql.strip()))

@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from leakspan.core.guarantee import Guarantee, Span
+from leakspan.ledger.accounts import Forecast
 from leakspan.report.document import Block, Callout, Facts, Grid, Paragraph, Section, Tone, View
 from leakspan.report.views.ledger import renewal_facts
-from leakspan.report.views.statistics.query_figures import answer_blocks, error_bar_plots
-from leakspan.report.views.statistics.query_method import bounding_words, method_section, widest
+from leakspan.report.views.statistics.query_figures import error_bar_plots, rows_blocks
+from leakspan.report.views.statistics.query_method import bounding_words, cut_words, method_section, widest
 from leakspan.report.words import (
     REHEARSAL,
     ZERO_FLOOR,
@@ -35,18 +36,19 @@ def query_view(result: QueryResult, floor: "QueryFloor | None" = None) -> View:
     preview = result.preview
     facts = _facts(preview, result.guarantee)
     if result.entry is not None:
-        facts.append((say("Ledger", "Registre"), _entry_words(result.entry, result.replayed)))
+        facts.append((say("Ledger", "Registre"), entry_words(result.entry, result.replayed)))
     blocks: list[Block] = [
         Paragraph(_introduction(preview), lead=True),
         *([Callout(REHEARSAL, Tone.WARNING)] if result.guarantee.rehearsal else []),
-        *answer_blocks(result),
+        *rows_blocks(preview.mechanism.query.headings, result.rows),
+        *_cut_blocks(preview),
         Facts(facts),
         *([] if floor is None else span_blocks(floor.span)),
         *error_bar_plots(result),
         method_section(preview),
     ]
     json = {
-        "guarantee": _guarantee_json(result.guarantee),
+        "guarantee": guarantee_json(result.guarantee),
         "rows": result.rows,
         "rehearsal": result.guarantee.rehearsal,
         "entry": result.entry,
@@ -68,13 +70,14 @@ def preview_view(preview: QueryPreview, floor: "QueryFloor | None" = None) -> Vi
     blocks: list[Block] = [
         Paragraph(introduction, lead=True),
         *_error_blocks(preview),
+        *_cut_blocks(preview),
         Facts(_facts(preview, preview.guarantee)),
-        *_forecast_blocks(preview),
+        *forecast_blocks(preview.forecast),
         *([] if floor is None else span_blocks(floor.span)),
         method_section(preview),
     ]
     json = {
-        "guarantee": _guarantee_json(preview.guarantee),
+        "guarantee": guarantee_json(preview.guarantee),
         "rows": [],
         "preview": True,
         "fits": None if forecast is None else forecast.fits,
@@ -92,7 +95,7 @@ def attacked_view(attacked: "AttackedQuery") -> View:
 
 def floor_view(floor: "QueryFloor") -> View:
     span = floor.span
-    json = {"guarantee": _guarantee_json(span.ceiling), "floor": span.floor, "refuted": span.contradicted}
+    json = {"guarantee": guarantee_json(span.ceiling), "floor": span.floor, "refuted": span.contradicted}
     title = say("Attack on a query", "Attaque contre une requête")
     return View(Section(title, span_blocks(span)), json, failed=span.contradicted)
 
@@ -175,7 +178,7 @@ def _threshold(preview: QueryPreview) -> int | None:
     return max((part.selection.threshold for part in preview.mechanism.parts if part.selection), default=None)
 
 
-def _entry_words(entry: int, replayed: bool) -> Words:
+def entry_words(entry: int, replayed: bool) -> Words:
     if replayed:
         return say(
             "The stored answer of entry {entry}; nothing more was charged.",
@@ -183,6 +186,13 @@ def _entry_words(entry: int, replayed: bool) -> Words:
             entry=count(entry),
         )
     return say("Charged as entry {entry}.", "Débité à l'écriture {entry}.", entry=count(entry))
+
+
+def _cut_blocks(preview: QueryPreview) -> list[Block]:
+    mechanism = widest(preview.mechanism)
+    if mechanism.plan.schema.person is None:
+        return []
+    return [Callout(cut_words(mechanism.bounding.max_groups, mechanism.bounding.max_rows))]
 
 
 def _error_blocks(preview: QueryPreview) -> list[Block]:
@@ -210,8 +220,7 @@ def _error_blocks(preview: QueryPreview) -> list[Block]:
     return blocks
 
 
-def _forecast_blocks(preview: QueryPreview) -> list[Block]:
-    forecast = preview.forecast
+def forecast_blocks(forecast: Forecast | None) -> list[Block]:
     if forecast is None:
         return []
     if not forecast.fits:
@@ -226,7 +235,7 @@ def _forecast_blocks(preview: QueryPreview) -> list[Block]:
     return [Callout(fits, Tone.GOOD)]
 
 
-def _guarantee_json(guarantee: Guarantee) -> dict[str, Any]:
+def guarantee_json(guarantee: Guarantee) -> dict[str, Any]:
     return {name: getattr(guarantee, name) for name in ("epsilon", "delta", "adjacency", "unit")}
 
 

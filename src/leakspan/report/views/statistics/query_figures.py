@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 from leakspan.report.document import Block, Grid, Paragraph, Plot, Speak
 from leakspan.report.plots import CEILING
 from leakspan.report.words import Words, count, given, joined, say
+from leakspan.statistics.bulletins.notes import TOO_NOISY, Note
 from leakspan.statistics.estimates import Estimate
 from leakspan.statistics.finishing import Cell
+from leakspan.statistics.marks import MARK, too_noisy
+from leakspan.statistics.plan import Heading
 from leakspan.statistics.results import QueryResult
 
 if TYPE_CHECKING:
@@ -23,31 +26,44 @@ _LONGEST_LABEL = 32
 _WIDE = Context(prec=400)
 
 
-def answer_blocks(result: QueryResult) -> list[Block]:
-    if not result.rows:
+def note_words(note: Note) -> Words:
+    values = {name: value if isinstance(value, str) else given(value) for name, value in note.values.items()}
+    return say(note.en, note.fr, **values)
+
+
+def rows_blocks(
+    headings: Sequence[Heading], rows: Sequence[Mapping[str, Cell]], most: int = _MOST_ROWS_SHOWN
+) -> list[Block]:
+    if not rows:
         return [Paragraph(say("No group is left to show.", "Il ne reste aucun groupe à afficher."))]
-    shown = result.rows[:_MOST_ROWS_SHOWN]
+    shown, keys = rows[:most], [each for each in headings if not each.is_figure]
+    names = [each.name for each in headings if each.is_figure]
     interval = say("interval", "intervalle")
-    header: list[Words] = [*result.keys, *(label for name in result.figures for label in (name, interval))]
-    columns = [[_label(result, name, row) for row in shown] for name in result.keys]
-    for name in result.figures:
+    header: list[Words] = [
+        *(each.name for each in keys),
+        *(label for name in names for label in (name, interval)),
+    ]
+    columns = [[_label(key, row) for row in shown] for key in keys]
+    for name in names:
         figures = [
             _figure_words(cell) if isinstance(cell := row[name], Estimate) else ("–", "–") for row in shown
         ]
         columns += [value for value, _ in figures], [ends for _, ends in figures]
-    blocks: list[Block] = [Grid(header, list(zip(*columns, strict=True)), labels=len(result.keys))]
-    if any(row[name] is None for row in shown for name in result.figures):
+    blocks: list[Block] = [Grid(header, list(zip(*columns, strict=True)), labels=len(keys))]
+    if any(too_noisy(figure) for name in names for figure in _estimates(shown, name)):
+        blocks.append(Paragraph(note_words(TOO_NOISY)))
+    if any(row[name] is None for row in shown for name in names):
         blank = say(
             "A dash stands for a figure that is null, or whose divisor cannot be told from 0.",
             "Un tiret remplace un chiffre nul au sens de SQL, ou dont le diviseur ne se distingue pas de 0.",
         )
         blocks.append(Paragraph(blank))
-    if len(shown) < len(result.rows):
+    if len(shown) < len(rows):
         cut = say(
             "These are the first {shown} of {rows} rows. --out and --json give them all.",
             "Ce sont les {shown} premières lignes sur {rows}. --out et --json les donnent toutes.",
             shown=count(len(shown)),
-            rows=count(len(result.rows)),
+            rows=count(len(rows)),
         )
         blocks.append(Paragraph(cut))
     return blocks
@@ -62,11 +78,9 @@ def _estimates(rows: Sequence[Mapping[str, Cell]], name: str) -> list[Estimate]:
     return [cell for row in rows if isinstance(cell := row[name], Estimate)]
 
 
-def _label(result: QueryResult, name: str, row: Mapping[str, Cell]) -> Words:
-    is_total = any(
-        each.null_is_total for each in result.preview.mechanism.query.headings if each.name == name
-    )
-    return say("(all)", "(ensemble)") if row[name] is None and is_total else _key_words(row[name])
+def _label(key: Heading, row: Mapping[str, Cell]) -> Words:
+    cell = row[key.name]
+    return say("(all)", "(ensemble)") if cell is None and key.null_is_total else _key_words(cell)
 
 
 def _key_words(key: Cell) -> Words:
@@ -82,6 +96,8 @@ def _figure_words(figure: Estimate) -> tuple[Words, Words]:
     """Round to two significant digits of the interval's width, keeping units. Its ends round outwards."""
     width = figure.high - figure.low
     places = max(0, 1 - math.floor(math.log10(width))) if width else None
+    if isinstance(figure.low, int) and isinstance(figure.high, int) and width > 1:
+        places = 0
 
     def rounded(number: float, rounding: str) -> Words:
         if places is None or isinstance(number, int):
@@ -89,18 +105,16 @@ def _figure_words(figure: Estimate) -> tuple[Words, Words]:
         return given(float(Decimal(str(number)).quantize(Decimal(1).scaleb(-places), rounding, _WIDE)))
 
     low, high = rounded(figure.low, ROUND_FLOOR), rounded(figure.high, ROUND_CEILING)
-    return rounded(figure.value, ROUND_HALF_EVEN), say(
-        "{low} to {high}", "{low} à {high}", low=low, high=high
-    )
+    value = joined(*[MARK] * too_noisy(figure), rounded(figure.value, ROUND_HALF_EVEN))
+    return value, say("{low} to {high}", "{low} à {high}", low=low, high=high)
 
 
 def _error_bars(result: QueryResult, name: str) -> Plot:
     rows = [row for row in result.rows[:_MOST_ROWS_DRAWN] if row[name] is not None]
+    keys = [each for each in result.preview.mechanism.query.headings if not each.is_figure]
     everyone = say("all rows", "toutes les lignes")
     labels = [
-        joined(*(_label(result, key, row) for key in result.keys), separator=", ")
-        if result.keys
-        else everyone
+        joined(*(_label(key, row) for key in keys), separator=", ") if result.keys else everyone
         for row in rows
     ]
     caption = say("{name}, with its 95 % interval.", "{name}, avec son intervalle à 95 %.", name=name)

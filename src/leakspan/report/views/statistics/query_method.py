@@ -61,6 +61,19 @@ def bounding_words(mechanism: Mechanism) -> Words:
     )
 
 
+def cut_words(max_groups: int, max_rows: int) -> Words:
+    return say(
+        "Where a person has several rows, they count in a limited number of groups ({groups}), and for a "
+        "limited number of rows in each ({rows}). If people have more, counts and sums may be far too low, "
+        "and the intervals do not show it.",
+        "Quand une personne a plusieurs lignes, elle compte dans un nombre limité de groupes ({groups}), et "
+        "pour un nombre limité de lignes dans chacun ({rows}). Au-delà, effectifs et sommes peuvent être "
+        "bien trop bas, sans que les intervalles le montrent.",
+        groups=count(max_groups),
+        rows=count(max_rows),
+    )
+
+
 def method_section(preview: QueryPreview) -> Section:
     sql = "\n".join(textwrap.fill(line, _WIDEST_SQL) for line in preview.sql.splitlines())
     blocks: list[Block] = [Code(sql), _figures(preview.mechanism), _costs(preview), Bullets(_NOTES)]

@@ -1,0 +1,1 @@
+"""Many differentially private tables under one ε, as a workbook."""
