@@ -144,7 +144,7 @@ def test_all_the_noise_drawn_in_a_run_with_choices_costs_no_more_than_the_charge
 @every_adjacency
 def test_what_is_measured_apart_shares_the_same_budget(adjacency):
     statements = {
-        "counts": "SELECT a, COUNT(*) AS n, MEDIAN(x) AS middle, COUNT(DISTINCT id) AS people FROM data GROUP BY a",
+        "counts": "SELECT a, COUNT(*), MEDIAN(x), COUNT(DISTINCT id) FROM data GROUP BY a",
         "free": "SELECT t, COUNT(*) AS n FROM data GROUP BY t",
         "again": "SELECT t, SUM(x) AS total FROM data GROUP BY t",
     }
