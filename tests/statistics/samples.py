@@ -22,6 +22,14 @@ COLUMNS = {
 BY_PERSON = {"person": "customer", "people": 1000, "columns": COLUMNS}
 BY_ROW = {"person": False, "columns": COLUMNS}
 NO_NOISE = 1e11
+ZONES = pl.DataFrame(
+    {"region": ["north", "south", "east"], "zone": ["cold", "warm", "cold"], "rate": [1, 2, 5]}
+)
+CARD_SCHEMA = {
+    "person": "holder",
+    "columns": {"spend": {"bounds": [0, 500], "step": 1}, "brand": {"values": ["a", "b"]}},
+}
+OTHERS = {"lookup": {"zones": ZONES}, "also_schema": {"cards": CARD_SCHEMA}}
 
 
 def loans(rows=2000, customers=500, seed=0):
@@ -44,6 +52,18 @@ def loans(rows=2000, customers=500, seed=0):
     )
 
 
+def cards(rows=600, customers=700):
+    random = np.random.default_rng(1)
+    holders = random.integers(customers, size=rows).astype(str)
+    return pl.DataFrame(
+        {
+            "holder": holders,
+            "spend": random.integers(501, size=rows),
+            "brand": random.choice(["a", "b"], rows),
+        }
+    )
+
+
 def priced(sql, schema=BY_PERSON, adjacency="add-remove", **options):
     cost = {} if "accuracy" in options else {"epsilon": 1}
     return preview_query(sql, schema=schema, adjacency=adjacency, **cost | options)
@@ -55,9 +75,9 @@ def rehearse(table, sql, schema=BY_ROW, **options):
     return query(table, sql, schema=schema, **usual | options)
 
 
-def before_noise(table, mechanism, salt="0", portable=True):
+def before_noise(table, mechanism, salt="0", portable=True, also=None):
     reading = aggregating(
-        table, mechanism.plan, mechanism.bounding, mechanism.sources, None, Salt(salt, portable)
+        table, mechanism.plan, mechanism.bounding, mechanism.sources, None, Salt(salt, portable), also
     )
     with reading as read:
         return read()

@@ -132,12 +132,10 @@ def _of_dates(sign: Operator, operands: list[Sql], engine: Engine) -> Sql | None
         case Operator.DATE_AT:
             days = _within(first, (datetime.date.min - EPOCH).days, (datetime.date.max - EPOCH).days)
             return binary(exp.Add, syntax.date(EPOCH), cast(call("FLOOR", days), "INT"))
-        case Operator.MONTH_AT:
-            months = _within(first, 12 * datetime.MINYEAR, 12 * datetime.MAXYEAR + 11)
-            year = cast(call("FLOOR", binary(exp.Div, months, double(12))), "INT")
-            one, twelve = exp.Literal.number(1), exp.Literal.number(12)
-            month = binary(exp.Add, binary(exp.Mod, cast(months, "INT"), twelve), one)
-            return call("MAKE_DATE", year, month, one)
+        case Operator.MONTHS_LATER:
+            # Every engine holds dates a thousand years beyond ours.
+            day = _months_later(first, cast(operands[1], "INT"), engine)
+            return case((syntax.between(day, *map(syntax.date, (datetime.date.min, datetime.date.max))), day))
     return None
 
 
@@ -150,7 +148,11 @@ def _of_text(sign: Operator, operands: list[Sql], engine: Engine) -> Sql | None:
         case Operator.CONCAT:
             return engine.as_text(functools.reduce(functools.partial(binary, exp.DPipe), operands))
         case Operator.UPPER | Operator.LOWER:
-            return translated(engine, first, UPPER_CASE if sign is Operator.UPPER else LOWER_CASE)
+            changed = translated(engine, first, UPPER_CASE if sign is Operator.UPPER else LOWER_CASE)
+            if engine.dialect != "duckdb":
+                return changed
+            # Its own function is far quicker, and agrees on ASCII.
+            return case((engine.matches(first, "[ -~]*"), call(sign.name, first)), otherwise=changed)
         case Operator.LENGTH:
             return cast(call("LENGTH", first), "DOUBLE")
         case Operator.TRIM:
@@ -161,6 +163,16 @@ def _of_text(sign: Operator, operands: list[Sql], engine: Engine) -> Sql | None:
             whole = call("FLOOR", _within(first, -LARGEST_DIGITS, LARGEST_DIGITS))
             return engine.as_text(cast(whole, "BIGINT"))
     return None
+
+
+def _months_later(day: Sql, months: Sql, engine: Engine) -> Sql:
+    if engine.dialect == "spark":
+        return call("ADD_MONTHS", day, months)
+    in_postgres = engine.dialect == "postgres"
+    interval = (
+        call("MAKE_INTERVAL", exp.Literal.number(0), months) if in_postgres else call("TO_MONTHS", months)
+    )
+    return cast(binary(exp.Add, day, interval), "DATE")
 
 
 def _within(value: Sql, low: float, high: float) -> Sql:

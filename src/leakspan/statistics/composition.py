@@ -5,6 +5,7 @@ costs nothing, and agrees with them. The other plans share ε. All are fixed bef
 their costs add.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -65,18 +66,18 @@ def compose(
     ]
     needs = [(law is Law.GAUSSIAN) + (plan.group_count is None) for plan in plans]
     parts = (
-        price(
-            plan,
-            bounding(plan),
-            adjacency,
-            epsilon * share / sum(shares),
-            delta * need / max(1, sum(needs)),
-            law,
-            sharing=sharing,
+        price(plan, bounding(plan), adjacency, its_epsilon, its_delta, law, sharing=sharing)
+        for plan, its_epsilon, its_delta in zip(
+            plans, _divided(epsilon, shares), _divided(delta, needs), strict=True
         )
-        for plan, share, need in zip(plans, shares, needs, strict=True)
     )
     return Composition(query, tuple(parts))
+
+
+def _divided(amount: Fraction, weights: list[int]) -> list[Fraction]:
+    """Parts that add up to `amount`, and are decimals: a ledger would round a third upwards."""
+    marks = [round(Fraction(mark, sum(weights) or 1), 9) for mark in itertools.accumulate(weights, initial=0)]
+    return [amount * (end - start) for start, end in itertools.pairwise(marks)]
 
 
 def _measured(plans: tuple[Plan, ...]) -> list[Plan]:

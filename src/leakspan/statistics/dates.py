@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from leakspan.statistics.translation import Translator
 
 _MONTHS_IN = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
+_MOST_MONTHS = 12_000
 _DAYS_IN = {"DAY": 1, "WEEK": 7}
 # Counted from this many days before 1970, a Monday, every date is positive.
 _DAYS_FROM_A_MONDAY = 719_162
@@ -68,7 +69,7 @@ def date_rule(read: "Translator", node: exp.Expr) -> Expression | None:
         case exp.DateDiff():
             return _difference(day(node.expression), day(node.this), _unit(node))
         case exp.LastDay() if not node.args.get("unit"):
-            return _date_at(_plus(_days(_month_at(_plus(_months(day(node.this)), 1))), -1))
+            return _date_at(_plus(_days(_months_later(_truncated(day(node.this), "MONTH"), 1)), -1))
         case exp.Dayname() | exp.Monthname():
             return _formatted(node, day(node.this), "%A" if isinstance(node, exp.Dayname) else "%B")
         case exp.TimeToStr() | exp.ToChar() if node.args.get("format"):
@@ -96,9 +97,9 @@ def date_arithmetic(read: "Translator", node: exp.Expr) -> Expression | None:
     day, count = read.expression(date, Kind.DATE), sign * int(amount.name)
     if unit in _DAYS_IN:
         return _date_at(_plus(_days(day), count * _DAYS_IN[unit]))
-    month = _plus(_months(day), count * _MONTHS_IN[unit])
-    same_day = _number(Operator.ADD, _days(_month_at(month)), _number(Operator.DAY, day))
-    return _date_at(_plus(_number(Operator.LEAST, same_day, _days(_month_at(_plus(month, 1)))), -1))
+    if abs(count) * _MONTHS_IN[unit] > _MOST_MONTHS:
+        raise InputError(f"{quoted(interval)} is more than a thousand years.")
+    return _months_later(day, count * _MONTHS_IN[unit])
 
 
 def moved(sign: Operator, day: Expression, other: Expression) -> Expression:
@@ -172,8 +173,8 @@ def _months(day: Expression) -> Expression:
     return _number(Operator.ADD, years, _plus(_number(Operator.MONTH, day), -1))
 
 
-def _month_at(months: Expression) -> Expression:
-    return folded(Operation(Operator.MONTH_AT, (months,), Kind.DATE))
+def _months_later(day: Expression, months: int) -> Expression:
+    return folded(Operation(Operator.MONTHS_LATER, (day, number(months)), Kind.DATE))
 
 
 def _weekday(day: Expression, monday: int = 0) -> Expression:

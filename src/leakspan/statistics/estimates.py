@@ -93,7 +93,10 @@ def _from_cells(
     if isinstance(inner, Count):
         inner = Total(number(1), Grid(Fraction(1), 0, 1), inner.max_rows, split.weight, clamped=False)
     figure = pooled(plain, inner, noise, list(held.values()), alpha, whole_rows=whole_rows)
-    if len(shown) in (0, len(held)):
+    if isinstance(inner, Moments) and plain.statistic is Statistic.COUNT and not whole_rows:
+        # A person's rows in some of the cells need not weigh a whole number.
+        figure = Estimate(figure.value, figure.low - 1, figure.high + 1)
+    if len(shown) == len(held):
         return figure
     return _around(pooled(plain, inner, noise, shown, alpha, whole_rows=whole_rows).value, figure)
 

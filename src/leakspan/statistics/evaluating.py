@@ -1,5 +1,6 @@
 """The closed language in Python, for public values and noisy figures. It agrees with `compiling`."""
 
+import calendar
 import datetime
 import functools
 import math
@@ -69,9 +70,11 @@ def _date_at(days: float) -> datetime.date | None:
     return datetime.date.fromordinal(ordinal) if 1 <= ordinal <= datetime.date.max.toordinal() else None
 
 
-def _month_at(months: float) -> datetime.date | None:
-    year, month = divmod(int(months), 12)
-    return datetime.date(year, month + 1, 1) if datetime.MINYEAR <= year <= datetime.MAXYEAR else None
+def _months_later(day: datetime.date, months: float) -> datetime.date | None:
+    year, before = divmod(12 * day.year + day.month - 1 + int(months), 12)
+    if not datetime.MINYEAR <= year <= datetime.MAXYEAR:
+        return None
+    return datetime.date(year, before + 1, min(day.day, calendar.monthrange(year, before + 1)[1]))
 
 
 def _exponential(power: float) -> float | None:
@@ -116,7 +119,7 @@ _STRICT: dict[Operator, Callable[..., Any]] = {
     Operator.PERIOD: lambda day, months: day.replace(month=day.month - (day.month - 1) % int(months), day=1),
     Operator.DAYS: lambda day: float((day - EPOCH).days),
     Operator.DATE_AT: _date_at,
-    Operator.MONTH_AT: _month_at,
+    Operator.MONTHS_LATER: _months_later,
     Operator.SUBSTRING: lambda text, start, length: text[int(start) - 1 :][: int(length)],
     Operator.RIGHT: lambda text, length: text[-int(length) :],
     Operator.CONCAT: lambda *texts: "".join(texts),

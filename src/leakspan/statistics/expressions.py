@@ -71,8 +71,8 @@ class Operator(Enum):
     """A date as the days since `EPOCH`."""
     DATE_AT = auto()
     """The inverse of DAYS. Null outside the years 1 to 9999."""
-    MONTH_AT = auto()
-    """The first day of the month numbered 12·year + month − 1. Null outside the years 1 to 9999."""
+    MONTHS_LATER = auto()
+    """Operands: a date, then a constant within ±12,000. The day is cut to the month's last. Null as above."""
     RIGHT = auto()
     CONCAT = auto()
     """Null if any operand is."""
@@ -88,9 +88,8 @@ class Operator(Enum):
 # How many times the SQL of an operator names an operand, on the engine where that is most.
 _COPIES = {
     **dict.fromkeys((Operator.PERIOD, Operator.SQRT, Operator.LN, Operator.LOG10), 2),
-    **dict.fromkeys((Operator.DATE_AT, Operator.DIGITS), 2),
-    **dict.fromkeys((Operator.FLOOR, Operator.EXP), 3),
-    Operator.MONTH_AT: 4,
+    **dict.fromkeys((Operator.DATE_AT, Operator.MONTHS_LATER, Operator.DIGITS), 2),
+    **dict.fromkeys((Operator.FLOOR, Operator.EXP, Operator.UPPER, Operator.LOWER), 3),
     Operator.MODULO: 5,
 }
 

@@ -44,7 +44,8 @@ def add_noise(
             parts[measure] = [draw_quantile(measure, histograms[at], noise, alpha, randomness) for at in kept]
         else:
             draws = iter(_draws(noise, len(kept) * measure.reach.parts, randomness))
-            parts[measure] = [tuple(part + next(draws) for part in exact.totals[measure][at]) for at in kept]
+            totals = exact.totals[measure]
+            parts[measure] = [tuple(part + next(draws) for part in totals[at]) for at in kept]
     return Noisy([exact.keys[at] for at in kept], parts, alpha)
 
 

@@ -198,7 +198,7 @@ class _Parser:
         order = tuple(_ordering(term, grouping) for term in terms)
         shown = tuple(value for _, value in grouping.outputs)
         plan = grouping.plan
-        if not self._plans.plans[plan].aggregates and (grouping.keys or not grouping.figures):
+        if not self._plans.plans[plan].aggregates:
             raise InputError("The query has no aggregate. Add one, such as COUNT(*).")
         select = Select(plan, len(grouping.keys), tuple(grouping.figures), shown, grouping.having, order)
         for name, value in grouping.outputs:

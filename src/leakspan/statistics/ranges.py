@@ -53,8 +53,16 @@ _ARITHMETIC: dict[Operator, Callable[[Any, Any], Any]] = {
 # Engines may differ in the last bit of these, so their values cannot be listed.
 _INEXACT = (Operator.LN, Operator.LOG10, Operator.EXP)
 _WHOLE = (Operator.FLOOR, Operator.YEAR, Operator.MONTH, Operator.DAY, Operator.DAYS, Operator.LENGTH)
+_FUNCTIONS = (Operator.SQRT, *_INEXACT, Operator.MODULO, Operator.DAYS, Operator.LENGTH)
 # A key with one of these has its values worked out from each value of its column.
-_TRIED = (Operator.MODULO, Operator.DAYS, Operator.DATE_AT, Operator.DIGITS, Operator.CONCAT, Operator.LENGTH)
+_TRIED = (
+    Operator.MODULO,
+    Operator.DAYS,
+    Operator.MONTHS_LATER,
+    Operator.DIGITS,
+    Operator.CONCAT,
+    Operator.LENGTH,
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,7 @@ def grid_over(low: Fraction, high: Fraction, step: Fraction) -> Grid:
 
 def bounds(value: Expression, schema: Schema) -> tuple[float, float]:
     """The lowest and highest number that `value` takes when every cell is within its bounds."""
-    if isinstance(value, Operation) and value.operator in (Operator.SQRT, *_INEXACT, *_TRIED):
+    if isinstance(value, Operation) and value.operator in _FUNCTIONS:
         return _function_bounds(value, schema)
     match value:
         case Constant(float(number)):

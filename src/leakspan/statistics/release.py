@@ -13,6 +13,7 @@ from leakspan.core.options import option
 from leakspan.core.randomness import randomness
 from leakspan.ledger.accidents import answer_kept, before_noise, saying_what_is_kept
 from leakspan.ledger.book import Ledger, open_ledger, resuming
+from leakspan.ledger.statement import Status
 from leakspan.statistics.aggregates import aggregating
 from leakspan.statistics.finishing import finish
 from leakspan.statistics.fitting import fitted, require_paired
@@ -166,9 +167,12 @@ def release_query(
         raise InputError(
             f"The query was priced under {preview.guarantee.adjacency} adjacency, unlike the ledger."
         )
-    if book is not None and request_id is not None and preview.earlier is not None:
+    if book is not None and preview.earlier is not None:
+        # With no id, a request is known only if it was interrupted: it then takes over its charge.
+        attempts = (each for each in book.statement().paid if each.request_id == request_id)
+        interrupted = (Status.UNANSWERED, preview.sql)
         preview = preview.as_paid(
-            each.charge for each in book.statement().paid if each.request_id == request_id
+            each.charge for each in attempts if request_id or (each.status, each.description) == interrupted
         )
     mechanism, source, parsed = preview.mechanism, randomness(seed), preview.mechanism.query
     # A stored answer needs no table, so it can be fetched while the engine is down.

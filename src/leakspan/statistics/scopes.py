@@ -73,5 +73,9 @@ def _visible(columns: tuple[Named, ...], node: exp.Expr) -> list[Named]:
     table = node.text("table").lower()
     visible = [column for column in columns if table in column.tables]
     if (table and not visible) or node.args.get("db"):
-        raise InputError(f"{quoted(node)} is not a column of data, nor of another table in FROM.")
+        nested = node.find_ancestor(exp.Subquery, exp.Exists)
+        advice = " A subquery cannot see the query around it. Write a JOIN, or OVER (PARTITION BY key)."
+        raise InputError(
+            f"{quoted(node)} is not a column of data, nor of another table in FROM.{advice if nested else ''}"
+        )
     return visible

@@ -2,10 +2,8 @@
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from sqlglot import exp
 
@@ -24,6 +22,7 @@ from leakspan.statistics.expressions import (
 )
 from leakspan.statistics.functions import holds_aggregate, read_tally
 from leakspan.statistics.kinds import schema_column
+from leakspan.statistics.lookups import listed_facts, lookup_keys, lookup_rows
 from leakspan.statistics.others import OtherTables, PublicTable
 from leakspan.statistics.quoting import column_name, quoted, require_only
 from leakspan.statistics.ranges import bounds, facts_of, number_facts
@@ -127,8 +126,32 @@ class SourceReader:
         for join in select.args.get("joins") or ():
             scope = self._joined(scope, join, known)
         where = select.args.get("where")
-        test = where and scope.reader.expression(where.this, Kind.CONDITION)
-        return replace(scope, where=all_of(scope.where, test))
+        if where is None:
+            return scope
+        members: dict[int, Expression] = {}
+        for node in where.walk(prune=lambda node: isinstance(node, exp.Subquery)):
+            if (
+                isinstance(node, exp.In)
+                and node.args.get("query")
+                and scope.reader.attempted(node.this) in scope.persons
+            ):
+                scope, members[id(node)] = self._with_members(scope, node, known)
+        reader = Translator(self._schema, lambda node: members.get(id(node)) or resolved(scope.columns, node))
+        return replace(scope, where=all_of(scope.where, reader.expression(where.this, Kind.CONDITION)))
+
+    def _with_members(
+        self, left: Scope, test: exp.In, known: Mapping[str, Definition]
+    ) -> tuple[Scope, Expression]:
+        """`person IN (SELECT person …)` is a LEFT JOIN to one row for each such person."""
+        right = self._table(test.args["query"], known)
+        if len(right.columns) != 1 or right.columns[0].value not in right.persons:
+            raise InputError(f"In {quoted(test)}, the subquery must select the person, and nothing else.")
+        member = ColumnRef(
+            self._added("members", {"person": Column(type=ColumnType.TEXT)}) + "person", Kind.TEXT
+        )
+        once = ByPerson(right.relation, right.where, ((member.name, right.persons[0]),), ())
+        relation = Join(left.relation, once, condition(Operator.EQUAL, left.persons[0], member), outer=True)
+        return replace(left, relation=relation), condition(Operator.NOT, condition(Operator.IS_NULL, member))
 
     def _table(self, node: exp.Expr, known: Mapping[str, Definition]) -> Scope:
         limits.TABLES.check(next(self._tables))
@@ -155,7 +178,9 @@ class SourceReader:
         columns = {
             each: ColumnRef(prefix + each, schema_column(schema, each).kind) for each in schema.columns
         }
-        named = qualified(list(columns.items()), node.alias, *([name] if first or not node.alias else []))
+        # The outermost query may say `data` despite an alias. In a subquery that would mean the outer one.
+        outermost = first and node.find_ancestor(exp.Subquery, exp.CTE) is None
+        named = qualified(list(columns.items()), node.alias, *([name] if outermost or not node.alias else []))
         persons = () if schema.person is None else (columns[schema.person],)
         return Scope(self._schema, Scan(name, prefix, schema), None, named, persons)
 
@@ -213,24 +238,13 @@ class SourceReader:
     def _looked_up(self, left: Scope, join: exp.Join, public: PublicTable) -> Scope:
         limits.TABLES.check(next(self._tables))
         table, alias = join.this.name.lower(), join.this.alias_or_name
-        keys, rest = _lookup_keys(left, join, public)
+        keys, rest = lookup_keys(left, join, public)
         if any(key in left.persons + left.partners for key in keys.values()):
             raise InputError(
                 f"{table} is joined on the person, so it is not public. Give it with {option('also')}."
             )
-        kinds = {name: key.kind for name, key in keys.items()}
-        kinds |= {name: public.kind(name) for name in public.frame.columns if name not in keys}
-        cells = [public.cells(name, kind, self._spelling(keys.get(name))) for name, kind in kinds.items()]
-        rows = tuple(row for row in zip(*cells, strict=True) if None not in row[: len(keys)])
-        if not rows:
-            raise InputError(f"No row of the look-up {table} has a {' and '.join(keys)} that could match.")
-        key, times = Counter(row[: len(keys)] for row in rows).most_common(1)[0]
-        if times > 1:
-            raise InputError(
-                f"The look-up {table} has {times} rows for {', '.join(map(str, key))}, so the join would "
-                f"count a person {times} times. Keep one row for each {' and '.join(keys)}."
-            )
-        facts = map(_listed_facts, kinds.values(), zip(*rows, strict=True))
+        kinds, rows = lookup_rows(table, public, keys, self._schema)
+        facts = map(listed_facts, kinds.values(), zip(*rows, strict=True))
         prefix = self._added(table, dict(zip(kinds, facts, strict=True)))
         named = qualified([(name, ColumnRef(prefix + name, kind)) for name, kind in kinds.items()], alias)
         scope = replace(left, columns=left.columns + _after_using(named, join))
@@ -238,11 +252,6 @@ class SourceReader:
         layout = tuple((prefix + name, kind) for name, kind in kinds.items())
         relation = LookUp(left.relation, table, tuple(keys.values()), layout, rows, test, join.side == "LEFT")
         return replace(scope, relation=relation)
-
-    def _spelling(self, key: Expression | None) -> Column | None:
-        is_text = isinstance(key, ColumnRef) and key.kind is Kind.TEXT
-        column = self._schema.column(key.name) if is_text and isinstance(key, ColumnRef) else None
-        return None if column is None or column.type is ColumnType.NUMBER else column
 
     def _subquery(self, definition: Definition) -> Scope:
         select = definition.query
@@ -353,53 +362,3 @@ def _after_using(columns: tuple[Named, ...], join: exp.Join) -> tuple[Named, ...
         replace(each, tables=each.tables - {""}) if each.name.casefold() in shared else each
         for each in columns
     )
-
-
-def _lookup_keys(
-    left: Scope, join: exp.Join, public: PublicTable
-) -> tuple[dict[str, Expression], list[exp.Expr]]:
-    """The look-up's columns that the join equates to something of a row, and the rest of its condition."""
-    alias, names = join.this.alias_or_name, {name.casefold(): name for name in public.frame.columns}
-    on: Any = join.args.get("on") and join.args["on"].unnest()
-    terms = list(on.flatten()) if isinstance(on, exp.And) else [on] if on else []
-    for name in join.args.get("using") or ():
-        if name.name.casefold() not in names:
-            advice = suggestion(name.name, names.values())
-            raise InputError(f"The look-up {join.this.name} has no column {name.name!r}. {advice}")
-        terms.append(exp.column(name.name, alias).eq(exp.column(name.name)))
-
-    def own(node: exp.Expr) -> str | None:
-        if not isinstance(node, exp.Column):
-            return None
-        theirs = node.table.lower() == alias.lower() if node.table else not left.has(node.name)
-        return names.get(node.name.casefold()) if theirs else None
-
-    keys: dict[str, Expression] = {}
-    rest = []
-    for term in terms:
-        sides = (
-            sorted(term.iter_expressions(), key=lambda side: not own(side))
-            if isinstance(term, exp.EQ)
-            else []
-        )
-        name = own(sides[0]) if sides else None
-        if name and name not in keys and not any(map(own, sides[1].walk())):
-            keys[name] = left.reader.expression(sides[1])
-        else:
-            rest.append(term)
-    if not keys or any(key.kind is Kind.CONDITION for key in keys.values()):
-        raise InputError(
-            f"The join to {join.this.name} could give a row several partners. Equate a column of the look-up "
-            f"to a value of the row, as in ON {alias}.{public.frame.columns[0]} = …; write ranges with CASE."
-        )
-    return keys, rest
-
-
-def _listed_facts(kind: Kind, cells: tuple[Any, ...]) -> Column:
-    """The facts of a public column, from its own cells."""
-    known = tuple(dict.fromkeys(cell for cell in cells if cell is not None))
-    if kind is Kind.TEXT or not known:
-        return Column.model_construct(type=ColumnType.TEXT, values=known if known else None)
-    if kind is Kind.DATE:
-        return Column.model_construct(type=ColumnType.DATE, bounds=(min(known), max(known)))
-    return number_facts(min(known), max(known), 1 if all(cell.is_integer() for cell in known) else None)

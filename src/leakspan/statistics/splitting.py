@@ -110,6 +110,8 @@ def _split(
     if not all(held for _, _, held in members):
         return None
     unusual = frozenset(cell for cell, held in enumerate(cells) if not found[held])
+    # An aggregate of unusual rows alone shows them, so its whole must count them too.
+    unusual = unusual.difference(*(held for _, _, held in members if unusual.issuperset(held)))
     return Split(chooser, len(cells), inner, schema.person is not None, members, unusual)
 
 

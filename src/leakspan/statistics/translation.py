@@ -35,8 +35,8 @@ _ARITHMETIC: dict[type[exp.Expr], Operator] = {
     exp.Div: Operator.DIVIDE,
 }
 _SUBQUERY = (
-    "a subquery here could make one person's rows depend on another's. To use a person's other rows, JOIN a "
-    "subquery that is grouped by the person"
+    "a subquery here could make one person's rows depend on another's. To use a person's other rows, write "
+    "WHERE person IN (SELECT person …), or JOIN a subquery that is grouped by the person"
 )
 _CHOICES = {exp.Least: Operator.LEAST, exp.Greatest: Operator.GREATEST, exp.Coalesce: Operator.COALESCE}
 

@@ -141,7 +141,7 @@ class Contrast:
             # At the threshold, the odds of publishing move by about 2/scale for each person.
             scores += 2 * self._more_people(*pair) / float(self._mechanism.selection.noise.scale)
         for measure in self._mechanism.noises if published else ():
-            seen = [noisy.parts[measure][at] for at in published]
+            seen = list(map(noisy.parts[measure].__getitem__, published))
             scores += self._log_weight(1, pair[1], measure, seen) - self._log_weight(
                 0, pair[0], measure, seen
             )
