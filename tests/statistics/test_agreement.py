@@ -52,6 +52,14 @@ def test_subtotals_add_up_and_cost_nothing(schema):
     assert result.preview.expected_errors == priced(sql.format(""), schema, epsilon=0.5).expected_errors
 
 
+def test_simultaneous_intervals_are_as_wide_as_foreseen():
+    sql = "SELECT region, COUNT(*) AS n FROM data GROUP BY ROLLUP (region)"
+    alone, together = (rehearse(LOANS, sql, epsilon=0.1, simultaneous=each) for each in (False, True))
+    widths = [[(row["n"].high - row["n"].low) / 2 for row in result.rows] for result in (alone, together)]
+    assert widths == [[30] * 4 + [60], [58] * 4 + [88]]
+    assert together.preview.expected_errors == {"n": 58}
+
+
 def test_shares_add_up_to_one():
     sql = "SELECT region, COUNT(*) / (SELECT COUNT(*) FROM data) FROM data GROUP BY 1"
     assert sum(share for _, share in values(rehearse(LOANS, sql, epsilon=0.5))) == pytest.approx(1)

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from leakspan.core.randomness import Rehearsal
-from leakspan.statistics.finishing import finish
+from leakspan.statistics.estimates import pooled
 from leakspan.statistics.noising import add_noise
 from tests.statistics.samples import BY_PERSON, BY_ROW, before_noise, priced
 from tests.statistics.test_noise import copies
@@ -32,7 +32,8 @@ TRUTHS = {
 
 def trials(figures, ages, count, schema=BY_ROW, simultaneous=False, **options):
     """For each figure, `count` rows of value, low and high."""
-    mechanism = priced(f"SELECT {', '.join(figures)} FROM data", schema, **options).mechanism.parts[0]
+    composition = priced(f"SELECT {', '.join(figures)} FROM data", schema, **options).mechanism
+    (mechanism,) = composition.parts
     exact = before_noise(
         pl.DataFrame({"customer": range(len(ages)), "age": ages, "region": "north"}), mechanism
     )
@@ -40,7 +41,14 @@ def trials(figures, ages, count, schema=BY_ROW, simultaneous=False, **options):
         {measure: groups[0] for measure, groups in each.items()} for each in (exact.totals, exact.histograms)
     ]
     noisy = add_noise(mechanism, copies(count, *one), Rehearsal(1), simultaneous=simultaneous)
-    rows = finish(mechanism, type(noisy)([()] * count, noisy.parts, noisy.alpha))
+    sources = [(each, mechanism.noises[each], noisy.parts[each]) for each in mechanism.sources]
+
+    def figure(which, trial):
+        measure, noise, parts = sources[which]
+        aggregate, whole_rows = mechanism.plan.aggregates[which], mechanism.plan.schema.person is None
+        return pooled(aggregate, measure, noise, [parts[trial]], noisy.alpha, whole_rows=whole_rows)
+
+    rows = [[figure(which, trial) for which in range(len(figures))] for trial in range(count)]
     return np.array([[(cell.value, cell.low, cell.high) for cell in row] for row in rows]).swapaxes(0, 1)
 
 
