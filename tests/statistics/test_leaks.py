@@ -109,8 +109,15 @@ def test_the_text_of_the_query_never_reaches_an_engine(monkeypatch):
     monkeypatch.setattr(DuckDB, "render", lambda *call: sent.append(render(*call)) or sent[-1])
     sql = "SELECT SUM(amount) AS alias /* remark */ FROM data WHERE shop = 'it''s; DROP' ORDER BY alias"
     rehearse(LOANS, sql)
+    joined = (
+        "WITH alias AS (SELECT customer, region, MAX(shop) || '); DROP' AS remark FROM data GROUP BY ALL) "
+        "SELECT 'DROP', COUNT(*) FROM alias JOIN zones USING (region) WHERE remark <> amount"
+    )
+    zones = pl.DataFrame({"region": ["east"], "amount": ["'; DROP"]})
+    rehearse(LOANS, joined, BY_PERSON, lookup={"zones": zones})
     assert len(sent) == 2
-    assert not any(word in statement for statement in sent for word in ("amount", "alias", "remark", "DROP"))
+    words = ("amount", "alias", "remark", "DROP", "zones", "region")
+    assert not any(word in statement for statement in sent for word in words)
 
 
 def _draws(location):
