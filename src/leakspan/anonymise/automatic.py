@@ -165,7 +165,7 @@ def _ranks_on_a_scale(text: pl.Series) -> list[float | None] | None:
     spelt = [folded(name) for name in names]
     readings: list[list[float | None]] = [
         [None if (band := labels.interval_of(name, dates=False)) is None else band.low for name in names],
-        *([scale.index(name) if name in scale else None for name in spelt] for scale in _SCALES),
+        *([float(scale.index(name)) if name in scale else None for name in spelt] for scale in _SCALES),
     ]
     ranks = min(readings, key=lambda reading: reading.count(None))
     off = text.filter(pl.Series([rank is None for rank in ranks]))

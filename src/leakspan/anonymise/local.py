@@ -208,7 +208,8 @@ def _score(
     score = 0.0
     for name, axis in axes.items():
         costs = recoding.costs[name]
-        if axis.kind == mondrian.RANGE and (sides := np.cumsum(_after_gaps(axis.values))[axis.leaves]).any():
+        if axis.kind == mondrian.RANGE and (gaps := _after_gaps(axis.values)).any():
+            sides = np.cumsum(gaps, dtype=np.int64)[axis.leaves]
             pairs = examples(group_numbers([classes, sides], len(classes)))
             costs = costs + np.bincount(classes[pairs])[classes] - 1
         score += np.log1p(axis.weight * costs @ counts / counts.sum())

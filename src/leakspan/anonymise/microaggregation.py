@@ -312,7 +312,7 @@ def _spans(
             if point != without and point != _NOBODY:
                 leaf = np.int64(leaves[point, column])
                 distinct += not marks[leaf]
-                marks[leaf], low, high = True, min(low, leaf), max(high, leaf)
+                marks[leaf], low, high = True, min(low, int(leaf)), max(high, int(leaf))
         marks[leaves[added, column]] = False
         for point in members:
             marks[leaves[point, column]] = False

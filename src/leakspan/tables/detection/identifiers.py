@@ -104,7 +104,7 @@ _BARE_SCHEMES = (
     *("gb.nhs", "de.idnr", "nl.bsn", "be.nn", "pl.pesel", "se.personnummer", "at.vnr", "pt.nif", "cz.rc"),
     *("ro.cnp", "bg.egn", "ee.ik", "hr.oib", "si.emso", "gr.amka", "lv.pvn"),
 )
-_WHOLE_COLUMN_CHECKS = (
+_WHOLE_COLUMN_CHECKS: tuple[tuple[IdentifierKind, Callable[[str], bool]], ...] = (
     *((IdentifierKind.NATIONAL_NUMBER, partial(_is_valid, scheme)) for scheme in _BARE_SCHEMES),
     (IdentifierKind.PHONE, partial(_is_phone, ("US", "CA"))),
     (IdentifierKind.PHONE, lambda text: text.startswith("0") and _is_phone(_TRUNK_ZERO_REGIONS, text)),
@@ -215,8 +215,8 @@ def find_identifier(column: pl.Series) -> Finding | None:
     for kind, topic in _NAMED.items():
         if varies and column.name in topic:
             return Finding(kind)
-    if (kind := _kind_of_digits(present)) is not None:
-        return Finding(kind, len(present))
+    if (numbered := _kind_of_digits(present)) is not None:
+        return Finding(numbered, len(present))
     if column.dtype == pl.String and _holds_names(present):
         return Finding(IdentifierKind.NAME, len(present))
     return Finding(IdentifierKind.KEY) if _is_key(present, distinct) else None
