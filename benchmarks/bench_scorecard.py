@@ -22,7 +22,7 @@ from leakspan.training.evaluation import class_scores, regression_scores
 
 SEEDS, DELTA, EPSILONS, MANY_ROWS = 5, 1e-5, (1, 3), 1_000_000
 TABLES = {
-    "credit default": ("credit_default/UCI_Credit_Card.csv", ",", "default.payment.next.month"),
+    "credit default": ("credit_default/UCI_Credit_Card.csv", ",", "default_payment_next_month"),
     "bank-full": ("bank_marketing/bank-full.csv", ";", "y"),
     "Adult": ("adult/adult.csv", ";", "salary-class"),
 }

@@ -49,6 +49,9 @@ class Estimate:
         self._noise_variance = (1 - weight) ** 2 * self._noise_variance + (weight * noise) ** 2
         precisions = (people * slope) ** 2 / (self._noise_variance + people * variance)
         points = self._shrunk(precisions)
+        if points.shape[1] > 1:
+            # What all the classes share changes no probability.
+            points -= points.mean(axis=1, keepdims=True)
         change, self.points = points - self.points, points
         return change
 

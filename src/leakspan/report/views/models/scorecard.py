@@ -36,7 +36,7 @@ def points_section(model: Scorecard) -> Section:
             say("Its points", "Ses points"),
         ]
         blocks.append(Grid(header, [_pair_row(term) for term in pairs], labels=2))
-    whole = say("`leakspan export` writes every table in full.", "`leakspan export` écrit toutes les tables.")
+    whole = say("The export command writes every table in full.", "La commande export écrit toutes les tables.")
     return Section(say("The points", "Les points"), [*blocks, Paragraph(whole)], detail=True)
 
 
@@ -92,9 +92,9 @@ def export_view(export: Export) -> View:
 def _reading(model: Scorecard) -> Text:
     base = joined(*map(about, model.points.base[:10]), separator=" / ")
     opening = say(
-        "A row's score is a base of {base}, plus the points of each of its cells. The average person gets 0.",
-        "Le score d'une ligne est une base de {base}, plus les points de chacune de ses cellules. La "
-        "personne moyenne en reçoit 0.",
+        "A row's score is a base of {base}, plus the points of each of its cells. On average, those are 0.",
+        "Le score d'une ligne est une base de {base}, plus les points de chacune de ses cellules. En "
+        "moyenne, ceux-ci valent 0.",
         base=base,
     )
     if not model.classes:
@@ -115,4 +115,4 @@ def _reading(model: Scorecard) -> Text:
 def _pair_row(term: Term) -> list[Words]:
     cell = int(np.argmax(term.shares * np.sum(term.points**2, axis=1)))
     points = joined(*(about(value, 2) for value in term.points[cell, :10]), separator=" / ")
-    return [term.name, " × ".join(term.cell_names[cell]), points]
+    return [term.name, " | ".join(term.cell_names[cell]), points]

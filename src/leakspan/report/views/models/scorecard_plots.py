@@ -87,7 +87,7 @@ def _draw_ranges(axes: "Axes", axis: Ranges, term: Term, reach: float, speak: Sp
 
 def _draw_groups(axes: "Axes", term: Term, reach: float, speak: Speak) -> None:
     """The commonest values, in the order of their points."""
-    names = [*term.axes[0].names[:-1], speak(say("other", "autre"))]
+    names = [*term.axes[0].names[:-1], speak(say("(other)", "(autre)"))]
     common = np.argsort(-term.people, kind="stable")[: min(_MOST_CATEGORIES, np.count_nonzero(term.people))]
     shown = common[np.argsort(term.points[common, -1], kind="stable")]
     colours = _colours(term)
