@@ -11,13 +11,12 @@ from scipy import special, stats
 
 from leakspan import PrivacyError
 from leakspan.core.randomness import Rehearsal
-from leakspan.mechanisms.rounded_gaussian import NoiseGrid
 from leakspan.tables import load_schema, read_private
 from leakspan.training import train
 from leakspan.training.meter import Meter, clipped_cell_sums
 from leakspan.training.scorecard import boosting
 from leakspan.training.scorecard.recipe import ScorecardRecipe, scorecard_task
-from leakspan.training.scorecard.residuals import residuals
+from leakspan.training.scorecard.residuals import Residuals
 from leakspan.training.storage import model_bytes
 
 RADIUS = 2**32
@@ -46,8 +45,9 @@ def test_a_person_counts_once_across_her_rows():
 def test_the_noise_has_the_stated_size_and_the_meter_stops_at_its_budget():
     """The first test has a false-alarm rate of 1e-4, and noise that is a tenth off fails it."""
     meter = Meter(np.array([0]), 3.0, Rehearsal(0))
-    draws = [meter.counts(np.empty(0, int), 5000, meter.noise_for(1 / 4)) for _ in range(4)]
-    fits = [stats.kstest(np.ravel(draws), "norm", (0, size)).pvalue > 1e-4 for size in (5.4, 6, 6.6)]
+    draws = [meter.counts(np.empty(0, int), 200, meter.noise_for(1 / 100)) for _ in range(100)]
+    assert len(np.unique(draws)) == 20_000
+    fits = [stats.kstest(np.ravel(draws), "norm", (0, size)).pvalue > 1e-4 for size in (27, 30, 33)]
     assert fits == [False, True, False]
     with pytest.raises(PrivacyError):
         meter.counts(np.empty(0, int), 1, 1000.0)
@@ -57,9 +57,11 @@ def test_the_noise_has_the_stated_size_and_the_meter_stops_at_its_budget():
 def test_residuals_fill_the_radius_and_have_no_bias(classes):
     scores = np.random.default_rng(0).normal(0, 3, (50, 1 if classes == 2 else classes))
     shares = special.softmax(np.column_stack([np.zeros(50), scores]) if classes == 2 else scores, axis=1)
-    found = np.array(
-        [residuals(scores, np.full(50, float(label)), is_number=False) for label in range(classes)]
-    )
+    found = np.empty((classes, *scores.shape))
+    for label in range(classes):
+        residuals = Residuals(np.full(50, float(label)), np.zeros(scores.shape[1]), is_number=False)
+        residuals.add(np.arange(50, dtype=np.int32), scores)
+        found[label] = residuals.current
     assert np.linalg.norm(found, axis=2).max(axis=0) == pytest.approx(1)
     assert np.einsum("lrk,rl->rk", found, shares) == pytest.approx(0, abs=1e-12)
 
@@ -68,18 +70,18 @@ def test_residuals_fill_the_radius_and_have_no_bias(classes):
 def test_the_model_is_a_function_of_noisy_sums_that_use_just_the_budget(label, table, schema, monkeypatch):
     """Given the first table's answers, a quite different table gives the very same model."""
     request = {"schema": schema, "label": label, "epsilon": 3, "adjacency": "substitute", "seed": 1}
-    real, heard, precisions = NoiseGrid.noisy, [], []
+    real, heard, precisions = Meter._noisy, [], []
 
-    def recorded(grid, total, randomness):
+    def recorded(meter, total, grid):
         precisions.append((grid.radius / 2**grid.bits) ** 2)
-        heard.append(real(grid, total, randomness))
+        heard.append(real(meter, total, grid))
         return heard[-1].copy()
 
-    monkeypatch.setattr(NoiseGrid, "noisy", recorded)
+    monkeypatch.setattr(Meter, "_noisy", recorded)
     first = train(table, model="scorecard", pairs=2, **request).model
     assert 0.99 < math.fsum(precisions) * first.noise_multiplier**2 <= 1
 
-    monkeypatch.setattr(NoiseGrid, "noisy", lambda *_: heard.pop(0))
+    monkeypatch.setattr(Meter, "_noisy", lambda *_: heard.pop(0))
     odd = table.head(7).with_columns(income=pl.lit(-1e300), job=pl.lit("nurse"), id=pl.lit("one"))
     assert model_bytes(
         train(odd, model="scorecard", pairs=2, fit_check=False, **request).model

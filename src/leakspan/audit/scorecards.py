@@ -9,6 +9,7 @@ times with the real noise. Nothing here uses the declared sensitivity, so a mist
 in the sharing of the budget shows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -97,10 +98,9 @@ def audit_scorecard(
     confidence = checks.share("confidence", confidence, zero=False, one=False)
     alpha, seed = round(1 - confidence, 15), simulation_seed(seed)
     announce("Attacking the scorecard on made-up tables")
-    noise = Rehearsal(seed)
-    queries = _queries(scorecard, game, noise)
+    queries = _queries(scorecard, game, Rehearsal(seed))
     side0, side1 = (
-        np.round(np.sum([query.evidence(side, runs // 2, noise) for query in queries], 0), _SCORE_DECIMALS)
+        np.round(np.sum([query.evidence(side, runs // 2) for query in queries], 0), _SCORE_DECIMALS)
         for side in (0, 1)
     )
     accounting, delta = scorecard.accounting, scorecard.accounting.delta
@@ -122,14 +122,15 @@ class _Query:
 
     sums: Integers
     grid: NoiseGrid
+    noisy: Callable[[Integers, NoiseGrid], Floats]
 
-    def evidence(self, side: int, runs: int, noise: Randomness) -> Floats:
+    def evidence(self, side: int, runs: int) -> Floats:
         """For each run on that `side`, the log of how much likelier the answer is on table 1."""
         exact, deviation = self.sums / self.grid.radius, 2 ** (self.grid.bits or 0) / self.grid.radius
         weights, width = (exact[1] - exact[0]) / deviation**2, self.sums.shape[1]
         parts = np.array_split(np.arange(runs), 1 + runs * width // _DRAWS_AT_ONCE)
         answers = (
-            self.grid.noisy(np.tile(self.sums[side], len(part)), noise).reshape(len(part), width)
+            self.noisy(np.tile(self.sums[side], len(part)), self.grid).reshape(len(part), width)
             for part in parts
         )
         return np.concatenate([(each - exact.mean(axis=0)) @ weights for each in answers])
@@ -146,7 +147,9 @@ class _TwoTables(Meter):
     def _exact(self, cells: Cells, vectors: Floats, size: int, grid: NoiseGrid) -> Integers:
         total = super()._exact(cells, vectors, size, grid)
         other = clipped_cell_sums(cells, vectors, self._other, size, grid.radius)
-        self.queries.append(_Query(np.array([other[other != total], total[other != total]]), grid))
+        self.queries.append(
+            _Query(np.array([other[other != total], total[other != total]]), grid, self._noisy)
+        )
         return total
 
 

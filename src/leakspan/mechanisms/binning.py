@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import Randomness
-from leakspan.mechanisms.binning_density import denoised, positive
+from leakspan.mechanisms.binning_density import denoised, pooled, positive
 from leakspan.mechanisms.binning_grid import Floats, Grid, Integers
 from leakspan.mechanisms.rounded_gaussian import noise_grid
 
@@ -114,7 +114,9 @@ def private_bins(
     )
 
 
-def measured_bins(counter: Counter, grid: Grid, sigma: float, count: int = 16) -> NumberBins:
+def measured_bins(
+    counter: Counter, grid: Grid, sigma: float, count: int = 16, *, smooth: bool = True
+) -> NumberBins:
     """`private_bins` for a caller that keeps the data to itself.
 
     A small share of the price may first ask how round the values are. The two histograms' 1/σ² add up to
@@ -124,18 +126,23 @@ def measured_bins(counter: Counter, grid: Grid, sigma: float, count: int = 16) -
         share = _ROUNDNESS_SHARE_WITHOUT_STEP if grid.guessed else _ROUNDNESS_SHARE
         rough, sigma = (sigma / math.sqrt(part) * (1 + 1e-12) for part in (share, 1 - share))
         grid = grid.refined(counter(grid.roundness, len(grid.steps) + 1, rough), rough)
-    return number_bins(grid, counter(grid.cells, grid.size, sigma), sigma, count)
+    return number_bins(grid, counter(grid.cells, grid.size, sigma), sigma, count, smooth=smooth)
 
 
-def number_bins(grid: Grid, noisy: Floats, sigma: float, count: int = 16) -> NumberBins:
-    """Bins from a noisy histogram on `grid`. A heavy point mass is a bin of its own."""
+def number_bins(
+    grid: Grid, noisy: Floats, sigma: float, count: int = 16, *, smooth: bool = True
+) -> NumberBins:
+    """Bins from a noisy histogram on `grid`. A heavy point mass is a bin of its own.
+
+    Without `smooth`, no density is fitted. That is much quicker, and serves where only the bins matter.
+    """
     if grid.size - 1 <= min(count, _FEW_CELLS):
         mass = positive(noisy[:-1], sigma)
         rare = noisy[:-1] < _RARE_DEVIATIONS * sigma
         runs = np.cumsum(np.r_[0, ~(rare[1:] & rare[:-1])])
         alone = np.zeros(len(mass), bool)
     else:
-        mass, heaped = denoised(grid, noisy[:-1], sigma)
+        mass, heaped = denoised(grid, noisy[:-1], sigma) if smooth else pooled(noisy[:-1], sigma)
         heavy = mass > np.where(heaped, 1, 2) * mass.sum() / count
         alone = heavy & (np.diff(grid.edges) == 1)
         runs = equal_runs(mass, count, alone)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
+from scipy.optimize import isotonic_regression, least_squares
 
 from leakspan.mechanisms.binning_grid import Floats, Grid
 
@@ -19,6 +19,12 @@ _PASSES = 3
 def positive(noisy: Floats, sigma: float | Floats) -> Floats:
     """Counts above zero: a large one stays as it is, and one lost in the noise comes close to zero."""
     return (noisy + np.sqrt(noisy**2 + 0.3 * sigma**2)) / 2
+
+
+def pooled(noisy: Floats, sigma: float) -> tuple[Floats, NDArray[np.bool_]]:
+    """Counts above zero, where each shortfall is taken from the cells near it; and which cells stand out."""
+    totals = isotonic_regression(np.r_[0, np.cumsum(noisy - _PULL_TO_ZERO * sigma)]).x
+    return np.diff(totals) + 1e-3 * sigma, noisy > _POINT_MASS_DEVIATIONS * sigma
 
 
 def denoised(grid: Grid, noisy: Floats, sigma: float) -> tuple[Floats, NDArray[np.bool_]]:

@@ -76,6 +76,8 @@ COMPACT_DATE = r"^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})$"
 # A spreadsheet's count of days, which shows when a cell loses its date format. Fewer digits would be a year.
 SERIAL_DATE = r"^[1-6][0-9]{4}$"
 _SERIAL_OF_1970 = 25_569
+# Past this many cells of a category, it is quicker to read each spelling once.
+_FEW_CELLS = 2000
 
 OTHER_FORMS = dict(zip("０１２３４５６７８９．，－−–\u00a0\u202f", "0123456789.,---  ", strict=True))
 MONTH_NAMES = (
@@ -131,6 +133,15 @@ def typed(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
         return without_missing(_stated_numbers(cells, column, spelling), column, spelling)
     if column.type is ColumnType.DATE:
         return without_missing(dates(trimmed(as_text(cells)), spelling.date_order), column, spelling)
+    if column.values is not None and cells.dtype == pl.String and len(cells) > _FEW_CELLS:
+        distinct = cells.drop_nulls().unique()
+        return cells.replace_strict(
+            distinct, _typed_text(distinct, column), default=None, return_dtype=pl.String
+        )
+    return _typed_text(cells, column)
+
+
+def _typed_text(cells: pl.Series, column: Column) -> pl.Series:
     text = _words(cells, column)
     return as_listed(postcodes(text) if column.type is ColumnType.POSTCODE else text, column)
 

@@ -23,13 +23,14 @@ from numpy.typing import NDArray
 from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.randomness import Randomness
-from leakspan.mechanisms.rounded_gaussian import MOST_CONTRIBUTIONS, NoiseGrid, noise_grid
+from leakspan.mechanisms.rounded_gaussian import MOST_CONTRIBUTIONS, NoiseGrid, noise_grid, rounded_gaussian
 
 Cells = NDArray[np.int32]
 
 _SAFETY = 1 - 2.0**-24
 # Shares are floats, so their sum may pass 1 in its last bits.
 _SHARE_MARGIN = 1 + 1e-9
+_DRAWS_AT_ONCE = 1024
 
 
 class Meter:
@@ -40,6 +41,7 @@ class Meter:
             raise InputError(f"Too many people: the limit is {MOST_CONTRIBUTIONS:,}.")
         self._starts, self._noise_multiplier, self._randomness = starts, noise_multiplier, randomness
         self._left = 1 / Fraction(noise_multiplier) ** 2
+        self._unused: dict[int, Integers] = {}
 
     def noise_for(self, share: float) -> float:
         """The deviation, in people, of the noise on a query that takes this share of the whole."""
@@ -57,7 +59,16 @@ class Meter:
         self._left -= cost
         grid = noise_grid(noise)
         total = self._exact(cells.astype(np.int32, copy=False), vectors, size, grid)
-        return grid.noisy(total.ravel(), self._randomness).reshape(total.shape)
+        return self._noisy(total.ravel(), grid).reshape(total.shape)
+
+    def _noisy(self, total: Integers, grid: NoiseGrid) -> Floats:
+        """As `NoiseGrid.noisy`. The draws are independent, so they are made ahead; each is used once."""
+        assert grid.bits is not None
+        draws = self._unused.get(grid.bits, total[:0])
+        if len(draws) < len(total):
+            draws = rounded_gaussian(grid.bits, max(len(total), _DRAWS_AT_ONCE), self._randomness)
+        self._unused[grid.bits] = draws[len(total) :]
+        return (total + draws[: len(total)]) / grid.radius
 
     def _exact(self, cells: Cells, vectors: Floats, size: int, grid: NoiseGrid) -> Integers:
         return clipped_cell_sums(cells, vectors, self._starts, size, grid.radius)

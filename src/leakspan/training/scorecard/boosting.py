@@ -26,10 +26,10 @@ from leakspan.training.scorecard.estimates import Estimate
 from leakspan.training.scorecard.histograms import Histogram, private_histogram
 from leakspan.training.scorecard.points import Points, Term
 from leakspan.training.scorecard.recipe import Measured, ScorecardRecipe, Task
-from leakspan.training.scorecard.residuals import add_points, residuals, slopes
+from leakspan.training.scorecard.residuals import Residuals, slopes
 
 # Shares of 1/σ². The corrections get the rest.
-_BINS_SHARE = 0.06
+_BINS_SHARE = 0.08
 _CALIBRATION_SHARE = 0.02
 _LEAST_SHARE_A_TABLE = 1e-4
 _CALIBRATION_DOUBT = 0.2
@@ -37,7 +37,7 @@ _EVEN_ROUNDS = 2
 _SHARE_BEFORE_PAIRS = 0.7
 _TRIALS_A_PAIR = 3
 _UPDATES_A_PAIR = 6
-_PAIR_BINS = 5
+_LEAST_PAIR_BINS = 4
 _LEAST_ATTENTION = 0.15
 _SIGNIFICANT_DEVIATIONS = 2
 
@@ -83,7 +83,7 @@ def fit(
         base = _base_logits(meter.counts(grouping.labels, len(task.classes), bins_noise), bins_noise)
     else:
         numbers = as_numbers(frame[task.label])[grouping.rows]
-        histogram = private_histogram(numbers, task.grid, meter, bins_noise, recipe.bins)
+        histogram = private_histogram(numbers, task.grid, meter, bins_noise, recipe.bins, smooth=True)
         centre, spread = _centre_and_spread(histogram)
         low, high = task.grid.values(np.array([task.grid.low, task.grid.high]))
         targets, base = (np.clip(numbers, low, high) - centre) / spread, np.zeros(1)
@@ -101,12 +101,12 @@ def fit(
     terms = [Term(each.axes, each.points, each.people) for each in booster.estimates]
     if not task.classes:
         return Points(base, tuple(terms)).centred().scaled(spread, centre), ()
-    line = recalibration(booster.scores, grouping.labels, meter, _CALIBRATION_SHARE, _CALIBRATION_DOUBT)
+    line = recalibration(booster.scores(), grouping.labels, meter, _CALIBRATION_SHARE, _CALIBRATION_DOUBT)
     return Points(base, tuple(terms)).centred().scaled(line.slope, line.shifts), line.bands
 
 
 class _Booster:
-    """The tables so far, and each row's `scores` under them, which are private."""
+    """The tables so far, and each row's residuals under them."""
 
     def __init__(
         self,
@@ -118,11 +118,15 @@ class _Booster:
         *,
         is_number: bool,
     ) -> None:
-        self._targets, self._base, self._is_number = targets, base, is_number
+        self._base, self._is_number = base, is_number
         self._meter, self._noise, self._advance = meter, noise, advance
         self._tables: list[_Table] = []
         self._importances: list[float] = []
-        self.scores = np.tile(base, (len(targets), 1))
+        self._residuals = Residuals(targets, base, is_number=is_number)
+
+    def scores(self) -> Floats:
+        """Each row's scores, which are private."""
+        return self._base + sum(table.estimate.points.take(table.cells, axis=0) for table in self._tables)
 
     @property
     def estimates(self) -> list[Estimate]:
@@ -139,15 +143,15 @@ class _Booster:
             attention = np.array(importances) + _LEAST_ATTENTION * max(importances)
             place = int(np.argmin(done) if done.min() < _EVEN_ROUNDS else np.argmax(attention / (done + 0.5)))
             table = self._tables[place]
-            sums = self._sums(table.cells, len(table.estimate.people), self._residuals())
-            add_points(self.scores, table.cells, table.estimate.update(sums, self._noise))
+            sums = self._sums(table.cells, len(table.estimate.people))
+            self._residuals.add(table.cells, table.estimate.update(sums, self._noise))
             importances[place] = table.estimate.importance
 
     def add_pairs(self, recipe: ScorecardRecipe) -> None:
         """Try coarse grids of the weightiest columns, and keep those whose noisy residuals stand out most."""
         trials = _trials(np.argsort(self._importances, kind="stable")[::-1].tolist(), recipe)
-        coarse = {place: _coarse(self._tables[place]) for place in {*itertools.chain(*trials)}}
-        left = self._residuals()
+        bins = max(_LEAST_PAIR_BINS, round(math.sqrt(2 * recipe.bins)))
+        coarse = {place: _coarse(self._tables[place], bins) for place in {*itertools.chain(*trials)}}
         variance = float(slopes(self._base[None], is_number=self._is_number)[1].mean())
 
         def grid(pair: tuple[int, int]) -> tuple[tuple[Axis, ...], Floats, Cells]:
@@ -157,7 +161,7 @@ class _Booster:
 
         def excess(pair: tuple[int, int]) -> float:
             _, expected, cells = grid(pair)
-            sums = self._sums(cells, len(expected), left)[expected > 0]
+            sums = self._sums(cells, len(expected))[expected > 0]
             chance = self._noise**2 + variance * expected[expected > 0, None]
             return float(np.sum(sums**2 / chance - 1))
 
@@ -167,12 +171,9 @@ class _Booster:
             self._advance(1)
             self.add(axes, np.where(expected > 0, people, 0), cells)
 
-    def _residuals(self) -> Floats:
-        return residuals(self.scores, self._targets, is_number=self._is_number)
-
-    def _sums(self, cells: Cells, size: int, vectors: Floats) -> Floats:
+    def _sums(self, cells: Cells, size: int) -> Floats:
         self._advance(1)
-        return self._meter.sums(cells, vectors, size, self._noise)
+        return self._meter.sums(cells, self._residuals.current, size, self._noise)
 
 
 def _trials(ranked: range | list[int], recipe: ScorecardRecipe) -> list[tuple[int, int]]:
@@ -193,7 +194,9 @@ def _column(
         return (feature,), people, places
     histogram = private_histogram(as_numbers(cells), feature.grid, meter, noise, count)
     axis = Ranges(feature.column, histogram.cuts, feature.is_date)
-    return (axis,), histogram.people, axis.bins(cells)
+    people = histogram.people
+    people[:-1] = _cleaned(people[:-1], noise)
+    return (axis,), people, axis.bins(cells)
 
 
 def _cleaned(counts: Floats, noise: float) -> Floats:
@@ -201,16 +204,16 @@ def _cleaned(counts: Floats, noise: float) -> Floats:
     return np.maximum(counts, noise / 2)
 
 
-def _coarse(table: _Table) -> tuple[Axis, Floats, Cells]:
-    """The column in a few bins of like size: runs of a number, or categories with like points."""
+def _coarse(table: _Table, count: int) -> tuple[Axis, Floats, Cells]:
+    """The column in about `count` bins of like size: runs of a number, or categories with like points."""
     estimate = table.estimate
     (axis,), people = estimate.axes, estimate.people[:-1]
     order: Integers = np.arange(len(people))
     if isinstance(axis, Groups):
         order = np.argsort(estimate.points[:-1, -1], kind="stable")
     groups = np.arange(len(people))
-    if len(people) > _PAIR_BINS:
-        groups[order] = equal_runs(people[order], _PAIR_BINS, np.zeros(len(people), bool))
+    if len(people) > count:
+        groups[order] = equal_runs(people[order], count, np.zeros(len(people), bool))
     with_missing = np.append(groups, groups.max() + 1).astype(np.int32)
     sizes = np.bincount(with_missing, estimate.people).astype(np.float64)
     return axis.merged(groups), sizes, with_missing[table.cells]

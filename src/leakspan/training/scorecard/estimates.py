@@ -17,10 +17,15 @@ from leakspan.training.scorecard.residuals import slopes
 _GROUP_SPREAD = 0.35
 _RANGE_SPREAD = 0.7
 _NEIGHBOUR_SPREAD = 0.14
-_PAIR_SPREAD = 0.25
+_PAIR_SPREAD = 0.3
 # The prior's own size counts for as much as this many well-measured cells.
 _PRIOR_CELLS = 2.0
 _FIRST_STEP = 0.85
+# A cell's noisy size may be far too small. These keep its points from running away.
+_WIDEST_PRIOR = 16.0
+_LONGEST_STEP = 2.0
+_WIDEST_POINTS = 12.0
+_WIDEST_LOCAL_POINTS = 3.0
 
 
 class Estimate:
@@ -43,12 +48,16 @@ class Estimate:
         """Take in each cell's sum of residuals, whose noise has this deviation. Gives the points' change."""
         weight = _FIRST_STEP / (1 + self.updates / 2)
         self.updates += 1
-        slope, variance = slopes(self._base + self.points, is_number=self._is_number)
+        slope, variance = slopes(
+            self._base + self.points.clip(-_WIDEST_LOCAL_POINTS, _WIDEST_LOCAL_POINTS),
+            is_number=self._is_number,
+        )
         people = np.maximum(self.people, 1e-9)[:, None]
         self._mean += weight * (self.points + sums / (people * slope) - self._mean)
         self._noise_variance = (1 - weight) ** 2 * self._noise_variance + (weight * noise) ** 2
         precisions = (people * slope) ** 2 / (self._noise_variance + people * variance)
-        points = self._shrunk(precisions)
+        points = self._shrunk(precisions).clip(self.points - _LONGEST_STEP, self.points + _LONGEST_STEP)
+        points = points.clip(-_WIDEST_POINTS, _WIDEST_POINTS)
         if points.shape[1] > 1:
             # What all the classes share changes no probability.
             points -= points.mean(axis=1, keepdims=True)
@@ -66,7 +75,7 @@ class Estimate:
             points = np.einsum("kij,jk->ik", covariances, precisions * self._mean)
             size = np.sum(points * (self._prior @ points))
             measured = np.einsum("kii,ik->", covariances, precisions)
-        self._prior_variance = float((size + _PRIOR_CELLS) / (measured + _PRIOR_CELLS))
+        self._prior_variance = min(float((size + _PRIOR_CELLS) / (measured + _PRIOR_CELLS)), _WIDEST_PRIOR)
         return np.ascontiguousarray(points)
 
 

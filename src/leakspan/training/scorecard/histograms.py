@@ -44,8 +44,13 @@ class Histogram:
         return np.append(np.bincount(self.runs, self.mass), self.missing)
 
 
-def private_histogram(values: Floats, grid: Grid, meter: Meter, noise: float, count: int) -> Histogram:
-    """About `count` bins, for the price of one query with this `noise`. NaN is a missing value."""
+def private_histogram(
+    values: Floats, grid: Grid, meter: Meter, noise: float, count: int, *, smooth: bool = False
+) -> Histogram:
+    """About `count` bins, for the price of one query with this `noise`. NaN is a missing value.
+
+    `smooth` is slower, and gives tails that are good enough for a mean.
+    """
 
     def look(seen: Floats, within: Grid, share: float) -> NumberBins:
         return measured_bins(
@@ -53,6 +58,7 @@ def private_histogram(values: Floats, grid: Grid, meter: Meter, noise: float, co
             within,
             noise / math.sqrt(share),
             count,
+            smooth=smooth,
         )
 
     if np.all(np.diff(grid.edges) == 1):

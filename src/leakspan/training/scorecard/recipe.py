@@ -15,11 +15,11 @@ from leakspan.training.examples import schema_classes
 from leakspan.training.scorecard.axes import Groups
 
 _ANY_DATE = Column.model_validate({"type": "date", "bounds": ["1900-01-01", "2100-01-01"]})
-_UPDATES_A_COLUMN = 7
+_UPDATES_A_COLUMN = 6
 _SIGNAL_A_BIN = 50
 _BINS = (4, 32)
 _SIGNAL_A_PAIR = 150
-_MOST_PAIRS = 10
+_MOST_PAIRS = 12
 
 
 @dataclass(frozen=True)

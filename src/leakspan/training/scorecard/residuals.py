@@ -17,12 +17,26 @@ from leakspan.training.meter import Cells
 NUMBER_CLIP = 1.5
 
 
-def residuals(scores: Floats, targets: Floats, *, is_number: bool) -> Floats:
-    """`targets` are class numbers, or standardised numbers. `scores` has one column for two classes."""
-    if is_number:
-        return np.clip((targets[:, None] - scores) / NUMBER_CLIP, -1, 1)
-    found: Floats = _class_residuals(scores, targets)
-    return found
+class Residuals:
+    """Each row's `current` residuals, as points are added to the `base` score. They are private.
+
+    `targets` are class numbers, or standardised numbers. Classes keep their odds, and not the logarithms,
+    which saves an exponential for each row at each update.
+    """
+
+    def __init__(self, targets: Floats, base: Floats, *, is_number: bool) -> None:
+        self._targets, self._is_number = targets, is_number
+        self._state = np.full((len(targets), len(base)), 0.0 if is_number else 1.0)
+        self.current = np.empty_like(self._state)
+        self.add(np.zeros(len(targets), np.int32), base[None])
+
+    def add(self, cells: Cells, points: Floats) -> None:
+        """Give each row the points of its cell."""
+        if self._is_number:
+            self._state += points[cells]
+            self.current = np.clip((self._targets[:, None] - self._state) / NUMBER_CLIP, -1, 1)
+        else:
+            _multiply_odds(self._state, cells, np.exp(points), self._targets, self.current)
 
 
 def slopes(scores: Floats, *, is_number: bool) -> tuple[Floats, Floats]:
@@ -40,34 +54,24 @@ def slopes(scores: Floats, *, is_number: bool) -> tuple[Floats, Floats]:
     return shares * (1 - shares) / longest / (1 - 1 / width), shares * (1 - shares) / longest**2
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def add_points(scores: Floats, cells: Cells, points: Floats) -> None:
-    for row in range(len(scores)):
-        for place in range(scores.shape[1]):
-            scores[row, place] += points[cells[row], place]
-
-
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _class_residuals(scores: Floats, labels: Floats) -> Floats:
-    found = np.empty_like(scores)
-    width = scores.shape[1]
+@numba.njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def _multiply_odds(odds: Floats, cells: Cells, factors: Floats, labels: Floats, residuals: Floats) -> None:
+    width = odds.shape[1]
     if width == 1:
-        for row in range(len(scores)):
-            sign = 2 * labels[row] - 1
-            found[row, 0] = sign * math.exp(min(-sign * scores[row, 0], 0.0))
-        return found
-    for row in range(len(scores)):
-        highest, total, square, least = -math.inf, 0.0, 0.0, 1.0
+        for row in range(len(odds)):
+            own = odds[row, 0] = odds[row, 0] * factors[cells[row], 0]
+            # (label − p) / max(p, 1 − p), where p = own / (1 + own).
+            residuals[row, 0] = (labels[row] - (1 - labels[row]) * own) / max(own, 1.0)
+        return
+    for row in range(len(odds)):
+        total, square, least = 0.0, 0.0, 1.0
         for place in range(width):
-            highest = max(highest, scores[row, place])
+            odds[row, place] *= factors[cells[row], place]
+            total += odds[row, place]
         for place in range(width):
-            found[row, place] = math.exp(scores[row, place] - highest)
-            total += found[row, place]
-        for place in range(width):
-            found[row, place] /= total
-            square += found[row, place] ** 2
-            least = min(least, found[row, place])
+            odds[row, place] /= total
+            square += odds[row, place] ** 2
+            least = min(least, odds[row, place])
         longest = math.sqrt(1 - 2 * least + square)
         for place in range(width):
-            found[row, place] = ((place == labels[row]) - found[row, place]) / longest
-    return found
+            residuals[row, place] = ((place == labels[row]) - odds[row, place]) / longest

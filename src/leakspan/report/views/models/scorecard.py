@@ -36,7 +36,9 @@ def points_section(model: Scorecard) -> Section:
             say("Its points", "Ses points"),
         ]
         blocks.append(Grid(header, [_pair_row(term) for term in pairs], labels=2))
-    whole = say("The export command writes every table in full.", "La commande export écrit toutes les tables.")
+    whole = say(
+        "The export command writes every table in full.", "La commande export écrit toutes les tables."
+    )
     return Section(say("The points", "Les points"), [*blocks, Paragraph(whole)], detail=True)
 
 
