@@ -69,11 +69,21 @@ def awkward(trained, held_out):
 def test_it_learns_classes_and_numbers(trained):
     two, three, number = (each.evaluation for each in trained.values())
     assert two.ordinary.auc + 0.01 > two.private.auc > 0.81
-    assert two.private.calibration_error < 0.05
     assert three.private.auc > 0.55
     assert number.private.r2 > 0.05
     assert {"log_loss", "calibration_error"} <= to_json(trained["default"])["test"].keys()
     assert to_json(trained["income"])["test"]["r2"] == number.private.r2
+
+
+def test_its_probabilities_are_near_the_real_rates(table, held_out):
+    """With 3,000 people one run's error varies from 0.02 to 0.08, so the mean is taken."""
+    request, rows = {"model": "scorecard", "schema": SCHEMA, "label": "default"}, oddly_named(held_out)
+    models = (train(oddly_named(table), **request, **PRIVACY | {"seed": seed}).model for seed in range(5))
+    labels = (rows["default"] == "yes").to_numpy().astype(int)
+    assert (
+        np.mean([class_scores(np.log(m.probabilities(rows)), labels).calibration_error for m in models])
+        < 0.05
+    )
 
 
 def test_loose_bounds_cost_little(trained, table, held_out, schema):

@@ -16,6 +16,7 @@ from leakspan.training.scorecard.axes import Groups
 
 _ANY_DATE = Column.model_validate({"type": "date", "bounds": ["1900-01-01", "2100-01-01"]})
 _UPDATES_A_COLUMN = 6
+_FEWEST_UPDATES = 48
 _SIGNAL_A_BIN = 50
 _BINS = (4, 32)
 _SIGNAL_A_PAIR = 150
@@ -93,7 +94,7 @@ def scorecard_recipe(task: Task, people: int, noise_multiplier: float, pairs: in
     limits.WEIGHTS.check(cells * task.outputs, "Use fewer columns, values or classes.")
     limits.FEATURE_CELLS.check(people * (columns + 2 * task.outputs), "Use fewer columns, people or classes.")
     bins = min(max(round(signal / _SIGNAL_A_BIN), _BINS[0]), _BINS[1])
-    return ScorecardRecipe(bins, _UPDATES_A_COLUMN * columns, int(pairs))
+    return ScorecardRecipe(bins, max(_UPDATES_A_COLUMN * columns, _FEWEST_UPDATES), int(pairs))
 
 
 def _is_amount(schema: Schema, label: str) -> bool:
