@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks.harness import cpu_seconds, print_table
 from leakspan.dossier.demo_data import population, schema_text
-from leakspan.tables import load_schema, read_private, read_table, write_table
+from leakspan.tables import ReadOptions, load_schema, read_private, read_table, write_table
 
 PEOPLE, COPIES = 100_000, 10
 
@@ -23,6 +23,9 @@ def main() -> None:
             "pandas.read_csv": cpu_seconds(lambda: pd.read_csv(path, parse_dates=["birth_date"])),
             "polars.read_csv": cpu_seconds(lambda: pl.read_csv(path, try_parse_dates=True)),
             "read_table": cpu_seconds(lambda: read_table(path)),
+            "read_table, encoding stated": cpu_seconds(
+                lambda: read_table(path, ReadOptions(encoding="utf-8"))
+            ),
             "read_private": cpu_seconds(lambda: read_private(path, schema, list(schema.columns))),
         }
     print_table(

@@ -55,7 +55,7 @@ def survey_risk(table: Tally, weight: str) -> SurveyRisk:
     matches = float(risks @ sizes)
     uniques = float(sampled[sizes == 1].sum())
     return SurveyRisk(
-        weight, float(totals.sum()), float(risks.max()), matches / sizes.sum(), matches, uniques
+        weight, float(totals.sum()), float(risks.max()), matches / int(sizes.sum()), matches, uniques
     )
 
 
