@@ -19,7 +19,7 @@ BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | 
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 NUMBER = re.compile(r"[-−]?\d+(?:[.,]\d+)*(?:e-?\d+)?")
 # Their figures depend on noise, or, when seeded, on how the processor rounds.
-NOISY_COMMANDS = {"query", "train", "audit", "attack", "probe"}
+NOISY_COMMANDS = {"generate", "query", "train", "audit", "attack", "probe"}
 
 
 def runnable_blocks(page):

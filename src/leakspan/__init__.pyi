@@ -2,6 +2,7 @@ from . import accounting as accounting
 from . import anonymise as anonymise
 from . import audit as audit
 from . import dossier as dossier
+from . import generation as generation
 from . import ledger as ledger
 from . import opacus as opacus
 from . import report as report

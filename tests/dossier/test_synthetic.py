@@ -1,65 +1,49 @@
+"""`[synthetic.NAME]` in a plan."""
+
+import numpy as np
 import polars as pl
-import pytest
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.preprocessing import scale
 
-from leakspan import InputError
-from leakspan.dossier.demo_data import population, write_examples
-from leakspan.tables import load_schema, read_private, read_table
+from leakspan.audit.synthetic import floor
+from leakspan.dossier import check, run
+from leakspan.ledger import open_ledger
 
-
-@pytest.fixture(scope="module")
-def drawn():
-    return population(5000)
-
-
-def test_the_seed_fixes_the_people():
-    assert population(50).applicants.equals(population(50).applicants)
-    assert not population(50).applicants.equals(population(50, seed=1).applicants)
-
-
-def test_identifiers_are_distinct_and_clearly_synthetic(drawn):
-    applicants = drawn.applicants
-    assert applicants["customer_id"].n_unique() == applicants["email"].n_unique() == 5000
-    assert applicants["email"].str.ends_with("@example.org").all()
-    assert {"01000", "20000"} <= set(applicants["postcode"])
-    assert applicants["branch"].n_unique() == 12
-
-
-def test_the_pairs_join_each_applicant_to_the_same_person_on_the_roll(drawn):
-    applicants = drawn.applicants[drawn.pairs["applicant"]].select(drawn.electoral_roll.columns)
-    assert applicants.equals(drawn.electoral_roll[drawn.pairs["voter"]])
-    assert 4000 < drawn.pairs.height < 4500
-    assert drawn.electoral_roll.height == drawn.pairs.height + 10_000
+PLAN = """
+format = 1
+table = "t.csv"
+schema = "s.toml"
+[budget]
+epsilon = 4
+delta = 1e-5
+adjacency = "substitute"
+ledger = "l.db"
+[synthetic.rows]
+epsilon = 3
+target = "a"
+attack_runs = 2
+"""
+SCHEMA = """
+rules = ["b <= c"]
+[columns]
+name = { role = "identifier" }
+a = { values = ["no", "yes"], role = "sensitive" }
+b = { bounds = [0, 5], step = 1 }
+c = { bounds = [0, 9], step = 1 }
+"""
 
 
-def test_a_logistic_model_predicts_default_well_but_not_perfectly(drawn):
-    columns = ["job", "income", "account_balance", "overdrafts", "card_payments", "loan_amount"]
-    features = scale(drawn.applicants.select(columns).to_dummies("job").to_numpy())
-    labels = (drawn.applicants["default"] == "yes").to_numpy()
-    model = LogisticRegression().fit(features[:3000], labels[:3000])
-    assert 0.76 < roc_auc_score(labels[3000:], model.decision_function(features[3000:])) < 0.84
-
-
-def test_the_files_read_back_and_keep_to_their_schema(drawn, tmp_path):
-    files = write_examples(tmp_path)
-    schema = load_schema(files.schema)
-    schema.require_checked()
-    assert read_table(files.applicants).frame.equals(drawn.applicants)
-    assert read_table(files.electoral_roll).frame.equals(drawn.electoral_roll)
-    frame = read_private(files.applicants, schema, list(schema.columns))
-    assert frame.columns == drawn.applicants.columns
-    assert frame.null_count().sum_horizontal().item() == 0
-    for name, column in schema.columns.items():
-        if column.bounds:
-            assert frame.select(pl.col(name).is_between(*column.bounds).all()).item()
-        if column.values:
-            assert set(frame[name]) == set(column.values)
-
-
-def test_nothing_is_written_when_one_file_exists(tmp_path):
-    (tmp_path / "electoral_roll.csv").write_text("mine")
-    with pytest.raises(InputError, match="already exists"):
-        write_examples(tmp_path, people=20)
-    assert [file.name for file in tmp_path.iterdir()] == ["electoral_roll.csv"]
+def test_a_plan_pays_once_for_any_number_of_rows_and_is_checked(tmp_path, monkeypatch):
+    monkeypatch.setattr(floor, "_OUTLIER_RUNS", 1)
+    monkeypatch.setattr(floor, "_COPIES", 500)
+    b = np.random.default_rng(0).integers(6, size=900)
+    real = {"name": [f"n{at}" for at in range(900)], "a": np.where(b > 2, "yes", "no"), "b": b, "c": b + 1}
+    pl.DataFrame(real).write_csv(tmp_path / "t.csv")
+    (tmp_path / "s.toml").write_text(SCHEMA)
+    for folder, more in (("first", ""), ("second", 'rows = 77\ntest = "t.csv"')):
+        (tmp_path / "plan.toml").write_text(PLAN + more)
+        run(tmp_path / "plan.toml", out=tmp_path / folder)
+        assert check(tmp_path / folder).faults == ()
+    assert len(open_ledger(tmp_path / "l.db").statement().paid) == 1
+    assert pl.read_csv(tmp_path / "second/release/synthetic/rows/table.csv").shape == (77, 4)
+    sheet = (tmp_path / "second/release/data-sheet.html").read_text(encoding="utf-8")
+    assert "a × b" in sheet
+    assert "are not valid on synthetic rows" in sheet

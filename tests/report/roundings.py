@@ -22,10 +22,15 @@ from leakspan.accounting import Steps, TradeOff
 from leakspan.accounting.accountant import Accounting, Epsilons
 from leakspan.anonymise.measures import Disclosure, Measures
 from leakspan.audit import AuditVerdict
+from leakspan.audit.synthetic.floor import GameFloor, GenerationFloor
+from leakspan.audit.synthetic.inference import RowInference, SecretRisk
 from leakspan.core.guarantee import Evidence, Span
 from leakspan.dossier.findings import read_findings
+from leakspan.dossier.kinds.synthetic.finding import SyntheticFinding
+from leakspan.dossier.kinds.synthetic.words import describe_synthetic
 from leakspan.dossier.pages.cards import public_pages
 from leakspan.dossier.pages.report import report_section
+from leakspan.generation import generate, preview_generation
 from leakspan.ledger import Allowance, Charge, Cost, create_ledger
 from leakspan.report.document import Section
 from leakspan.statistics import preview_bulletin, preview_query
@@ -176,6 +181,25 @@ def bulletin(view, _):
         kind = taken_by(view)
         result = built(kind, answer=built(part(kind, "answer")), guarantee=GUARANTEE, preview=preview)
     return Case([view(result, floor)], (HIGH, DELTA), (LOW,))
+
+
+@case("synthetic_view", "generation_preview_view", "generation_floor_view", "row_inference_view")
+def synthetic(view, _):
+    request = {"schema": {"columns": {"a": {"values": [1, 2]}}}, "epsilon": HIGH, "adjacency": "substitute"}
+    floor = GenerationFloor(SPAN, {"rows": GameFloor(3, LOW, LOW)}, {})
+    if view.__name__ == "row_inference_view":
+        public = {"rows": 1, "measured": (), "made_up": (), "fits": True, "histories": False}
+        private = {"one_way_error": 0, "two_way_error": 0, "guessed": {"a": {"risk": 0, "high": SHARE}}}
+        describe_synthetic(None, SyntheticFinding(span=Span(GUARANTEE), entry=1, **public, **private), None)
+        return Case([view(RowInference((built(SecretRisk, high=SHARE),), twin=True))], (SHARE,))
+    if view.__name__ == "synthetic_view":
+        return Case([view(generate(pl.DataFrame({"a": [1]}), **request, seed=0), None, floor)], floors=(LOW,))
+    shown = (
+        view(floor)
+        if view.__name__ == "generation_floor_view"
+        else view(preview_generation(**request), floor)
+    )
+    return Case([shown], floors=(LOW,))
 
 
 @case("accounting_view")

@@ -22,5 +22,9 @@ from .queries.guarded import AttackedQuery as AttackedQuery
 from .queries.guarded import attack_then_release as attack_then_release
 from .scorecards import ScorecardAudit as ScorecardAudit
 from .scorecards import audit_scorecard as audit_scorecard
+from .synthetic.floor import GenerationFloor as GenerationFloor
+from .synthetic.floor import attack_generation as attack_generation
+from .synthetic.inference import RowInference as RowInference
+from .synthetic.inference import attack_rows as attack_rows
 from .utility.comparison import Comparison as Comparison
 from .utility.comparison import compare as compare

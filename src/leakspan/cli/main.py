@@ -15,7 +15,7 @@ from leakspan.core.options import as_flag, spelling_options
 
 _COMMANDS = {
     "Dossier": ("demo", "init", "run", "check"),
-    "Tables": ("scan", "risk", "anonymise", "compare", "link"),
+    "Tables": ("scan", "risk", "anonymise", "generate", "compare", "link"),
     "Statistics": ("budget", "query", "bulletin"),
     "Models": ("account", "calibrate", "train", "predict", "export", "embed", "audit", "attack"),
     "Algorithms": ("synthesise", "verify", "probe"),

@@ -11,12 +11,14 @@ from leakspan.ledger.costs import Envelope
 from leakspan.ledger.statement import Entry
 
 
-def write_answer(ledger: LedgerSource, entry: int, *, out: PathLike, force: bool = False) -> Entry:
+def write_answer(
+    ledger: LedgerSource, entry: int, *, out: PathLike, force: bool = False, rows: int | None = None
+) -> Entry:
     """Write to `out` the answer that entry number `entry` of `ledger` paid for, and return that entry.
 
     It costs nothing, and needs no data. A query's answer becomes a table, in the format that `out` names,
     a bulletin its workbook, and a model its folder. Any other answer is written as it was stored. `force`
-    replaces `out`.
+    replaces `out`. For a synthetic table, `rows` asks for another number of rows.
 
     Example:
 
@@ -30,7 +32,11 @@ def write_answer(ledger: LedgerSource, entry: int, *, out: PathLike, force: bool
     if paid.charge is None or not answer:
         raise InputError(f"Entry {entry} paid for a release that the ledger does not hold.")
     details = paid.charge.details
-    if details.get("kind") == "query":
+    if details.get("kind") == "synthetic table" or rows is not None:
+        from leakspan.generation.release import more_rows
+
+        more_rows(book, entry, rows=rows, out=out, force=force)
+    elif details.get("kind") == "query":
         from leakspan.statistics.parsing import parse_query
         from leakspan.statistics.results import answer_frame, decode_answer, stored_headings
         from leakspan.tables.schema import load_schema

@@ -25,7 +25,8 @@ from leakspan.mechanisms.rounded_gaussian import noise_grid
 _FEW_CELLS = 12
 _SLIVER = 0.004
 _RARE_DEVIATIONS = 2
-_MISSING_DEVIATIONS = 4
+_MISSING_DEVIATIONS = 3.5
+_EXPECTED_MISSING_DEVIATIONS = 0.5
 _ROUNDNESS_SHARE = 0.02
 _ROUNDNESS_SHARE_WITHOUT_STEP = 0.06
 
@@ -146,20 +147,21 @@ def number_bins(
         heavy = mass > np.where(heaped, 1, 2) * mass.sum() / count
         alone = heavy & (np.diff(grid.edges) == 1)
         runs = equal_runs(mass, count, alone)
-    return NumberBins(*_with_missing(runs, noisy, sigma, mass, np.bincount(runs, alone) > 0), grid)
+    apart = np.bincount(runs, alone) > 0
+    return NumberBins(*_with_missing(runs, noisy, sigma, mass, apart, grid.expects_missing), grid)
 
 
-def category_bins(noisy: Floats, sigma: float, most: int = 32) -> Bins:
+def category_bins(noisy: Floats, sigma: float, most: int = 32, *, expects_missing: bool = False) -> Bins:
     """A bin for each category, in order, and one for all that are lost in the noise or beyond the `most`.
 
-    `noisy` ends with the count of missing values.
+    `noisy` ends with the count of missing values. Less evidence gives them a bin if one `expects_missing`.
     """
     counts = noisy[:-1]
     rare = counts < _RARE_DEVIATIONS * sigma
     rare[np.argsort(-counts, kind="stable")[most - 1 :]] = True
     groups = np.where(rare, np.sum(~rare), np.cumsum(~rare) - 1) if rare.sum() > 1 else np.arange(len(counts))
     apart = np.zeros(groups.max() + 1, bool)
-    return Bins(*_with_missing(groups, noisy, sigma, positive(counts, sigma), apart))
+    return Bins(*_with_missing(groups, noisy, sigma, positive(counts, sigma), apart, expects_missing))
 
 
 def equal_runs(mass: Floats, count: int, alone: NDArray[np.bool_]) -> Integers:
@@ -180,8 +182,8 @@ def equal_runs(mass: Floats, count: int, alone: NDArray[np.bool_]) -> Integers:
 
 
 def _with_missing(
-    groups: Integers, noisy: Floats, sigma: float, mass: Floats, apart: NDArray[np.bool_]
+    groups: Integers, noisy: Floats, sigma: float, mass: Floats, apart: NDArray[np.bool_], expected: bool
 ) -> tuple[Integers, Floats, float, Floats, NDArray[np.bool_]]:
-    if noisy[-1] > _MISSING_DEVIATIONS * sigma:
+    if noisy[-1] > (_EXPECTED_MISSING_DEVIATIONS if expected else _MISSING_DEVIATIONS) * sigma:
         return np.r_[groups, len(apart)], noisy, sigma, np.r_[mass, noisy[-1]], np.r_[apart, True]
     return np.r_[groups, np.argmax(np.bincount(groups, mass))], noisy, sigma, np.r_[mass, 0], apart

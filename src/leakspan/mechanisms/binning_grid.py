@@ -32,7 +32,8 @@ class Grid:
 
     A short range has a cell for each point. Dates, and ranges far from zero, have `even` cells. Amounts have
     ten cells a decade, and single cells where people heap: at 0, −1, the bounds and round numbers. The last
-    cell is that of missing values. `guessed` says that the schema states no step.
+    cell is that of missing values. `guessed` says that the schema states no step, and `expects_missing`
+    that it lists codes for missing values. A grid that was stored keeps its `stored_edges`.
     """
 
     step: Fraction
@@ -40,10 +41,14 @@ class Grid:
     high: int
     even: bool
     guessed: bool = False
+    expects_missing: bool = False
+    stored_edges: tuple[int, ...] | None = None
 
     @cached_property
     def edges(self) -> Integers:
         """Cell c holds the points from edges[c] to edges[c + 1] − 1."""
+        if self.stored_edges is not None:
+            return np.array(self.stored_edges)
         low, end = self.low, self.high + 1
         if end - low <= _FEW_POINTS:
             return np.arange(low, end + 1)
@@ -71,7 +76,7 @@ class Grid:
         cells = np.searchsorted(self.edges, self._points(values), side="right") - 1
         return np.where(np.isnan(values), self.size - 1, cells)
 
-    def values(self, points: Integers) -> Floats:
+    def values(self, points: Integers | Floats) -> Floats:
         """The value of each point: 7 tenths is 0.7, not 0.7000000000000001."""
         return points * float(self.step.numerator) / float(self.step.denominator)
 
@@ -146,4 +151,5 @@ def public_grid(column: Column, name: str = "the column") -> Grid:
     if first > last:
         raise InputError(f"No multiple of the step of {name} lies within its bounds. State a smaller step.")
     far_from_zero = first * last > 0 and min(abs(first), abs(last)) > max(abs(first), abs(last)) / 8
-    return Grid(step, first, last, is_date or far_from_zero, guessed=column.step is None and not is_date)
+    guessed = column.step is None and not is_date
+    return Grid(step, first, last, is_date or far_from_zero, guessed, expects_missing=bool(column.missing))

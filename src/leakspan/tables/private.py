@@ -21,7 +21,7 @@ from leakspan.core.errors import InputError, suggestion
 from leakspan.tables import frames, jsonlines, records, sources
 from leakspan.tables.asides import are_asides
 from leakspan.tables.cells import Spelling, nulled, person_column, person_keys, trimmed, typed
-from leakspan.tables.dialect import DateOrder, Format, ReadOptions
+from leakspan.tables.dialect import DateOrder, Dialect, Format, ReadOptions
 from leakspan.tables.labelled import LabelledFile
 from leakspan.tables.names import as_known, column_names, headings_of
 from leakspan.tables.schema import ColumnType, Schema, SchemaSource, load_schema
@@ -142,6 +142,23 @@ def headings(source: TableSource, schema: Schema, stated: ReadOptions) -> list[s
     elif kind is Format.CSV and stated.header is not False:
         found = _header_and_lines(path, stated.separator or sources.named_separator(path), stated)[0]
     return as_known(column_names(found), schema.columns)
+
+
+def private_dialect(source: TableSource, stated: ReadOptions) -> Dialect:
+    """How to write CSV like the table's: as stated, with the line end of its header."""
+    separator, line_end = ",", "\n"
+    if isinstance(source, str | os.PathLike) and sources.named_format(path := Path(source)) is Format.CSV:
+        separator = sources.named_separator(path)
+        if stated.header is not False:
+            line_end = records.first_line_end(next(_texts(path, stated)))
+    return Dialect(
+        separator=stated.separator or separator,
+        decimal=stated.decimal or ".",
+        encoding=stated.encoding or "utf-8",
+        header=stated.header is not False,
+        date_order=DateOrder(stated.date_order or "ymd"),
+        line_end=line_end,
+    )
 
 
 def private_spelling(source: TableSource, stated: ReadOptions) -> Spelling:

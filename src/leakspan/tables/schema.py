@@ -16,6 +16,7 @@ from leakspan.core.files import PathLike
 from leakspan.core.results import Result
 from leakspan.core.stored import check_format
 from leakspan.tables.dialect import ReadOptions
+from leakspan.tables.rules import parsed_rules
 from leakspan.tables.toml import read_toml, validated
 
 SCHEMA_FORMAT = 1
@@ -203,6 +204,7 @@ class Schema(_Facts, Result):
     - `weight`: the column of survey weights, which only `risk` uses. It too is left out of dumps.
     - `country`: whose postcodes these are, as two capitals such as US. Only `anonymise` reads it, so it too
       is left out of dumps.
+    - `rules`: comparisons that hold between two columns, such as "admitted <= discharged".
     - `file`: how to read the file, with the keys of `ReadOptions`.
     - `columns`: the facts about each column.
     """
@@ -214,6 +216,7 @@ class Schema(_Facts, Result):
     people: _Count | None = None
     weight: str | None = Field(default=None, exclude=True)
     country: str | None = Field(default=None, exclude=True)
+    rules: tuple[str, ...] | None = None
     file: FileFacts = FileFacts()
     columns: dict[str, Column]
 
@@ -249,6 +252,11 @@ class Schema(_Facts, Result):
     @classmethod
     def _check_country(cls, stated: str | None) -> str | None:
         return country_code(stated)
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        parsed_rules(self.rules or (), {name: column.type for name, column in self.columns.items()})
+        return self
 
     @model_validator(mode="before")
     @classmethod

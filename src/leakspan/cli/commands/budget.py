@@ -123,12 +123,13 @@ def answer(
     entry: Annotated[int, typer.Argument(metavar="ENTRY", help="Its number, as `budget show` lists it.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A table for a query; a folder for a model.")],
     common: Common,
+    rows: Annotated[int | None, typer.Option(help="For a synthetic table: another number of rows.")] = None,
 ) -> View:
     """Write out an answer that the ledger holds. It costs nothing, and needs no data."""
     from leakspan.dossier.answers import write_answer
     from leakspan.report.views.ledger import answer_view
 
-    return answer_view(write_answer(ledger, entry, out=out, force=common.force), str(out))
+    return answer_view(write_answer(ledger, entry, out=out, force=common.force, rows=rows), str(out))
 
 
 def _envelope_sizes(flags: list[str]) -> dict[str, tuple[float, float]]:

@@ -19,7 +19,7 @@ def command(
         Path | None, typer.Option(help="Only write the demo's table, schema and plan there.", metavar="DIR")
     ] = None,
 ) -> View:
-    """Make and attack all four kinds of release, on synthetic loan applicants."""
+    """Make and attack each kind of release, on synthetic loan applicants."""
     from leakspan.dossier import demo, write_demo_files
     from leakspan.dossier.pages.views import demo_files_view, dossier_view
 

@@ -7,12 +7,14 @@ from leakspan.dossier.kinds.bulletins.kind import BULLETINS
 from leakspan.dossier.kinds.interface import ReleaseKind
 from leakspan.dossier.kinds.models.kind import MODELS
 from leakspan.dossier.kinds.statistics.kind import STATISTICS
+from leakspan.dossier.kinds.synthetic.kind import SYNTHETIC
 from leakspan.dossier.kinds.tables.kind import TABLES
 
 AnyKind: TypeAlias = ReleaseKind[Any, Any]
 
 KINDS: tuple[AnyKind, ...] = (
     TABLES,
+    SYNTHETIC,
     STATISTICS,
     BULLETINS,
     MODELS,

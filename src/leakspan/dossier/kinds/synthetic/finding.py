@@ -1,0 +1,26 @@
+"""What is stored about a synthetic table."""
+
+from leakspan.dossier.parts import Part, PrivateFinding
+
+
+class Guessed(Part):
+    """The risk that a secret is inferred from the rows, and its upper limit at 95 %."""
+
+    risk: float
+    high: float
+
+
+class SyntheticFinding(PrivateFinding):
+    """The fields down to `histories` are public. The others come from the data, and never leave.
+
+    `histories` says that people had several rows. The errors are those of `compare`.
+    """
+
+    rows: int
+    measured: tuple[tuple[str, ...], ...]
+    made_up: tuple[str, ...]
+    fits: bool
+    histories: bool
+    one_way_error: float
+    two_way_error: float | None
+    guessed: dict[str, Guessed]
