@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from leakspan import InputError
+from leakspan.audit import attack_bulletin
 from leakspan.core.randomness import Rehearsal
 from leakspan.ledger import BudgetExceeded, create_ledger
 from leakspan.statistics import Estimate, bulletin, preview_bulletin
@@ -249,3 +250,27 @@ def test_every_engine_gives_the_same_bulletin(place):
     statements = COUNTS | {"towns": "SELECT town, AVG(age) AS age FROM data GROUP BY town"}
     asked = {"schema": PEOPLE, "max_rows": 2, "incomplete": ["town"], "choose_bounds": True}
     assert made(statements, place(DATA), **asked).answer == made(statements, **asked).answer
+
+
+def test_private_joins_subqueries_and_keys_that_are_not_public():
+    visits = pl.DataFrame({"who": np.arange(800) // 2, "kind": ["call", "desk"] * 400})
+    joined = {"visits": {"person": "who", "columns": {"kind": {"values": ["call", "desk"]}}}}
+    statements = {
+        "joined": "SELECT kind, COUNT(*) FROM data JOIN visits ON data.id = visits.who GROUP BY kind",
+        "by person": "SELECT n, COUNT(*) FROM (SELECT id, COUNT(*) AS n FROM data GROUP BY id) GROUP BY n",
+        "unlisted": "SELECT sex, COUNT(DISTINCT id), SUM(age) FROM data GROUP BY sex",
+    }
+    schema = {"person": "id", "columns": COLUMNS | {"sex": {"type": "text"}}}
+    asked = {"also": {"visits": visits}, "also_schema": joined, "max_groups": 2, "max_rows": 3}
+    result = made(statements, schema=schema, epsilon=1e9, **asked)
+    database = duckdb.connect()
+    database.register("data", DATA)
+    database.register("visits", visits)
+    for name, sql in statements.items():
+        rows = (row.values() for row in result.tables[name].rows)
+        found = sorted((key, *(round(each.value) for each in figures)) for key, *figures in rows)
+        assert found == sorted(database.sql(sql).fetchall()), name
+    preview = preview_bulletin(
+        statements, schema=schema, also_schema=joined, adjacency="substitute", epsilon=8, max_rows=3
+    )
+    assert 0 < attack_bulletin(preview, trials=600, seed=1).span.floor.epsilon <= 8

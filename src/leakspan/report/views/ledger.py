@@ -154,7 +154,7 @@ def renewal_facts(renewal: Renewal | None) -> list[tuple[Words, Words]]:
 
 def _periods(statement: Statement) -> Grid:
     header = [say("Period", "Période"), say("Opened (UTC)", "Ouverte (UTC)"), say("Cap", "Plafond"), _SPENT]
-    rows = [
+    rows: list[list[Words]] = [
         [period.name, period.time[:10], _ceiling(period.cap), _ceiling(period.accounts.spent)]
         for period in statement.periods
     ]

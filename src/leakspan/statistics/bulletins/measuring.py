@@ -109,18 +109,17 @@ def _surveyed(
 
 def _bounds(mechanism: BulletinMechanism, choices: Choices) -> tuple[Bounds, ...]:
     """What each figure's values were clamped to."""
-    found = {}
+    found: list[Bounds] = []
     for statement, query in zip(mechanism.statements, mechanism.queries, strict=True):
         for select in query.selects:
             for heading, formula in zip(query.headings, select.shown, strict=True):
                 for figure in select.figures_in(formula):
                     grid = choices.grid_of(query.plans[figure.plan], figure.aggregate)
                     if grid is not None:
-                        ends = (float(end * grid.step) for end in (grid.low, grid.high))
-                        found[Bounds(statement.name, heading.name, *ends, grid != figure.aggregate.grid)] = (
-                            None
-                        )
-    return tuple(found)
+                        low, high = (float(end * grid.step) for end in (grid.low, grid.high))
+                        chosen = grid != figure.aggregate.grid
+                        found.append(Bounds(statement.name, heading.name, low, high, chosen))
+    return tuple(dict.fromkeys(found))
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,10 @@ _TOTALS = Note(
     "tableaux, avant arrondi. Un tableau omet les lignes sans valeur listée pour une de ses clés, si elle a "
     "été déclarée incomplète.",
 )
+_SELECTED = Note(
+    "Where a table's keys are not public, its small groups are left out.",
+    "Quand les clés d'un tableau ne sont pas publiques, ses petits groupes sont omis.",
+)
 _SCOPE = Note(
     "Intervals cover the noise only: not clamping to the bounds, not the limits on one person, and not "
     "sampling error.",
@@ -66,7 +70,7 @@ _NON_NEGATIVE = Note(
 
 
 def method_notes(answer: Answer) -> list[Note]:
-    return [_TOTALS, _NON_NEGATIVE if answer.non_negative else _NEGATIVE, _SCOPE]
+    return [_TOTALS, _SELECTED, _NON_NEGATIVE if answer.non_negative else _NEGATIVE, _SCOPE]
 
 
 def limit_notes(limits: Limits | None) -> Iterator[Note]:
@@ -74,7 +78,12 @@ def limit_notes(limits: Limits | None) -> Iterator[Note]:
     if limits is None:
         return
     cut = limits.people_cut
-    values = {"person": limits.person, "rows": limits.max_rows, "people": cut.value, "most": max(cut.high, 0)}
+    values: dict[str, str | float] = {
+        "person": limits.person,
+        "rows": limits.max_rows,
+        "people": cut.value,
+        "most": max(cut.high, 0),
+    }
     if cut.low > 0:
         yield Note(
             "About {people} people (by {person}) have more rows than the limit of {rows}, and were scaled "

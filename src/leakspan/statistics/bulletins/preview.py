@@ -95,7 +95,7 @@ def preview_bulletin(
     named = sorted({incomplete} if isinstance(incomplete, str) else set(incomplete))
     for name in named:
         facts.column(name)
-    switches = map(bool, (choose_limits, choose_bounds, non_negative))
+    switches = bool(choose_limits), bool(choose_bounds), bool(non_negative)
     settings = Settings(int(max_groups), int(max_rows), *switches, tuple(named))
     mechanism = BulletinMechanism(facts, read, queries, settings, neighbours, cost, _delta(delta, cost, book))
 
@@ -112,7 +112,7 @@ def preview_bulletin(
 
 def default_delta(epsilon: Fraction, envelope: Allowance) -> Fraction:
     """A third of the envelope's δ, times the share of its ε. Under any rule, such δ fit while the ε do."""
-    return exact(round_down(float(envelope.delta * min(1, epsilon / envelope.epsilon) / 3), 1))
+    return exact(round_down(float(envelope.delta * min(Fraction(1), epsilon / envelope.epsilon) / 3), 1))
 
 
 def columns_read(mechanism: BulletinMechanism) -> list[str]:

@@ -67,7 +67,7 @@ class Design:
         most, same, least = max(-reach.low, reach.high), self._same_cell, self._least_product
         if reach.parts > 1:
             # Weights are never negative and add up to at most 1, so ⟨w, w′⟩ is from 0 to 1.
-            return same - min(least, 0)
+            return same - min(least, Fraction(0))
         ends = [Fraction(end, most) for end in (reach.low, 0, reach.high)]
         return max(
             (old**2 + new**2) * same / 2 - old * new * product

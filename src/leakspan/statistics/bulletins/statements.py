@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import sqlglot
-from sqlglot.tokens import TokenType
 
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, read_text
@@ -71,7 +70,7 @@ def _split(text: str) -> Iterator[Statement]:
         raise InputError("The bulletin is not valid SQL: a quote or a comment is never closed.") from None
     after, first, last = 0, None, 0
     for token in (*tokens, None):
-        if token is not None and token.token_type is not TokenType.SEMICOLON:
+        if token is not None and token.token_type is not sqlglot.TokenType.SEMICOLON:
             if first is not None and (heading := _HEADING.search(text[last : token.start])):
                 line = text.count("\n", 0, last + heading.start()) + 1
                 raise InputError(f"The statement before line {line} of the bulletin must end in `;`.")

@@ -154,7 +154,7 @@ def _facts(preview: QueryPreview, guarantee: Guarantee) -> list[tuple[Words, Wor
         (say("Guarantee", "Garantie"), guarantee_words(guarantee)),
         (say("Protects", "Protège"), adjacency_question(guarantee.adjacency)),
         (say("One person", "Une personne"), bounding_words(widest(mechanism))),
-        *renewal_facts(preview.forecast and preview.forecast.renewal),
+        *renewal_facts(preview.forecast.renewal if preview.forecast else None),
     ]
     if (threshold := _threshold(preview)) is not None:
         hidden = say(
