@@ -115,3 +115,11 @@ def test_free_text_that_was_asked_for_raises_the_alarm():
         pl.DataFrame({"q": [1, 2] * 10, "diagnosis": notes}), k=2, qi="q", sensitive="diagnosis"
     )
     assert result.exposed_identifiers == ("diagnosis",)
+
+
+def test_an_engine_says_that_it_measured_no_histories(cli, tmp_path):
+    (tmp_path / "parts").mkdir()
+    panel(1).select("who", "ward").write_parquet(tmp_path / "parts/part.parquet")
+    roles = ("--qi", "ward", "--person", "who", "--pseudonymise", "who")
+    printed = cli("anonymise", tmp_path / "parts", "-k", 5, *roles, "--out", tmp_path / "out.parquet").out
+    assert "Whole histories were not measured" in " ".join(printed.replace("│", " ").split())

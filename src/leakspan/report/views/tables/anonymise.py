@@ -159,6 +159,14 @@ def _cautions(result: Anonymisation) -> Iterator[Block]:
         )
     if result.as_released is not None:
         yield from exposure_alarms(result.as_released, result.gives_back, result.after, result.roles)
+        if result.linked_by and result.as_released.unique_histories is None:
+            unmeasured = say(
+                "In an engine, the people who stand alone are counted row by row. Whole histories were not "
+                "measured, and may single out many more.",
+                "Dans un moteur, les personnes isolées sont comptées ligne par ligne. Les historiques "
+                "entiers n'ont pas été mesurés, et peuvent en isoler bien davantage.",
+            )
+            yield Callout(unmeasured, Tone.WARNING)
     if result.taken_for_french:
         advice = say("If they are not, give --country.", "S'ils ne le sont pas, indiquez --country.")
         yield Callout(joined(french_regions_notice(result.taken_for_french), advice), Tone.WARNING)
