@@ -12,7 +12,6 @@ from pydantic import create_model
 from leakspan.core.guarantee import Guarantee
 from leakspan.core.stored import jsonable, read_stored, write_stored
 from leakspan.dossier.kinds.interface import Description
-from leakspan.dossier.kinds.joins import JoiningPart
 from leakspan.dossier.kinds.registry import AnyKind, all_kinds, kind_of
 from leakspan.dossier.layout import FINDINGS, Place
 from leakspan.dossier.parts import Finding, Part
@@ -24,7 +23,7 @@ from leakspan.report.words import Language
 from leakspan.tables.toml import validated
 
 _KIND = "dossier"
-_FORMAT_WITH_PERIODS = _FORMAT_WITH_JOINS = 2
+_FORMAT_WITH_PERIODS = 2
 
 
 class LedgerFinding(Part):
@@ -109,8 +108,6 @@ def write_findings(findings: Findings, folder: Path) -> None:
         version = max(version, _FORMAT_WITH_PERIODS)
     elif findings.ledger is not None:
         del body["ledger"]["renewal"]
-    if any(isinstance(wanted, JoiningPart) and wanted.joins for _, wanted in findings.plan.releases()):
-        version = max(version, _FORMAT_WITH_JOINS)
     for kind in all_kinds():
         if kind.format > version:
             del body[kind.key], body["plan"][kind.key]

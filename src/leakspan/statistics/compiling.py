@@ -4,6 +4,7 @@ import datetime
 import functools
 from collections.abc import Mapping
 
+import polars as pl
 from sqlglot import exp
 
 from leakspan.statistics.expressions import (
@@ -25,6 +26,8 @@ from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.rewriting import translated
 from leakspan.tables.engines.syntax import Sql, binary, call, case, cast, double
+
+FRAME_TYPES = {Kind.NUMBER: pl.Float64, Kind.TEXT: pl.String, Kind.DATE: pl.Date, Kind.CONDITION: pl.Boolean}
 
 _TYPES = {Kind.NUMBER: "DOUBLE", Kind.TEXT: "TEXT", Kind.DATE: "DATE", Kind.CONDITION: "BOOLEAN"}
 _BINARY: dict[Operator, type[exp.Binary]] = {

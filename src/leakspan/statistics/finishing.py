@@ -6,19 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import polars as pl
-
 from leakspan.statistics.composition import Composition
 from leakspan.statistics.estimates import Estimate, pooled
 from leakspan.statistics.evaluating import evaluated
-from leakspan.statistics.expressions import Kind, Value
+from leakspan.statistics.expressions import Value
 from leakspan.statistics.formulas import combined, plain_values
 from leakspan.statistics.noising import ALPHA, Noisy
 from leakspan.statistics.plan import Figure, GroupKey, Query, Select, slot_name
 
 Cell: TypeAlias = Value | Estimate
-
-FRAME_TYPES = {Kind.NUMBER: pl.Float64, Kind.TEXT: pl.String, Kind.DATE: pl.Date, Kind.CONDITION: pl.Boolean}
 
 
 @dataclass(frozen=True)

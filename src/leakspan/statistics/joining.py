@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import polars as pl
 from sqlglot import exp
 
-from leakspan.statistics.compiling import compiled, grid_index, in_steps, literal
+from leakspan.statistics.compiling import FRAME_TYPES, compiled, grid_index, in_steps, literal
 from leakspan.statistics.expressions import Expression, Kind
 from leakspan.statistics.plan import Plan
 from leakspan.statistics.relations import ByPerson, Join, LookUp, Reduction, Relation, Scan, Tally, stages_of
@@ -86,17 +87,26 @@ class Cells:
             for place, (name, _) in enumerate(lookup.columns)
             if name in self.columns or place < len(lookup.keys)
         }
-        listed = [
-            tuple(literal(row[place], lookup.columns[place][1]) for place in names) for row in lookup.rows
-        ]
         tests = [
             binary(exp.EQ, self.compiled(key), exp.column(names[at])) for at, key in enumerate(lookup.keys)
         ]
         tests += [] if lookup.condition is None else [self.compiled(lookup.condition)]
         second = {name: exp.column(name) for name in names.values() if name.startswith("cell")}
         rows = select(left, **(self.person | first | second) or {"unread": integer(0)})
-        public = exp.values(listed, "lookup", list(names.values()))
+        public = self._listed(lookup, names)
         return _joined(rows, public, syntax.every(tests), lookup.outer), [*first, *second]
+
+    def _listed(self, lookup: LookUp, names: Mapping[int, str]) -> Sql:
+        """The look-up's columns at these positions. A server is sent values: it may be open to read only."""
+        kinds = {place: lookup.columns[place][1] for place in names}
+        if self.engine.dialect == "duckdb":
+            cells = list(zip(*lookup.rows, strict=True))
+            series = [
+                pl.Series(name, cells[place], FRAME_TYPES[kinds[place]]) for place, name in names.items()
+            ]
+            return self.engine.upload(pl.DataFrame(series))
+        rows = [tuple(literal(row[place], kind) for place, kind in kinds.items()) for row in lookup.rows]
+        return exp.values(rows, "lookup", list(names.values()))
 
     def _by_person(self, grouping: ByPerson) -> tuple[exp.Select, list[str]]:
         source, _ = self._rows(grouping.source)

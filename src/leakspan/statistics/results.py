@@ -11,9 +11,10 @@ import polars as pl
 from leakspan.core.guarantee import Guarantee
 from leakspan.core.results import Result
 from leakspan.core.stored import check_format, jsonable
+from leakspan.statistics.compiling import FRAME_TYPES
 from leakspan.statistics.estimates import Estimate
 from leakspan.statistics.expressions import Kind
-from leakspan.statistics.finishing import FRAME_TYPES, Cell
+from leakspan.statistics.finishing import Cell
 from leakspan.statistics.plan import Heading
 from leakspan.statistics.preview import QueryPreview
 

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from leakspan.core.guarantee import Adjacency
+from leakspan.statistics.compiling import FRAME_TYPES
 from leakspan.statistics.composition import Composition
 from leakspan.statistics.expressions import Constant, Expression, Kind, Value, nodes_of
-from leakspan.statistics.finishing import FRAME_TYPES
 from leakspan.statistics.joining import PERSON
 from leakspan.statistics.kinds import schema_column
 from leakspan.statistics.measures import Count, Split

@@ -32,8 +32,8 @@ class JoiningPart(Part):
     also_schema: dict[str, str] | None = None
 
     @property
-    def joins(self) -> bool:
-        return bool(self.lookup or self.also)
+    def stored_format(self) -> int:
+        return 2 if self.lookup or self.also else 1
 
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from leakspan.statistics.bulletins.completeness import Assumption, assumptions
 from leakspan.statistics.bulletins.gaussian import Exact, Unnoised, unnoised
 from leakspan.statistics.bulletins.reading import Additive, bounded_sums, part_names, row_weight
 from leakspan.statistics.bulletins.residuals import Axes, Design, best_design, centred, subsets
+from leakspan.statistics.compiling import FRAME_TYPES
 from leakspan.statistics.expressions import Kind
-from leakspan.statistics.finishing import FRAME_TYPES
 from leakspan.statistics.measures import Bounding, Count, Moments, total
 from leakspan.statistics.plan import Aggregate, Key, Plan, Statistic
 from leakspan.statistics.rows import Rows
