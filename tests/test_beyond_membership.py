@@ -141,6 +141,16 @@ def test_the_study_without_data_names_the_steps_that_it_took(reproduce, tmp_path
     assert cells(tmp_path / "out")["Study"] == "No data, T = 4"
 
 
+def test_a_table_is_audited_with_the_chosen_canaries_alone(reproduce, tmp_path, capsys):
+    (tmp_path / "bank_marketing").mkdir()
+    rows = (f"{20 + row % 37};{'abc'[row % 3]};{['no', 'yes'][row % 2]}\n" for row in range(60))
+    (tmp_path / "bank_marketing/bank-full.csv").write_text("age;job;y\n" + "".join(rows))
+    assert reproduce("--study", "bank-tanh", "--canary", "steered") == 0
+    assert [name for name in ("S1", "searched", "steered") if cells(tmp_path / "out")[name]] == ["steered"]
+    assert reproduce("--study", "bank-in-range", "--canary", "natural") == 2
+    assert "None of these studies" in capsys.readouterr().err
+
+
 def test_images_come_in_balanced_rounds(script):
     labels = np.random.default_rng(0).permutation(np.arange(60) % 4)
     order = script.datasets.balanced_order(labels)

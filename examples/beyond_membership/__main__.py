@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leakspan import LeakspanError, showing_progress
+from leakspan import InputError, LeakspanError, showing_progress
 
 from .datasets import Sources
 from .figures import draw, table
 from .measuring import Outcome, measure
-from .studies import SEED, STUDIES, Study
+from .studies import CANARIES, SEED, STUDIES, Study
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,11 +39,12 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m beyond_membership", description='Reproduce "Beyond Membership". It resumes.'
     )
-    parser.add_argument("--data", type=Path, default=Path(), help="holds cifar10/, sst2/ and location30/")
+    parser.add_argument("--data", type=Path, default=Path(), help="holds a folder for each data set")
     parser.add_argument("--out", type=Path, required=True, help="the folder for progress and results")
     parser.add_argument("--features", type=Path, help="the folder of cached features (default: --out)")
     parser.add_argument("--purchase100", type=Path, help="the file dataset_purchase, to replace Location30")
     parser.add_argument("--study", action="append", choices=STUDIES, help="repeatable (default: all)")
+    parser.add_argument("--canary", action="append", choices=CANARIES, help="repeatable (default: all)")
     parser.add_argument("--rate", action="append", type=float, help="a sampling rate; repeatable")
     parser.add_argument("--seed", type=int, default=SEED)
     for name in ("runs", "rows", "steps", "hidden"):
@@ -60,6 +61,9 @@ def count(text: str) -> int:
 def _outcomes(options: argparse.Namespace) -> list[Outcome]:
     sources = Sources(options.data, options.features or options.out, options.purchase100)
     studies = [_adjusted(STUDIES[name], options) for name in dict.fromkeys(options.study or STUDIES)]
+    studies = [study for study in studies if study.canaries]
+    if not studies:
+        raise InputError("None of these studies plays those canaries.")
     records = sources.load(study.dataset for study in studies if study.dataset)
     return [
         measure(study, rate, records.get(study.dataset), seed=options.seed, folder=options.out / "progress")
@@ -76,7 +80,8 @@ def _adjusted(study: Study, options: argparse.Namespace) -> Study:
         study = replace(study, name="Purchase100 MLP", dataset="purchase100")
     if study.recipe.model == "mlp":
         study = study.with_recipe(**given("hidden"))
-    return replace(study.with_recipe(**given("steps")), **given("runs", "rows"))
+    canaries = tuple(canary for canary in study.canaries if canary in (options.canary or CANARIES))
+    return replace(study.with_recipe(**given("steps")), canaries=canaries, **given("runs", "rows"))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The three data sets, as (features, labels). Encoders run once: `embed` reuses the file that it wrote."""
+"""The data sets, as (features, labels) or as a file. Encoders run once: `embed` reuses the file that it wrote."""
 
 import tempfile
 import zipfile
@@ -14,6 +14,7 @@ from leakspan.tables import ReadOptions
 from leakspan.training import embed
 
 Records: TypeAlias = tuple[np.ndarray, np.ndarray]
+BANK_LABEL = "y"
 
 # 500 to train on, and the rest for the natural canary and the accuracy.
 _IMAGES = 700
@@ -23,6 +24,7 @@ _FILES = {
     "cifar10": "cifar10/cifar10_3600.npz",
     "sst2": "sst2/train.tsv",
     "location30": "location30/bangkok.csv",
+    "bank": "bank_marketing/bank-full.csv",
 }
 
 
@@ -34,7 +36,7 @@ class Sources:
     cache: Path
     purchase100: Path | None = None
 
-    def load(self, datasets: Iterable[str]) -> dict[str, Records]:
+    def load(self, datasets: Iterable[str]) -> dict[str, Records | Path]:
         """Finds every file first, so that a wrong path does not wait for minutes of encoding."""
         paths = {dataset: self._find(dataset) for dataset in datasets}
         self.cache.mkdir(parents=True, exist_ok=True)
@@ -49,8 +51,10 @@ class Sources:
             raise InputError(f"There is no file {path}. Check {flag}.")
         return path
 
-    def _read(self, dataset: str, path: Path) -> Records:
+    def _read(self, dataset: str, path: Path) -> Records | Path:
         match dataset:
+            case "bank":
+                return path
             case "cifar10":
                 return image_features(path, self.cache / "cifar10_vit.npz")
             case "sst2":

@@ -16,7 +16,7 @@ from leakspan.accounting import Epsilons, calibrate
 from leakspan.audit import audit
 from leakspan.training import train
 
-from .datasets import Records
+from .datasets import BANK_LABEL, Records
 from .studies import EPSILON, Study
 
 _FORMAT = 1
@@ -44,12 +44,12 @@ class Outcome:
     attacks: dict[str, Attack]
 
 
-def measure(study: Study, rate: float, records: Records | None, *, seed: int, folder: Path) -> Outcome:
+def measure(study: Study, rate: float, records: Records | Path | None, *, seed: int, folder: Path) -> Outcome:
     study = study.with_recipe(sampling_rate=rate)
     cost = calibrate(epsilon=EPSILON, adjacency="substitute", sampling_rate=rate, steps=study.recipe.steps)
     place = folder / _digest(study, records, seed)
     accuracy = None
-    if records is not None:
+    if isinstance(records, tuple):
         features, labels = records
         if study.rows >= len(labels):
             raise InputError(f"{study.title} needs more than {study.rows:,} records; it has {len(labels):,}.")
@@ -67,11 +67,14 @@ def measure(study: Study, rate: float, records: Records | None, *, seed: int, fo
 
 
 def _attack(
-    study: Study, canary: str, records: Records | None, seed: int, checkpoint: Path
+    study: Study, canary: str, records: Records | Path | None, seed: int, checkpoint: Path
 ) -> dict[str, Any]:
     data = {} if records is None else {"table": records, "rows": study.rows, "checkpoint": checkpoint}
     [played] = audit(
         **data,
+        label=BANK_LABEL if isinstance(records, Path) else None,
+        fresh_weights=study.fresh_weights,
+        in_range=study.in_range,
         epsilon=EPSILON,
         adjacency="substitute",
         recipe=study.recipe,
@@ -108,12 +111,14 @@ def _accuracy(study: Study, records: Records, seed: int) -> float:
     return float(np.mean(guesses == labels[rows:]))
 
 
-def _digest(study: Study, records: Records | None, seed: int) -> str:
+def _digest(study: Study, records: Records | Path | None, seed: int) -> str:
     """Names all that a figure depends on, so that other settings or data never reuse it."""
     settings = (_FORMAT, __version__, EPSILON, study.recipe, study.rows, study.scale, study.runs, seed)
-    digest = hashlib.sha256(repr(settings).encode())
-    for array in records or ():
-        digest.update(array.tobytes())
+    digest = hashlib.sha256(repr((*settings, study.fresh_weights, study.in_range)).encode())
+    if isinstance(records, Path):
+        digest.update(records.read_bytes())
+    else:
+        digest.update(b"".join(array.tobytes() for array in records or ()))
     return digest.hexdigest()[:16]
 
 
