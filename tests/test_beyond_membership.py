@@ -77,7 +77,8 @@ def test_an_interrupted_run_resumes_to_the_same_figures(reproduce, trainings, tm
     assert not (out / "results.md").exists()
     assert len(list(out.rglob("*.runs"))) == 1
 
-    trainings.most = np.inf
+    # A checkpoint keeps no weights, so the two trajectories that steer that canary are trained again.
+    trainings.most, needed = np.inf, needed + 2
     assert reproduce("--study", "vit") == 0
     assert (cells(out), trainings.done) == (whole, needed)
     assert not list(out.rglob("*.runs"))

@@ -121,6 +121,20 @@ def test_on_a_network_it_is_a_default_and_beats_the_searched_record():
     assert not result.refuted
 
 
+@pytest.mark.slow
+def test_on_a_module_it_refutes_the_add_remove_curve():
+    nn = pytest.importorskip("torch").nn
+
+    def module(inputs, classes):
+        return nn.Sequential(nn.Linear(inputs, 8), nn.Tanh(), nn.Linear(8, classes))
+
+    recipe = {"sampling_rate": 1, "steps": 10, "learning_rate": 0.5}
+    [steered] = audit(people(60), **CLAIM, module=module, recipe=recipe, runs=1000, canaries="steered").audits
+    print("module", steered.verdict.curve_bound)
+    assert steered.verdict.exceeds.add_remove
+    assert 6 < steered.verdict.curve_bound < 10
+
+
 def test_in_range_both_sides_are_rows_that_the_table_could_hold(monkeypatch):
     played, counted = [], Arena.counted_scores
 
