@@ -1,4 +1,4 @@
-"""The data sets, as (features, labels) or as a file. Encoders run once: `embed` reuses the file that it wrote."""
+"""The data sets, as (features, labels) or as a file. Encoders run once: `embed` reuses its output."""
 
 import tempfile
 import zipfile

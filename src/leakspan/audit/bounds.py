@@ -130,7 +130,8 @@ def sharpest_limits(side0: ArrayLike, side1: ArrayLike, *, delta: float, alpha: 
     depths = np.geomspace(1, len(pilots0), _MOST_PILOT_THRESHOLDS // 2).astype(np.intp)
     seen = np.unique(pooled[np.concatenate([depths - 1, -depths])])
     cuts = np.concatenate([np.nextafter(seen, -np.inf), seen])
-    best = np.argmax(_odds(*limits(pilots0, pilots1, cuts), delta))
+    false_alarms, misses = limits(pilots0, pilots1, cuts)
+    best = np.argmax(_odds(false_alarms, misses, delta))
     false_alarm, miss = limits(counted0, counted1, cuts)[:, best]
     return ErrorLimits(np.append(tails.false_alarms, false_alarm), np.append(tails.misses, miss), alpha)
 

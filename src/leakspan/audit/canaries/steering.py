@@ -95,4 +95,5 @@ def steer(gap: Gap, starts: Floats, allowed: AllowedRows | None) -> Floats:
 
 
 def _with_bias(features: Floats) -> Floats:
-    return np.concatenate([features, np.ones_like(features[..., :1])], axis=-1, dtype=np.float64)
+    rows: Floats = np.concatenate([features, np.ones_like(features[..., :1])], axis=-1, dtype=np.float64)
+    return rows

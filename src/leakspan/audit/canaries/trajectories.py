@@ -74,7 +74,8 @@ class _Linear:
         self.errors: Floats = self._shares - (labels[:, None] == np.arange(max(outputs, 2)))[:, -outputs:]
 
     def backward(self, by_errors: Floats, _: Floats) -> Floats:
-        return self._shares * (by_errors - _dot(self._shares, by_errors))
+        by_sums: Floats = self._shares * (by_errors - _dot(self._shares, by_errors))
+        return by_sums
 
 
 class _Hidden:

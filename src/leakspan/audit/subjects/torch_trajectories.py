@@ -34,7 +34,7 @@ class ModuleTrajectories:
             raise _unsteerable(error) from error
         scales = self.clip / torch.linalg.vector_norm(gradients, dim=2, keepdim=True).clamp(min=self.clip)
         if (layer := self.batched.dense_first_layer) is not None:
-            outer = gradients[..., layer].unflatten(2, (-1, inputs.shape[1]))
+            outer = torch.unflatten(gradients[..., layer], 2, (-1, inputs.shape[1]))
             gradients = torch.einsum("srui,ri->sru", outer, inputs / (inputs.square().sum(1, True) + 1e-12))
         means = (scales * gradients).unflatten(0, self.weights.shape[:2]).mean(dim=1)
 

@@ -46,7 +46,8 @@ def unflatten(vector: Floats, like: Weights) -> Weights:
 
 
 def activated(sums: NDArray[Any], activation: Activation) -> NDArray[Any]:
-    return np.tanh(sums) if activation is Activation.TANH else np.maximum(sums, 0)
+    units: NDArray[Any] = np.tanh(sums) if activation is Activation.TANH else np.maximum(sums, 0)
+    return units
 
 
 def slopes(activations: Floats, activation: Activation) -> Floats:
