@@ -50,8 +50,10 @@ def _case(*values: Value) -> Value:
     return next((value for holds, value in branches if holds), values[-1])
 
 
-def _known(values: Sequence[Any]) -> list[Any]:
-    return [value for value in values if value is not None]
+def _of_known(pick: Callable[[list[Any]], Any], *values: Value) -> Any:
+    """What `pick` takes from the values that are not null."""
+    known = [value for value in values if value is not None]
+    return pick(known) if known else None
 
 
 def _among(value: Value, *choices: Value) -> bool | None:
@@ -87,9 +89,9 @@ def _table(upper: bool) -> dict[int, str]:
 
 
 _TAKING_NULLS: dict[Operator, Callable[..., Any]] = {
-    Operator.LEAST: lambda *values: min(_known(values), default=None),
-    Operator.GREATEST: lambda *values: max(_known(values), default=None),
-    Operator.COALESCE: lambda *values: [*_known(values), None][0],
+    Operator.LEAST: functools.partial(_of_known, min),
+    Operator.GREATEST: functools.partial(_of_known, max),
+    Operator.COALESCE: functools.partial(_of_known, operator.itemgetter(0)),
     Operator.CASE: _case,
     Operator.IN: _among,
     Operator.IS_NULL: lambda value: value is None,
