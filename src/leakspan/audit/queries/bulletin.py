@@ -44,7 +44,8 @@ JOINT, EVERY = "worst-case neighbours, joint tables", "worst-case neighbours, al
 # The joint tables' ceiling is exact, so at 95 % one attack in twenty could pass it by chance.
 _ALPHA = 1e-4
 _CONDITION = "the trade-off curve is Gaussian"
-_DEFAULT_TRIALS = 20_000
+# A shift of μ needs trials in proportion to 1/μ² to be seen as well.
+_TRIALS_AT_UNIT_SHIFT, _DEFAULT_TRIALS = 4_000, (20_000, 100_000)
 _FEWEST_TRIALS = 400
 _TARGETS, _READINGS = (3, 12), 60
 _MOST_COPIES = 2_000
@@ -107,13 +108,14 @@ def attack_bulletin(
     shift, others = shift_between(joint[first], joint[second]), contrasts(first, second)
     scores = {}
     if shift:
-        scores[JOINT] = _gaussian_scores(shift, (trials or _DEFAULT_TRIALS) // 2, source)
+        enough = int(np.clip(_TRIALS_AT_UNIT_SHIFT / shift**2, *_DEFAULT_TRIALS))
+        scores[JOINT] = _gaussian_scores(shift, (trials or enough) // 2, source)
     if others := [each for each in others if each.distance()]:
         affordable = max(_FEWEST_TRIALS, min(each.affordable_trials() for each in others) // len(others))
         count = (trials or affordable) // 2
         # The parts draw their noise apart, so their log-likelihoods add.
         side0, side1 = (
-            np.sum([gaussian, *(each.scores(side, count, source) for each in others)], axis=0)
+            np.sum([shift * gaussian, *(each.scores(side, count, source) for each in others)], axis=0)
             for side, gaussian in enumerate(_gaussian_scores(shift, count, source))
         )
         scores[EVERY] = side0, side1
@@ -153,7 +155,7 @@ def _gaussian_scores(shift: float, trials: int, source: Randomness) -> tuple[Flo
     side0, side1 = (
         Unnoised(each, Fraction(LEAST_DEVIATION**2), LEAST_DEVIATION).noisy(source) for each in means
     )
-    return shift * side0.round(3), shift * side1.round(3)
+    return side0.round(3), side1.round(3)
 
 
 def _middling(rows: pl.DataFrame, schema: Schema, ranked: set[str]) -> pl.DataFrame:
