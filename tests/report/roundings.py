@@ -282,6 +282,11 @@ def verification(view, _):
     return Case([view(result)], (SHARE,), (LOW, witness.loss))
 
 
+@case("function_release_view")
+def function_release(view, _):
+    return Case([view(built(taken_by(view), guarantee=SPAN.ceiling, output=None))], (SPAN.ceiling.epsilon,))
+
+
 @case("synthesis_view")
 def synthesis(view, _):
     """Its guarantee is a formula, so nothing is rounded."""

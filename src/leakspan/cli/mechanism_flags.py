@@ -15,11 +15,17 @@ Function = Annotated[
 
 @dataclass(frozen=True)
 class MechanismFlags:
-    private: Annotated[str, typer.Option(metavar="NAME", help="The parameter that holds the private list.")]
+    private: Annotated[
+        list[str],
+        typer.Option(
+            metavar="NAME", help="The parameter that holds the private list. Repeatable for records."
+        ),
+    ]
     differ: Annotated[
         Differ,
         typer.Option(
-            help="What one person can change in it: all values, one value, or all in one direction."
+            help="What one person can change in it: all values, one value, all in one direction, "
+            "or their own record."
         ),
     ]
     assume: Annotated[

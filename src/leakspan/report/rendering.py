@@ -38,6 +38,7 @@ _VIEWS = {
     "Export": ("report.views.models.scorecard", "export_view"),
     "GenerationFloor": ("report.views.synthetic.attacks", "generation_floor_view"),
     "GenerationPreview": ("report.views.synthetic.table", "generation_preview_view"),
+    "FunctionRelease": ("report.views.algorithms.worth", "function_release_view"),
     "Ledger": ("report.views.ledger", "open_ledger_view"),
     "Linkage": ("report.views.tables.linkage", "linkage_view"),
     "MembershipResult": ("report.views.models.inference_membership", "membership_view"),

@@ -1,8 +1,11 @@
 from .certificates import check_certificate as check_certificate
 from .inputs import Differ as Differ
 from .proof.certificate import Certificate as Certificate
+from .records.gate import gated as gated
 from .refuting.refuter import Witness as Witness
+from .releasing import FunctionRelease as FunctionRelease
 from .results import Noise as Noise
+from .results import Step as Step
 from .results import Synthesis as Synthesis
 from .results import Verdict as Verdict
 from .results import Verification as Verification
@@ -12,3 +15,4 @@ from .runtime import mechanism as mechanism
 from .runtime import split_budget as split_budget
 from .synthesiser import synthesise as synthesise
 from .verifier import verify as verify
+from .worth import ExpectedError as ExpectedError

@@ -7,10 +7,12 @@ from leakspan.synthesis.errors import InvalidCertificate, Undecided
 from leakspan.synthesis.frontend.lower import load, lower_claim
 from leakspan.synthesis.frontend.signature import check_signature
 from leakspan.synthesis.frontend.source import Source, check_untampered, from_file, from_text
+from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof import checker
 from leakspan.synthesis.proof.certificate import Certificate, Core, digest, read_certificate
 from leakspan.synthesis.proof.program import Name, Program
 from leakspan.synthesis.proof.solver import Effort
+from leakspan.synthesis.records.checker import check_gated
 
 
 def check_certificate(certificate: Certificate | PathLike, file: PathLike) -> Certificate:
@@ -31,6 +33,8 @@ def check_certificate(certificate: Certificate | PathLike, file: PathLike) -> Ce
     try:
         if stated.core is not None:
             checker.check_module(stated, read_bytes(file, core_limits.STORED_FILE_BYTES), Effort())
+        elif stated.gate is not None:
+            check_gated(stated, read_bytes(file, core_limits.STORED_FILE_BYTES), Effort())
         else:
             _check_text(stated, from_file(file, stated.function))
     except (Undecided, InputError) as error:
@@ -60,6 +64,8 @@ def check_own_terms(certificate: Certificate, program: Program) -> None:
 
 def _check_text(certificate: Certificate, source: Source) -> None:
     check_untampered(source)
+    if certificate.differ is Differ.RECORD:
+        raise Undecided("A function of records needs a gate.")
     program = load(source, certificate.private, certificate.assume)
     check_signature(source, program)
     checker.check(certificate, program, lower_claim(certificate.claim, program), Effort())

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Differ(StrEnum):
-    """How one person can change the private list. Its length is public and never changes."""
+    """How one person can change the private list. Except for records, its length is public and fixed."""
 
     ALL = "all"
     """Every value moves, up or down, by at most the sensitivity."""
@@ -14,6 +14,9 @@ class Differ(StrEnum):
 
     MONOTONE = "monotone"
     """Every value moves by at most the sensitivity, all in the same direction."""
+
+    RECORD = "record"
+    """The list holds one item a person, and that item is added, removed or replaced by any other."""
 
 
 class Takes(StrEnum):

@@ -38,7 +38,7 @@ class _Grid:
 
 
 _grid: ContextVar[_Grid] = ContextVar("grid of the running mechanism")
-_sampler: ContextVar[Sampler | None] = ContextVar("sampler in place of the system's", default=None)
+_source: ContextVar[Randomness | Sampler] = ContextVar("source of noise", default=_SYSTEM)
 
 
 @contextmanager
@@ -53,12 +53,11 @@ def drawing_from(source: Randomness | Sampler) -> Iterator[None]:
         >>> with drawing_from(lambda scale: 0):
         ...     no_noise = laplace(2)
     """
-    sampler = functools.partial(laplace_draw, randomness=source) if isinstance(source, Randomness) else source
-    token = _sampler.set(sampler)
+    token = _source.set(source)
     try:
         yield
     finally:
-        _sampler.reset(token)
+        _source.reset(token)
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,12 @@ def drawn_scale(scale: float | Fraction) -> Fraction:
 
 
 def _draw(scale: Fraction) -> int:
-    sampler = _sampler.get()
-    return laplace_draw(scale, _SYSTEM) if sampler is None else sampler(scale)
+    source = _source.get()
+    return laplace_draw(scale, source) if isinstance(source, Randomness) else source(scale)
+
+
+def current_randomness() -> Randomness:
+    return source if isinstance(source := _source.get(), Randomness) else _SYSTEM
 
 
 @dataclass(frozen=True)
@@ -192,13 +195,13 @@ def mechanism(
             given = bound.arguments
             per_unit = finest.denominator
             for name, kind in kinds.items():
-                given[name] = _converted(name, given[name], kind)
+                given[name] = converted(name, given[name], kind)
                 if name == private:
                     given[name] = _rounded(given[name], finest.denominator)
                 elif kind.element is Takes.NUMBER:
                     values = given[name] if kind.is_list else [given[name]]
                     per_unit = math.lcm(per_unit, *(value.denominator for value in values))
-            given["epsilon"] = _number("epsilon", given["epsilon"])
+            given["epsilon"] = exact_number("epsilon", given["epsilon"])
             if given["epsilon"] <= 0:
                 raise InputError("epsilon must be a finite number above 0.")
             token = _grid.set(_Grid(_simplest(Fraction(1, per_unit)), _simplest(reach)))
@@ -214,18 +217,18 @@ def mechanism(
     return decorate
 
 
-def _converted(name: str, value: object, kind: Takes) -> Any:
+def converted(name: str, value: object, kind: Takes) -> Any:
     if kind.is_list:
         if isinstance(value, str | bytes | Mapping | Set) or not isinstance(value, Iterable):
             raise InputError(f"{name} must be a list, in a fixed and public order.")
-        return [_converted(f"Every value of {name}", item, kind.element) for item in value]
+        return [converted(f"Every value of {name}", item, kind.element) for item in value]
     if kind is Takes.LABEL:
         return value
     if kind is Takes.FLAG:
         if value not in (True, False):
             raise InputError(f"{name} must be True or False.")
         return bool(value)
-    number = _number(name, value)
+    number = exact_number(name, value)
     if kind is not Takes.NUMBER and number.denominator != 1:
         raise InputError(
             f"{name} must be a whole number. For real-valued data, synthesise with a declared sensitivity."
@@ -235,7 +238,7 @@ def _converted(name: str, value: object, kind: Takes) -> Any:
     return number
 
 
-def _number(name: str, value: object) -> Exact:
+def exact_number(name: str, value: object) -> Exact:
     """The exact value of the number as it was typed. The error never quotes it, since it may be private."""
     if type(value) is int:
         return value

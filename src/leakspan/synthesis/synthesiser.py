@@ -1,9 +1,10 @@
 """`synthesise`: plain Python in, proved private Python out."""
 
 import ast
+import contextlib
 import dataclasses
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,19 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.functions import load_function
+from leakspan.core.guarantee import Adjacency
+from leakspan.core.options import option
 from leakspan.core.progress import announce
 from leakspan.core.randomness import simulation_seed
 from leakspan.core.rounding import exact
-from leakspan.synthesis import request
+from leakspan.synthesis import gating, request, worth
 from leakspan.synthesis.compiling import emit, explain
 from leakspan.synthesis.compiling.compiler import Candidate, Design, design
 from leakspan.synthesis.compiling.emit import SiteText
 from leakspan.synthesis.compiling.sealing import sealed
 from leakspan.synthesis.compiling.swarm import Tuning, Utility, tune
 from leakspan.synthesis.errors import Exhausted, Undecided, Unsupported
-from leakspan.synthesis.frontend.source import Target, compiled, find_source
+from leakspan.synthesis.frontend.source import Source, Target, compiled, find_source
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof.certificate import Certificate
 from leakspan.synthesis.proof.program import Program
@@ -30,12 +33,13 @@ from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.proving import claims
 from leakspan.synthesis.proving.prover import complete
 from leakspan.synthesis.results import Noise, Synthesis, Verdict
+from leakspan.tables.schema import SchemaSource
 
 
 def synthesise(
     function: Target,
     *,
-    private: str,
+    private: str | Sequence[str],
     differ: Differ | str,
     assume: Sequence[str] | str = (),
     sensitivity: float | Fraction | None = None,
@@ -44,13 +48,23 @@ def synthesise(
     certificate: PathLike | None = None,
     seed: int | None = None,
     force: bool = False,
+    adjacency: Adjacency | str | None = None,
+    schema: SchemaSource | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    keys: Mapping[str, Sequence[Any]] | None = None,
+    delta: float | None = None,
 ) -> Synthesis:
     """Add the least noise that makes `function` provably ε-differentially private, for every ε.
 
     - `function`: a function or "FILE.py:FUNCTION". It is read and never run.
-    - `private`: the parameter that holds the data.
-    - `differ`: how one person can change the data: "one" value, "all" values, or all in one direction
-      ("monotone").
+    - `private`: the parameter that holds the data. For records, there may be several.
+    - `differ`: how one person can change the data: "one" value, "all" values, all in one direction
+      ("monotone"), or their own "record", if the data holds one item a person.
+    - `adjacency`: for records, "add-remove" or "substitute".
+    - `schema`, `bounds`, `keys`: for records, the lowest and highest value and the public values of a private
+      parameter or a column, where the code does not show them.
+    - `delta`: allow Gaussian noise, and measure the error at this δ. If the function then uses it, it gains
+      the keyword `delta`.
     - `assume`: conditions on the other parameters, such as "N >= 1". The result enforces them.
     - `sensitivity`: the most by which a value can change. Without it, the data is whole numbers of
       sensitivity 1.
@@ -76,21 +90,89 @@ def synthesise(
     request.check_outputs(function, [out, certificate], force=force)
     if utility is not None and not isinstance(utility, str) and not callable(utility):
         raise InputError("utility must be a function, or FILE.py:FUNCTION.")
-    unknown = Synthesis(Verdict.UNKNOWN, request.name_of(function), private, kind, reach or Fraction(1))
+    names, allowed = (
+        request.private_names(private, kind),
+        None if delta is None else checks.share("delta", delta, one=False),
+    )
+    for_records = {"adjacency": adjacency, "schema": schema, "bounds": bounds, "keys": keys}
+    request.check_unused(
+        {"sensitivity": sensitivity, "utility": utility} if kind is Differ.RECORD else for_records, kind
+    )
     try:
-        source, effort = find_source(function), Effort()
-        scoring = load_function(utility) if isinstance(utility, str) else utility
-        announce("Searching for the least noise that can be proved…")
-        try:
-            best = design(source, private, kind, assumptions, reach, effort)
-        except Unsupported as error:
-            raise error.located(source.file) from None
-        tuning = None if scoring is None else _tuned(best, scoring, simulation_seed(seed))
-        result = _finished(unknown, best, tuning)
+        if kind is Differ.RECORD:
+            terms = gating.Terms(
+                names, *request.record_facts(adjacency, schema, bounds, keys), assumptions, allowed
+            )
+            result = synthesise_records(function, terms)
+        else:
+            source = find_source(function)
+            scoring = load_function(utility) if isinstance(utility, str) else utility
+            announce("Searching for the least noise that can be proved…")
+            result = _of_figures(source, names[0], kind, assumptions, reach, allowed, scoring, seed)
     except Undecided as error:
-        return dataclasses.replace(unknown, reason=str(error))
+        name = request.name_of(function)
+        return Synthesis(
+            Verdict.UNKNOWN, name, ",".join(names), kind, reach or Fraction(1), reason=str(error)
+        )
     request.save(result.source, result.certificate, out, certificate, force=force)
     return dataclasses.replace(result, out=None if out is None else Path(out))
+
+
+def synthesise_records(function: Target, terms: gating.Terms) -> Synthesis:
+    source = find_source(function)
+    try:
+        return gating.of_records(source, terms, _proved)
+    except Unsupported as error:
+        raise error.located(source.file) from None
+
+
+def _of_figures(
+    source: Source,
+    private: str,
+    differ: Differ,
+    assume: Sequence[str],
+    reach: Fraction | None,
+    delta: float | None,
+    utility: Utility | None,
+    seed: int | None,
+) -> Synthesis:
+    """The prover comes first. Where it refuses or does badly, the gate selects, or adds Gaussian noise."""
+
+    def gated() -> Synthesis | None:
+        with contextlib.suppress(Unsupported, Undecided):
+            return None if utility else gating.of_figures(source, private, differ, reach, assume, delta)
+        return None
+
+    try:
+        proved = _proved(source, private, differ, assume, reach, utility, seed)
+    except Unsupported as error:
+        if (result := gated()) is not None:
+            return result
+        error.advice += f" If {private} holds one item for each person, use {option('differ', 'record')}."
+        raise error.located(source.file) from None
+    except Undecided:
+        if (result := gated()) is None:
+            raise
+        return result
+    other = gated() if delta and proved.grows_with_length else None
+    errors = [each.expected_error for each in (other, proved)] if other else []
+    sizes = [(error.is_large, error.rms or 0, error.wrong or 0) for error in errors if error]
+    return other if other and sizes[1:] and sizes[0] < sizes[1] else proved
+
+
+def _proved(
+    source: Source,
+    private: str,
+    differ: Differ,
+    assume: Sequence[str] = (),
+    reach: Fraction | None = None,
+    utility: Utility | None = None,
+    seed: int | None = None,
+) -> Synthesis:
+    best = design(source, private, differ, assume, reach, Effort())
+    tuning = None if utility is None else _tuned(best, utility, simulation_seed(seed))
+    unknown = Synthesis(Verdict.UNKNOWN, source.function.name, private, differ, reach or Fraction(1))
+    return _finished(unknown, best, tuning)
 
 
 def _sites(best: Design, shares: Sequence[float] | None) -> list[SiteText]:
@@ -163,6 +245,13 @@ def _finished(unknown: Synthesis, best: Design, tuning: Tuning | None) -> Synthe
         leaks=best.leaks,
         answers=best.answers,
         grows_with_length=best.grows_with_length,
+        public=tuple(name for name in program.takes if name != program.private),
+        grows_with=tuple(
+            dict.fromkeys(b for b in certificate.bounds if "len(" in b and f"len({program.private})" not in b)
+        ),
+        piles_up=any(place.sums for place in candidate.sketch.drawn),
+        abandoned=best.abandoned,
+        trial=worth.trial_of(program),
         tuning=tuning,
         certificate=certificate,
     )

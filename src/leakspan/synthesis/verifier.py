@@ -62,6 +62,10 @@ def verify(
         >>> print(result.verdict)
     """
     kind, assumptions = checks.choice("differ", differ, Differ), request.assumptions(assume)
+    if kind is Differ.RECORD:
+        raise InputError(
+            "verify is for lists of figures. For records, give the plain function to synthesise."
+        )
     request.check_outputs(function, [out, certificate], force=force)
     result = Verification(Verdict.UNKNOWN, request.name_of(function), private, kind, str(claim), assumptions)
     try:
@@ -76,16 +80,16 @@ def verify(
             synthesised=bool(program.grid),
         )
         result = _decided(result, source, program)
-        if result.certificate is None:
+        if (of_text := result.certificate) is None:
             return result
-        text, of_module = sealed(source, program, result.certificate, Effort())
+        text, of_module = sealed(source, program, of_text, Effort())
     except Undecided as error:
         unproved = dataclasses.replace(result, verdict=Verdict.UNKNOWN, certificate=None, noise=())
         return dataclasses.replace(unproved, reason=str(error))
     if out is not None:
         result = dataclasses.replace(result, certificate=of_module, out=Path(out))
     elif certificate is not None:
-        check_own_terms(result.certificate, program)
+        check_own_terms(of_text, program)
     request.save(text, result.certificate, out, certificate, force=force)
     return dataclasses.replace(result, source=text)
 

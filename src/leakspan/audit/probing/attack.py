@@ -158,6 +158,10 @@ def witness_bound(
 def _neighbourhood(
     differ: Differ | str, sensitivity: float, length: int | None, bounds: tuple[float, float] | None
 ) -> Neighbourhood:
+    if differ == Differ.RECORD:
+        raise InputError(
+            "To probe a function of records, give its neighbouring inputs as pairs, from Python."
+        )
     if length is not None:
         PROBE_LENGTH.check(checks.whole("length", length, least=1))
     limits = None

@@ -25,12 +25,13 @@ def command(
 ) -> View:
     """Prove that a mechanism is private, or find two neighbouring inputs that show it is not."""
     from leakspan.report.views.algorithms.synthesis import verification_view
+    from leakspan.synthesis.request import private_names
     from leakspan.synthesis.verifier import verify
 
     return verification_view(
         verify(
             function,
-            private=mechanism.private,
+            private=private_names(mechanism.private, mechanism.differ)[0],
             differ=mechanism.differ,
             assume=mechanism.assume or (),
             claim=claim,

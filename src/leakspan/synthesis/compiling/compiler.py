@@ -37,6 +37,8 @@ from leakspan.synthesis.proving.templates import Bound
 
 _SCORE_UNITS = 1_000
 _TYPICAL_LENGTH = 1_000
+# The error goes as the score to the power 3/2, so a third of the score is a fifth of the error.
+_MUCH_LESS = 3
 _RESERVED = frozenset({"epsilon", "laplace", "mechanism", "split_budget", "Site", "InputError", "Fraction"})
 
 
@@ -77,6 +79,7 @@ class Design:
     optional: tuple[str, ...]
     leaks: tuple[int, ...]
     answers: str | None
+    abandoned: tuple[str, ...] = ()
 
     @property
     def score(self) -> int:
@@ -114,7 +117,8 @@ def design(
             raise
     if compiler.best is None:
         raise compiler.problem
-    return compiler.best
+    better = [text for text, least in compiler.unsettled.items() if least * _MUCH_LESS < compiler.best.score]
+    return dataclasses.replace(compiler.best, abandoned=tuple(better))
 
 
 class _Compiler:
@@ -138,6 +142,7 @@ class _Compiler:
         self.variants = list(metered(function, private, syntax.mentioned(*conditions)))
         self._leaks = tuple(sorted({statement.lineno for statement in trace(function, private).leaks}))
         self.best: Design | None = None
+        self.unsettled: dict[str, int] = {}
         self.problem = Undecided(
             f"No set of up to {limits.NOISE_SITES.most} places for noise stops all that leaks on line "
             f"{', '.join(map(str, self._leaks))}."
@@ -204,19 +209,24 @@ class _Compiler:
         return Grid(self._private, self._differ, sensitivity, step, takes), optional
 
     def _try(self, candidate: Candidate, optional: tuple[str, ...], answers: str | None, wide: bool) -> None:
+        drawn, left_open = candidate.sketch.drawn, self._effort.left_open
+        where = " and ".join(f"{place.text} (line {place.statement.lineno})" for place in drawn)
         try:
             _, program = candidate.written(candidate.sites(["1"] * len(candidate.sketch.scales)))
             goal = dataclasses.replace(
                 self._goal(candidate.sketch, program), ceiling=self.best.score if self.best else None
             )
             finding = prove(goal, self._effort, wide=wide)
-        except Exhausted:
-            raise
         except Undecided as error:
+            if isinstance(error, Exhausted) or self._effort.left_open > left_open:
+                self.unsettled[where] = sum(map(_least_score, drawn))
+            if isinstance(error, Exhausted):
+                raise
             self.problem = self.problem if wide else error
         except Unsupported as error:
             self.problem = Undecided(f"With its noise, the function leaves the language. {error.advice}")
         else:
+            self.unsettled.pop(where, None)
             self.best = Design(candidate, goal, finding, optional, self._leaks, answers)
 
     def _goal(self, drafted: Sketch, program: Program) -> Goal:

@@ -29,7 +29,7 @@ _WIDTH = 100
 _STEPS_PER_SENSITIVITY = 10**6
 _TYPING_MODULES = ("typing", "collections.abc")
 _GIVE_FLOATS = MATH_FUNCTIONS - {"math.floor", "math.ceil"}
-_NEIGHBOURS = {
+NEIGHBOURS = {
     Differ.ALL: "every value of {private} by at most {sensitivity}",
     Differ.ONE: "one value of {private} by at most {sensitivity}",
     Differ.MONOTONE: "every value of {private} by at most {sensitivity}, all in one direction",
@@ -135,7 +135,7 @@ def module_text(
         lines += [f"{_INDENT}if {test}:", f"{_INDENT * 2}raise InputError({message})"]
     if sites:
         scales = ", ".join(sketch.scales) if len(sites) > 1 else f"({sketch.scales[0]},)"
-        lines += _call(f"{scales} = split_budget", ["epsilon", *map(str, sites)], _INDENT)
+        lines += call_lines(f"{scales} = split_budget", ["epsilon", *map(str, sites)], _INDENT)
     return "\n".join([*lines, *_Printer(source).block(function.body, _INDENT), ""])
 
 
@@ -143,7 +143,7 @@ def module_head(
     source: Source, function: ast.FunctionDef, grid: Grid, used: Set[str], claim: str
 ) -> list[str]:
     """All that stands before the function's first statement. `used` holds the global names of its body."""
-    neighbours = _NEIGHBOURS[grid.differ].format(private=grid.private, sensitivity=grid.sensitivity)
+    neighbours = NEIGHBOURS[grid.differ].format(private=grid.private, sensitivity=grid.sensitivity)
     own_scales = "laplace" in used and "Site" not in used
     return [
         f'"""{function.name}, made {claim}-differentially private (with delta = 0) by leakspan.',
@@ -158,9 +158,9 @@ def module_head(
         *_imports(source, function, used),
         "",
         "",
-        *_call("@mechanism", _decorator_arguments(grid), "", always_split=True),
+        *call_lines("@mechanism", _decorator_arguments(grid), "", always_split=True),
         _signature(function),
-        *_docstring(source.function),
+        *docstring(source.function),
     ]
 
 
@@ -196,7 +196,7 @@ def _decorator_arguments(grid: Grid) -> list[str]:
     return [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given.items()]
 
 
-def _call(head: str, arguments: Sequence[str], indent: str, *, always_split: bool = False) -> list[str]:
+def call_lines(head: str, arguments: Sequence[str], indent: str, *, always_split: bool = False) -> list[str]:
     line = f"{indent}{head}({', '.join(arguments)})"
     if len(line) <= _WIDTH and not always_split:
         return [line]
@@ -216,7 +216,7 @@ def _signature(function: ast.FunctionDef) -> str:
     return double_quoted(f"def {function.name}({listed}){returns}:")
 
 
-def _docstring(function: ast.FunctionDef) -> list[str]:
+def docstring(function: ast.FunctionDef) -> list[str]:
     text = ast.get_docstring(function)
     if not text:
         return []

@@ -418,7 +418,7 @@ class _Lowering:
         if len(known) < len(inlined) or sum(1 for _ in ir.parts(*known)) > limits.SYNTAX_NODES.most:
             return None
         if isinstance(expression, ir.Choose):
-            return ir.Choose(*known)
+            return ir.Choose(known[0], known[1], known[2])
         return dataclasses.replace(expression, operands=tuple(known))  # type: ignore[arg-type]
 
 

@@ -85,6 +85,7 @@ class Certificate(_Part, Result):
     - `core`: the program that is proved, from which the file is printed. Without it, the proof is about the
       file's text as the front end reads it.
     - `draft`: the text that `synthesise` read the core from. Ledgers name a program by its digest.
+    - `gate`, `decision`: the arguments of `gated`, if that protects the function; and the proof that it uses.
     """
 
     function: str
@@ -100,6 +101,8 @@ class Certificate(_Part, Result):
     proofs: tuple[Proof, ...]
     core: dict[str, Any] | None = None
     draft: str | None = None
+    gate: dict[str, Any] | None = None
+    decision: "Certificate | None" = None
 
 
 def digest(text: str) -> str:

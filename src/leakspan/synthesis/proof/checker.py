@@ -31,7 +31,8 @@ def check_module(certificate: Certificate, text: str | bytes, effort: Effort) ->
         module.check_text(text, program, certificate.differ)
         terms = [ast.unparse(ast.parse(printer.public(each))) for each in (core.claim, *program.assumptions)]
         stated = [certificate.function, certificate.private, certificate.claim, *certificate.assume]
-        require(stated == [program.name, program.private, *terms], "it is for other terms than those stated")
+        is_own = stated == [program.name, program.private, *terms] and certificate.gate is None
+        require(is_own, "it is for other terms than those stated")
         check(certificate, program, core.claim, effort)
 
 

@@ -163,7 +163,7 @@ class Printer:
         return form.format(*map(self.value, operands))
 
     def _constant(self, number: int | Fraction, kind: Kind) -> str:
-        texts, size = self._program.texts, abs(number)
+        texts, size = self._program.texts, abs(Fraction(number))
         match kind:
             case Kind.NUMBER if isinstance(number, int):
                 return f"({number})"

@@ -30,7 +30,7 @@ class Effort:
     """A job's work so far. Steps are the same on every run; the clock is only a backstop."""
 
     def __init__(self) -> None:
-        self.steps = 0
+        self.steps = self.left_open = 0
         self._deadline = time.monotonic() + limits.SECONDS.most
         self.context = z3.Context()
         self.counted_by_z3 = 0
@@ -140,6 +140,7 @@ class Solver:
         if answer == z3.Z3_L_UNDEF:
             if "keyboard" in self._solver.reason_unknown():
                 raise KeyboardInterrupt
+            effort.left_open += 1
             raise Undecided(
                 f"The solver left a question open (the limit is {limits.QUERY_STEPS.most:,} steps)."
             )

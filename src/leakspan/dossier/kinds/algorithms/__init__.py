@@ -1,1 +1,1 @@
-"""Plain Python functions, made private with a proof and run on a grouped count or sum."""
+"""Plain Python functions, made private with a proof and run on a grouped count or sum, or on records."""

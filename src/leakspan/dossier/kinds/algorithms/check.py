@@ -6,10 +6,12 @@ from leakspan.audit.probing.attack import witness_bound
 from leakspan.dossier.checking.faults import Fault, paid_answer, require, require_same
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
+from leakspan.dossier.kinds.algorithms.records import record_charge, record_gate
 from leakspan.dossier.kinds.algorithms.release import PROBE_CONFIDENCE, algorithm_charge, algorithm_input
 from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
 from leakspan.synthesis.certificates import check_certificate, matches_draft
+from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof.certificate import read_certificate
 
 
@@ -18,7 +20,6 @@ def check_algorithm(
 ) -> None:
     ceiling, floor = finding.span.ceiling, finding.span.floor
     release = dossier.folder / place.release
-    source = algorithm_input(wanted, dossier.schema, ceiling.adjacency)
     certificate = read_certificate(dossier.folder / place.evidence / CERTIFICATE)
     proved = (
         certificate.function,
@@ -27,8 +28,20 @@ def check_algorithm(
         certificate.sensitivity,
         certificate.claim,
     )
-    needed = (finding.function, wanted.private, source.differ, str(source.sensitivity), "epsilon")
-    require(proved == needed, f"{place.evidence}/{CERTIFICATE} is a proof, but not of what the plan needs.")
+    if wanted.input:
+        source = algorithm_input(wanted, dossier.schema, ceiling.adjacency)
+        moves, priced = (
+            (source.differ, str(source.sensitivity)),
+            algorithm_charge(wanted, source, certificate),
+        )
+    else:
+        moves, priced = (Differ.RECORD, "1"), record_charge(wanted, ceiling.adjacency, certificate)
+    has_gate = bool(wanted.input) or certificate.gate == record_gate(wanted, ceiling.adjacency)
+    needed = (finding.function, ",".join(wanted.parameters), *moves, "epsilon")
+    require(
+        proved == needed and has_gate,
+        f"{place.evidence}/{CERTIFICATE} is a proof, but not of what the plan needs.",
+    )
     require(certificate.function.isidentifier(), f"{certificate.function!r} is no function's name.")
     check_certificate(certificate, release / PROGRAM)
     require(matches_draft(certificate), f"{place.evidence}/{CERTIFICATE} holds the draft of another program.")
@@ -40,7 +53,7 @@ def check_algorithm(
     if dossier.statement is None:
         return
     charge, answer = paid_answer(dossier.folder, place, finding, dossier.statement)
-    same = charge == algorithm_charge(wanted, source, certificate)
+    same = charge == priced
     require(same, f"Entry {finding.entry} paid for another program, input or arguments.")
     same = json.loads(answer) == json.loads((release / OUTPUT).read_bytes())
     require(same, f"{place.release}/{OUTPUT} is not the answer that the ledger paid for.")

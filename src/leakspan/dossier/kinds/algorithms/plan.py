@@ -1,8 +1,15 @@
 """An algorithm's keys in a plan, and the part that `init` drafts."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from leakspan.audit.limits import PROBE_CALLS
 from leakspan.dossier.kinds.drafts import counting_people, toml_string
@@ -28,17 +35,41 @@ def _reference(reference: str) -> str:
 
 
 class AlgorithmPlan(Part):
-    """A plain function to make private, and the grouped count or sum that is its parameter `private`."""
+    """A plain function to make private, and the grouped count or sum that is its parameter `private`.
+
+    With no `input` it is a function of records, and `columns` may give each private parameter its column.
+    """
 
     function: Annotated[str, AfterValidator(_reference)]
-    private: str
-    input: str
+    private: str | Names
+    input: str = ""
     epsilon: Positive
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     assume: Names = ()
     max_groups: Count = 1
     max_rows: Count = 1
     probe_calls: Annotated[int, Field(strict=True, ge=100, le=PROBE_CALLS.most)] = 100_000
+    columns: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return (self.private,) if isinstance(self.private, str) else self.private
+
+    @property
+    def stored_format(self) -> int:
+        return 1 if self.input else 2
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if self.input and (self.columns or not isinstance(self.private, str)):
+            raise ValueError("an input fills one private parameter; columns are for a function of records")
+        if not self.parameters or (not self.input and (self.max_groups, self.max_rows) != (1, 1)):
+            raise ValueError("a function of records names its private parameters, and reads one row a person")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_format_1(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key != "columns" or value}
 
 
 def draft_algorithm(schema: Schema, label: str | None) -> str:

@@ -37,10 +37,10 @@ from leakspan.tables.schema import Schema
 
 PROBE_CONFIDENCE = 0.99
 
-_OUTPUT_FORMAT = 1
+OUTPUT_FORMAT = 1
 # A proved function always ends. So the number of calls limits the probe, and this time limit is far away:
 # a busy machine then finds the same floor as an idle one.
-_PROBE_SECONDS = 3600
+PROBE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -121,13 +121,13 @@ class AlgorithmRelease:
             self.synthesis.function,
             epsilon=self.wanted.epsilon,
             differ=self.source.differ,
-            private=self.wanted.private,
+            private=self.wanted.parameters[0],
             arguments=self.wanted.arguments,
             sensitivity=float(self.source.sensitivity),
             adjacency=self.source.adjacency,
             confidence=PROBE_CONFIDENCE,
             calls=self.wanted.probe_calls,
-            seconds=_PROBE_SECONDS,
+            seconds=PROBE_SECONDS,
             seed=self.context.seed_for(self.place, "probe"),
         )
         finding = AlgorithmFinding(
@@ -141,7 +141,7 @@ class AlgorithmRelease:
         return Outcome(finding, details)
 
     def call(self, entries: Sequence[int], noise: Randomness) -> Any:
-        private = {self.wanted.private: [entry * self.source.vector.step for entry in entries]}
+        private = {self.wanted.parameters[0]: [entry * self.source.vector.step for entry in entries]}
         with drawing_from(noise):
             output = self.synthesis.function(**private, **self.wanted.arguments, epsilon=self.wanted.epsilon)
         return list(output) if hasattr(output, "__next__") else output
@@ -153,13 +153,13 @@ class AlgorithmRelease:
         """
         defaults = inspect.signature(self.synthesis.function).parameters.values()
         values = {parameter.name: parameter.default for parameter in defaults} | self.wanted.arguments
-        values |= {self.wanted.private: self.source.vector.keys, "epsilon": self.wanted.epsilon}
+        values |= {self.wanted.parameters[0]: self.source.vector.keys, "epsilon": self.wanted.epsilon}
         return math.log(20) * float(eval(draw.scale, values) * (1 if draw.count else self.source.sensitivity))
 
     def _answer(self, entries: Sequence[int], guarantee: Guarantee, noise: Randomness) -> bytes:
         answer = {
             "kind": "algorithm output",
-            "format": _OUTPUT_FORMAT,
+            "format": OUTPUT_FORMAT,
             "guarantee": guarantee,
             "arguments": self.wanted.arguments,
             "keys": [key[0] if len(key) == 1 else key for key in self.source.vector.keys],
@@ -189,7 +189,7 @@ def prepare_algorithm(place: Place, wanted: AlgorithmPlan, context: RunContext) 
     whole_numbers = source.sensitivity == 1 and source.vector.step == 1
     synthesis = synthesise(
         f"{context.file('function', file)}:{function}",
-        private=wanted.private,
+        private=wanted.parameters[0],
         differ=source.differ,
         assume=wanted.assume,
         sensitivity=None if whole_numbers else source.sensitivity,
@@ -208,7 +208,7 @@ def prepare_algorithm(place: Place, wanted: AlgorithmPlan, context: RunContext) 
 
 def _check_arguments(release: AlgorithmRelease) -> None:
     """The function checks its arguments before it looks at a value, so a call on zeros shows any mistake."""
-    public = [name for name in release.synthesis.takes if name != release.wanted.private]
+    public = release.synthesis.public
     for name in release.wanted.arguments:
         if name not in public:
             raise InputError(

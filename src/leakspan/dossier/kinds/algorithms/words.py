@@ -18,6 +18,18 @@ def describe_algorithm(
         function=finding.function,
         margins=margins(finding.noise),
     )
+    if not wanted.input:
+        cost = say(
+            "Typical error on 1,000 made-up people: {margins}.",
+            "Erreur typique sur 1 000 personnes fictives : {margins}.",
+            margins=margins(finding.noise),
+        )
+    if not finding.noise:
+        cost = say(
+            "Noise can change what {function} answers.",
+            "Le bruit peut changer la réponse de {function}.",
+            function=finding.function,
+        )
     untested = say(
         "Running time, and the real table: the attack ran on made-up lists.",
         "Le temps de calcul, et la vraie table : l'attaque a porté sur des listes fictives.",
@@ -26,6 +38,12 @@ def describe_algorithm(
 
 
 def algorithm_sheet_entry(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> SheetEntry:
+    if not wanted.input:
+        of_records = say(
+            "The folder holds the private program and its output. It read one row of each person.",
+            "Le répertoire contient le programme protégé et son résultat. Il a lu une ligne par personne.",
+        )
+        return private_sheet_entry(finding, Paragraph(of_records))
     note = say(
         "The folder holds the private program and its output. Its input was this query, in the order of "
         "the keys listed with the output.",

@@ -18,7 +18,8 @@ from leakspan.report.document import (
     Tone,
     View,
 )
-from leakspan.report.words import Text, Words, about, down, given, joined, say, up
+from leakspan.report.views.algorithms.worth import advice, error_fact, steps_grid, worth_blocks
+from leakspan.report.words import Text, Words, about, adjacency_name, down, given, joined, say, up
 from leakspan.synthesis.compiling.spending import DEFAULT_ANSWERS
 from leakspan.synthesis.inputs import Differ, Takes
 from leakspan.synthesis.refuting.refuter import Witness
@@ -33,6 +34,25 @@ _WHOLE_NUMBERS_ONLY = Callout(
         "pas une partie décimale : pour des données réelles, synthétisez avec une sensibilité.",
     )
 )
+_RUN_WHAT_WAS_PROVED = Paragraph(
+    say(
+        "The guarantee is for the function that is printed from the proved program: write it to a file, and "
+        "run "
+        "that. The verdict on your own text also trusts how that text was read.",
+        "La garantie vaut pour la fonction imprimée à partir du programme prouvé : écrivez-la dans un "
+        "fichier "
+        "et exécutez celle-là. Le verdict sur votre propre texte dépend aussi de la lecture qui en a été "
+        "faite.",
+    )
+)
+_WRITTEN_TO = say("Written to", "Écrite dans")
+_OF_ANY_CALL = [
+    say("How long a call takes.", "La durée d'un appel."),
+    say(
+        "Several calls: each one spends its ε again.",
+        "Les appels répétés : chacun dépense de nouveau son ε.",
+    ),
+]
 _NOT_COVERED = Section(
     say("What the proof does not cover", "Ce que la preuve ne couvre pas"),
     [
@@ -47,15 +67,38 @@ _NOT_COVERED = Section(
                     "The lengths of lists and the other parameters: they are taken to be public.",
                     "La longueur des listes et les autres paramètres : ils sont tenus pour publics.",
                 ),
-                say("How long a call takes.", "La durée d'un appel."),
-                say(
-                    "Several calls: each one spends its ε again.",
-                    "Les appels répétés : chacun dépense de nouveau son ε.",
-                ),
+                *_OF_ANY_CALL,
             ]
         )
     ],
     detail=True,
+)
+_NOT_COVERED_FOR_RECORDS = Section(
+    _NOT_COVERED.title,
+    [
+        Bullets(
+            [
+                say(
+                    "A person who has several items in a list, or several rows that no schema tells apart.",
+                    "Une personne qui a plusieurs éléments dans une liste, ou plusieurs lignes qu'aucun "
+                    "schéma "
+                    "ne lui rattache.",
+                ),
+                say(
+                    "The other parameters, the bounds and the keys: they must not come from the data.",
+                    "Les autres paramètres, les bornes et les clés : ils ne doivent pas venir des données.",
+                ),
+                *_OF_ANY_CALL,
+            ]
+        )
+    ],
+    detail=True,
+)
+_BEHIND_THE_GATE = say(
+    "The function no longer sees its data. It asks a gate for noisy answers, out of one budget, and computes "
+    "the rest from those. The gate's guarantee holds whatever the function does.",
+    "La fonction ne voit plus ses données. Elle demande à un guichet des réponses bruitées, sur un budget "
+    "unique, et en déduit le reste. La garantie du guichet tient quoi que fasse la fonction.",
 )
 
 
@@ -69,6 +112,14 @@ def synthesis_view(result: Synthesis) -> View:
         "grows_with_length": result.grows_with_length,
         "tuning": result.tuning,
         "out": result.out,
+        "adjacency": result.adjacency,
+        "expected_error": result.expected_error if proved else None,
+        "steps": result.steps,
+        "gaussian": result.gaussian,
+        "grows_with": result.grows_with,
+        "piles_up": result.piles_up,
+        "abandoned": result.abandoned,
+        "query": result.query,
     }
     title = say("Private version of {name}", "Version confidentielle de {name}", name=result.name)
     return View(Section(title, blocks), keys, failed=not proved)
@@ -82,6 +133,7 @@ def verification_view(result: Verification) -> View:
     keys = {
         **_shared_keys(result),
         "claim": result.claim,
+        "out": result.out,
         "witness": result.witness and _witness_keys(result.witness),
     }
     title = say("Verification of {name}", "Vérification de {name}", name=result.name)
@@ -104,6 +156,8 @@ def _shared_keys(result: Synthesis | Verification) -> dict[str, Any]:
 
 
 def _public(result: Synthesis | Verification) -> list[str]:
+    if isinstance(result, Synthesis):
+        return list(result.public)
     return [name for name in result.takes if name != result.private]
 
 
@@ -123,8 +177,11 @@ def _witness_keys(witness: Witness) -> dict[str, Any]:
 
 
 def _synthesised(result: Synthesis) -> Iterator[Block]:
+    gate = _gate(result)
     yield Paragraph(
-        say(
+        _BEHIND_THE_GATE
+        if gate
+        else say(
             "The function now adds random noise, so that its output says little about any one person. "
             "A machine-checked proof shows this for lists of any length and for every ε.",
             "La fonction ajoute désormais un bruit aléatoire, afin que son résultat en dise peu sur chaque "
@@ -134,10 +191,15 @@ def _synthesised(result: Synthesis) -> Iterator[Block]:
     )
     yield _guarantee(result, "epsilon")
     yield from _warnings(result)
-    yield Facts([*_terms(result), *_synthesis_facts(result)])
-    yield from _noise_blocks(result.noise, with_values=True)
+    yield from worth_blocks(result)
+    yield Facts([*_terms(result), error_fact(result.expected_error), *_synthesis_facts(result)])
+    yield from [steps_grid(result)] if result.steps else _noise_blocks(result.noise, with_values=True)
     yield Section(say("What changed", "Ce qui a changé"), [Code(result.diff, diff=True)])
-    yield _NOT_COVERED
+    yield _NOT_COVERED_FOR_RECORDS if result.differ is Differ.RECORD else _NOT_COVERED
+
+
+def _gate(result: Synthesis | Verification) -> dict[str, Any]:
+    return (result.certificate and result.certificate.gate) or {}
 
 
 def _warnings(result: Synthesis) -> Iterator[Block]:
@@ -185,7 +247,7 @@ def _synthesis_facts(result: Synthesis) -> Iterator[tuple[Words, Words]]:
             ),
         )
     if result.out is not None:
-        yield say("Written to", "Écrite dans"), str(result.out)
+        yield _WRITTEN_TO, str(result.out)
 
 
 def _not_synthesised(result: Synthesis) -> list[Block]:
@@ -193,7 +255,11 @@ def _not_synthesised(result: Synthesis) -> list[Block]:
         "No private version of this function could be proved, so nothing was written.",
         "Aucune version confidentielle de cette fonction n'a pu être prouvée ; rien n'a donc été écrit.",
     )
-    return [Paragraph(lead, lead=True), _unknown(result.reason)]
+    return [
+        Paragraph(lead, lead=True),
+        _unknown(result.reason),
+        *[advice(result)] * (result.differ is not Differ.RECORD),
+    ]
 
 
 def _proved(result: Verification) -> list[Block]:
@@ -208,7 +274,8 @@ def _proved(result: Verification) -> list[Block]:
         Paragraph(lead, lead=True),
         _guarantee(result, result.claim),
         *([] if result.synthesised else [_WHOLE_NUMBERS_ONLY]),
-        Facts(list(_terms(result))),
+        *([] if result.synthesised else [_RUN_WHAT_WAS_PROVED]),
+        Facts([*_terms(result), *([(_WRITTEN_TO, str(result.out))] if result.out else [])]),
         *noise,
         _NOT_COVERED,
     ]
@@ -262,6 +329,14 @@ def _unknown(reason: str | None) -> Callout:
 
 
 def _guarantee(result: Synthesis | Verification, claim: str) -> Callout:
+    if isinstance(result, Synthesis) and result.gaussian:
+        with_delta = say(
+            "Proved: {name} is differentially private with ε = epsilon and δ = delta, for each call.",
+            "Prouvé : {name} assure la confidentialité différentielle avec ε = epsilon et δ = delta, "
+            "à chaque appel.",
+            name=result.name,
+        )
+        return Callout(with_delta, Tone.GOOD)
     return Callout(
         say(
             "Proved: {name} is differentially private with ε = {claim} and δ = 0, for each call.",
@@ -283,14 +358,30 @@ def _neighbours(result: Synthesis | Verification) -> tuple[Text, Text]:
             "chaque valeur de {name}, d'au plus {size}, toutes dans le même sens",
         ),
     }
-    change = say(*templates[result.differ], name=result.private, size=given(float(result.sensitivity)))
+    if isinstance(result, Synthesis) and result.adjacency is not None:
+        change = say(
+            "their own record in {name} ({adjacency} adjacency)",
+            "son propre enregistrement dans {name} (adjacence par {adjacency})",
+            name=result.private.replace(",", ", "),
+            adjacency=adjacency_name(result.adjacency),
+        )
+    else:
+        change = say(*templates[result.differ], name=result.private, size=given(float(result.sensitivity)))
     return say("One person may change", "Une personne peut modifier"), change
 
 
 def _terms(result: Synthesis | Verification) -> Iterator[tuple[Words, Words]]:
     yield _neighbours(result)
-    is_list = result.takes[result.private].is_list
-    if public := [*_public(result), *([f"len({result.private})"] if is_list else [])]:
+    gate, first = _gate(result), result.private.partition(",")[0]
+    if "person" in gate:
+        yield say("One random row is kept for each", "Une ligne au hasard est gardée par"), gate["person"]
+    is_sized = (
+        (result.differ is not Differ.RECORD or gate.get("size") == "public")
+        if gate
+        else result.takes[first].is_list
+    )
+    keys = [f"keys({first})"] if gate and result.differ is not Differ.RECORD else []
+    if public := [*_public(result), *([f"len({first})"] if is_sized else []), *keys]:
         yield say("Public, so not protected", "Publics, donc non protégés"), ", ".join(public)
     wholes = [name for name, kind in result.takes.items() if kind.element in (Takes.WHOLE, Takes.COUNT)]
     if wholes:

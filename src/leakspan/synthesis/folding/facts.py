@@ -1,0 +1,282 @@
+"""The bounds and keys of what one person adds: from the code, from the options or from the schema.
+
+A mistake here biases an answer and leaks nothing, since the gate clamps to whatever it is told.
+"""
+
+import ast
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from leakspan.core.options import option
+from leakspan.synthesis.errors import Unsupported
+from leakspan.synthesis.folding import trees
+from leakspan.synthesis.folding.reading import Read
+from leakspan.synthesis.frontend import syntax
+
+End: TypeAlias = float | str
+"""A number, which may be infinite, or an expression in public values."""
+Interval: TypeAlias = tuple[End, End]
+
+_ANY: Interval = (-math.inf, math.inf)
+_RISING: Mapping[str, Callable[[float], float]] = {
+    "exp": lambda x: math.exp(min(x, 700)) if x < math.inf else x,
+    "sqrt": lambda x: math.sqrt(max(x, 0)),
+    "log": lambda x: math.log(x) if x > 0 else -math.inf,
+    "log1p": lambda x: math.log1p(x) if x > -1 else -math.inf,
+    "tanh": math.tanh,
+    "sign": lambda x: float((x > 0) - (x < 0)),
+}
+_MOST_HELPERS_DEEP = 4
+_SINGULARS = {"people": "person", **dict.fromkeys(["df", "data", "frame", "table"], "row")}
+_ENDINGS = {
+    "oses": "osis",
+    "ies": "y",
+    "sses": "ss",
+    "xes": "x",
+    "uses": "us",
+    "ss": "ss",
+    "us": "us",
+    "s": "",
+}
+
+
+@dataclass(frozen=True)
+class Facts:
+    """`items` maps the variable of one person's item to its private parameter."""
+
+    read: Read
+    items: Mapping[str, str]
+    bounds: Mapping[str, tuple[float, float]]
+    keys: Mapping[str, Sequence[Any]]
+
+    def named(self, node: ast.expr) -> str | None:
+        """The parameter or the column that an expression reads."""
+        match node:
+            case ast.Name(item) if item in self.items:
+                return self.items[item]
+            case ast.Subscript(ast.Name(item), ast.Constant(str(column))) if item in self.items:
+                return column
+            case ast.Call(ast.Attribute(ast.Name(item), "get"), [ast.Constant(str(column)), *_]) if (
+                item in self.items
+            ):
+                return column
+        return None
+
+    def stated(self, name: str | None, facts: Mapping[str, Any]) -> Any:
+        """A list called `incomes` holds the column `income`."""
+        spellings = [name, singular(name)] if name in self.items.values() and name else [name]
+        return next((facts[each] for each in spellings if each and each in facts), None)
+
+    def interval(self, value: ast.expr, at: ast.AST) -> tuple[str, str]:
+        ends = self._interval(value, 0)
+        if any(end in _ANY for end in ends):
+            lacking = [name for name in self.sources(value) if not self.stated(name, self.bounds)]
+            helpers = sorted(trees.free_names(value) & self.read.helpers.keys())
+            example = dict.fromkeys(helpers or lacking, "LOW,HIGH")
+            advice = (
+                f"Give {option('bounds', example)} or a {option('schema')}, or clip" if example else "Clip"
+            )
+            raise Unsupported(at, f"{ast.unparse(value)} has no bounds. {advice} it with min() and max().")
+        low, high = (trees.tidy(_shown(end)) for end in ends)
+        return low, high
+
+    def listed(self, key: ast.expr, at: ast.AST) -> str:
+        keys = self._keys(key, 0)
+        if keys is None:
+            names = sorted(trees.free_names(key) & self.read.helpers.keys()) or self.sources(key)
+            advice = f"Give {option('keys', dict.fromkeys(names, 'A,B,C'))} or a {option('schema')}, or start"
+            raise Unsupported(
+                at,
+                f"The values of {ast.unparse(key)} must be public, since a rare one would show somebody. "
+                f"{advice if self.named(key) or isinstance(key, ast.Tuple | ast.Call) else 'Start'} from a "
+                "dictionary that holds every key, as in {key: 0 for key in keys}.",
+            )
+        return repr(list(dict.fromkeys(keys)))
+
+    def sources(self, node: ast.AST) -> list[str]:
+        if isinstance(node, ast.expr) and (name := self.named(node)):
+            return [name]
+        return list(
+            dict.fromkeys(name for child in ast.iter_child_nodes(node) for name in self.sources(child))
+        )
+
+    def _returns(self, call: ast.Call, depth: int) -> list[ast.expr] | None:
+        """What a helper may return, in its arguments. Its other variables become an unknown item."""
+        helper = self.read.helpers.get(syntax.callee(call) or "")
+        if helper is None or depth > _MOST_HELPERS_DEEP:
+            return None
+        given = syntax.defaults(helper) | dict(
+            zip((p.arg for p in syntax.parameters(helper)), call.args, strict=False)
+        )
+        given |= {each.arg or "": each.value for each in call.keywords}
+        given |= dict.fromkeys(syntax.assigned(helper), trees.parsed(f"{next(iter(self.items))}[None]"))
+        returned = [node.value for node in ast.walk(helper) if isinstance(node, ast.Return) and node.value]
+        return [trees.replaced(value, given) for value in returned if ast.unparse(value) != "None"]
+
+    def _keys(self, key: ast.expr, depth: int) -> list[Any] | None:
+        if stated := self.stated(self.named(key) or syntax.callee(key), self.keys):
+            return list(stated)
+        match key:
+            case ast.Constant(value):
+                return [value]
+            case ast.IfExp(_, then, otherwise):
+                parts = [then, otherwise]
+            case ast.Tuple(parts):
+                pass
+            case ast.Call() if returned := self._returns(key, depth):
+                parts = returned
+            case _:
+                return [False, True] if is_truth(key) else None
+        found = [keys for part in parts if (keys := self._keys(part, depth + 1)) is not None]
+        if len(found) < len(parts):
+            return None
+        return list(itertools.product(*found) if isinstance(key, ast.Tuple) else itertools.chain(*found))
+
+    def _interval(self, node: ast.expr, depth: int) -> Interval:
+        def inner(part: ast.expr) -> Interval:
+            return self._interval(part, depth)
+
+        if stated := self.stated(self.named(node) or syntax.callee(node), self.bounds):
+            return float(stated[0]), float(stated[1])
+        if is_truth(node):
+            return 0.0, 1.0
+        if not trees.free_names(node) & self.items.keys():
+            return (_public(self.read.constants.get(getattr(node, "id", ""), node)),) * 2
+        match node:
+            case ast.IfExp(_, then, otherwise):
+                return _hull([inner(then), inner(otherwise)])
+            case ast.BoolOp(_, parts):
+                return _hull(list(map(inner, parts)))
+            case ast.UnaryOp(ast.USub(), operand):
+                return _product((-1.0, -1.0), inner(operand))
+            case ast.BinOp(left, operator, right):
+                return _arithmetic(operator, inner(left), inner(right))
+            case ast.Subscript(ast.Name(name)) if name in self.read.constants:
+                table = self.read.constants[name]
+                return _hull(list(map(inner, getattr(table, "values", None) or getattr(table, "elts", []))))
+            case ast.Call() if returned := self._returns(node, depth):
+                return _hull([self._interval(value, depth + 1) for value in returned])
+            case ast.Call(_, arguments, []):
+                return _called((syntax.callee(node) or "").rpartition(".")[2], list(map(inner, arguments)))
+        return _ANY
+
+
+def singular(name: str) -> str:
+    """What one item of a list with this name is called."""
+    if name in _SINGULARS:
+        return _SINGULARS[name]
+    endings = ((plural, one) for plural, one in _ENDINGS.items() if name.endswith(plural) and name != plural)
+    return next((name.removesuffix(plural) + one for plural, one in endings), name)
+
+
+def is_truth(node: ast.expr) -> bool:
+    match node:
+        case (
+            ast.Compare()
+            | ast.UnaryOp(ast.Not())
+            | ast.Call(ast.Name("bool" | "any" | "all"))
+            | ast.Constant(bool())
+        ):
+            return True
+        case ast.Call(ast.Attribute(_, "startswith" | "endswith" | "isdigit")):
+            return True
+        case ast.BoolOp(_, parts):
+            return all(map(is_truth, parts))
+    return isinstance(node, ast.IfExp) and is_truth(node.body) and is_truth(node.orelse)
+
+
+def _public(node: ast.expr) -> End:
+    try:
+        return float(
+            ast.literal_eval(ast.unparse(node).replace("math.inf", "1e999").replace("np.inf", "1e999"))
+        )
+    except (ValueError, TypeError, OverflowError):
+        return trees.text(node)
+
+
+def _shown(end: End) -> str:
+    return end if isinstance(end, str) else f"({int(end) if end.is_integer() else end})"
+
+
+def _extreme(function: str, ends: Sequence[End]) -> End:
+    pick, neutral = (min, math.inf) if function == "min" else (max, -math.inf)
+    number = pick((end for end in ends if not isinstance(end, str)), default=neutral)
+    texts = list(dict.fromkeys(end for end in ends if isinstance(end, str)))
+    if not texts or number == -neutral:
+        return number
+    texts += [] if number == neutral else [_shown(number)]
+    return f"{function}({', '.join(texts)})" if texts[1:] else texts[0]
+
+
+def _hull(intervals: Sequence[Interval]) -> Interval:
+    lows, highs = zip(*intervals or [_ANY], strict=True)
+    return _extreme("min", lows), _extreme("max", highs)
+
+
+def _sum(one: End, other: End) -> End:
+    if not isinstance(one, str) and not isinstance(other, str):
+        return one + other
+    infinite = [end for end in (one, other) if end in _ANY]
+    return infinite[0] if infinite else f"({_shown(one)} + {_shown(other)})"
+
+
+def _product(left: Interval, right: Interval) -> Interval:
+    corners: list[End] = []
+    for one, other in itertools.product(left, right):
+        if 0 in (one, other):
+            corners.append(0.0)
+        elif not isinstance(one, str) and not isinstance(other, str):
+            corners.append(one * other)
+        elif one in _ANY or other in _ANY:
+            return _ANY
+        else:
+            corners.append(other if one == 1 else one if other == 1 else f"({_shown(one)} * {_shown(other)})")
+    return _extreme("min", corners), _extreme("max", corners)
+
+
+def _size(interval: Interval) -> Interval:
+    return 0.0, _extreme("max", [f"abs({end})" if isinstance(end, str) else abs(end) for end in interval])
+
+
+def _arithmetic(operator: ast.operator, left: Interval, right: Interval) -> Interval:
+    match operator, right:
+        case ast.Add(), _:
+            return _sum(left[0], right[0]), _sum(left[1], right[1])
+        case ast.Sub(), _:
+            return _arithmetic(ast.Add(), left, _product((-1.0, -1.0), right))
+        case ast.Mult(), _:
+            return _product(left, right)
+        case ast.Div(), (float(low), float(high)) if low > 0 or high < 0:
+            return _product(left, (1 / high, 1 / low))
+        case ast.Div(), (str(low), str(high)) if low == high:
+            return _product(left, (f"(1 / {low})",) * 2)
+        case ast.FloorDiv(), _:
+            return _arithmetic(ast.Add(), _arithmetic(ast.Div(), left, right), (-1.0, 0.0))
+        case ast.Mod(), _:
+            return _hull([(0.0, 0.0), right])
+        case ast.Pow(), (2.0, 2.0):
+            return _product(_size(left), _size(left))
+    return _ANY
+
+
+def _called(function: str, operands: list[Interval]) -> Interval:
+    match function, operands:
+        case "min" | "max" | "minimum" | "maximum", [_, _, *_]:
+            lows, highs = zip(*operands, strict=True)
+            low, high = _extreme(function[:3], lows), _extreme(function[:3], highs)
+            return low, high
+        case "clip", [value, low_end, high_end]:
+            return _called("min", [_called("max", [value, low_end]), high_end])
+        case "abs" | "fabs", [only]:
+            return _size(only)
+        case "float" | "int" | "round" | "floor" | "ceil", [only, *_]:
+            return only
+        case _, [(low, high)] if function in _RISING:
+            rise = _RISING[function]
+            return rise(-math.inf if isinstance(low, str) else low), rise(
+                math.inf if isinstance(high, str) else high
+            )
+    return _ANY

@@ -1,0 +1,152 @@
+"""The decorator of a function of records, or of one that selects.
+
+Claim: the decorated function is (`epsilon`, `delta`)-differentially private, whatever its body does. The body
+runs in the sandbox, so it cannot look inside the `People` or `Scores` that stand for its data. It can only
+ask them for noisy answers, out of one budget, and compute on those.
+"""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from fractions import Fraction
+from typing import Any
+
+from leakspan.core import checks
+from leakspan.core.errors import InputError, suggestion
+from leakspan.core.guarantee import Adjacency, as_adjacency
+from leakspan.synthesis.inputs import Differ
+from leakspan.synthesis.records.people import People
+from leakspan.synthesis.records.sandbox import isolated, plain
+from leakspan.synthesis.records.scores import Scores
+from leakspan.synthesis.records.spending import Spending
+from leakspan.synthesis.runtime import current_randomness, exact_number
+
+
+def gated(
+    *,
+    private: Sequence[str],
+    differ: str,
+    adjacency: str | None = None,
+    size: str = "private",
+    person: str | None = None,
+    columns: Sequence[str] = (),
+    sensitivity: str = "1",
+    step: str = "1",
+    decision: Callable[..., Any] | None = None,
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Let a function see its data only through noisy answers. `synthesise` writes this decorator.
+
+    - `private`: the parameters that hold the data.
+    - `differ`: "record" if each holds one item a person; else how the figures of the only one can move.
+    - `adjacency`: for records, "add-remove" or "substitute".
+    - `size`: "public" if the number of people is not protected, which only substitution allows.
+    - `person`: the key of a row that tells people apart. One row of each person is then used.
+    - `columns`: those that a frame must have. Without them, everybody would add zero and nothing be said.
+    - `sensitivity`, `step`: for figures, how far one can move, and the grid that they are rounded to.
+    - `decision`: a proved function of counts, for the body to call.
+
+    Example:
+
+        >>> @gated(private=["ages"], differ="record", adjacency="add-remove")
+        ... def seniors(ages, *, epsilon):
+        ...     return ages.count(lambda age: age >= 65)
+    """
+    kind, reach, grain = checks.choice("differ", differ, Differ), Fraction(sensitivity), Fraction(step)
+    is_counted = size == "public"
+    if (
+        isinstance(private, str)
+        or not private
+        or min(reach, grain) <= 0
+        or (kind != "record" and private[1:])
+    ):
+        raise InputError("This decorator was changed. Synthesise again.")
+    if is_counted and (adjacency != Adjacency.SUBSTITUTE or person is not None):
+        raise InputError(
+            "The number of people can be public only under substitution, with one item a person."
+        )
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        signature = inspect.signature(function)
+
+        def prepared(*positional: Any, **named: Any) -> Callable[[], Any]:
+            """Check and copy all the arguments. Only what this returns draws noise."""
+            bound = signature.bind(*positional, **named)
+            bound.apply_defaults()
+            given = bound.arguments
+            epsilon, delta = (
+                Fraction(exact_number(name, given.get(name, 0))) for name in ("epsilon", "delta")
+            )
+            if epsilon <= 0 or not 0 <= delta < 1:
+                raise InputError("epsilon must be above 0, and delta from 0 to below 1.")
+            spending = Spending(epsilon, delta)
+            data: People | Scores
+            if kind is Differ.RECORD:
+                _check_header(given[private[0]], [*columns, *filter(None, [person])])
+                records = _records({name: given[name] for name in private}, person)
+                data = People(records, as_adjacency(adjacency or ""), is_counted, spending, decision)
+            else:
+                data = Scores(given[private[0]], kind, reach, grain, spending)
+            given.update({name: data if name in private else plain(value) for name, value in given.items()})
+            body = isolated(function)()
+
+            def run() -> Any:
+                result = body(*bound.args, **bound.kwargs)
+                return iter(plain(list(result))) if hasattr(result, "__next__") else plain(result)
+
+            return run
+
+        @functools.wraps(function)
+        def checked(*positional: Any, **named: Any) -> Any:
+            return prepared(*positional, **named)()
+
+        vars(checked)["prepared"] = prepared
+        return checked
+
+    return decorate
+
+
+def _records(columns: Mapping[str, Any], person: str | None) -> list[tuple[Any, ...]]:
+    """One tuple of items for each person. No item raises: one that cannot be read is None."""
+    listed = [[_item(item) for item in _items(name, values)] for name, values in columns.items()]
+    if len(set(map(len, listed))) > 1:
+        raise InputError(f"{' and '.join(columns)} must be of one length: one item for each person.")
+    records = list(zip(*listed, strict=True))
+    return records if person is None else one_row_each(records, person)
+
+
+def one_row_each(records: list[tuple[Any, ...]], person: str) -> list[tuple[Any, ...]]:
+    """A uniform order picks each person's row independently of the others'. A row of nobody is dropped."""
+    kept: dict[object, tuple[Any, ...]] = {}
+    for position in current_randomness().permutation(len(records)):
+        rows = [item for item in records[position] if isinstance(item, dict)]
+        if (rows[0].get(person) if rows else records[position][0]) is not None:
+            kept[str(rows[0][person]) if rows else position] = records[position]
+    return list(kept.values())
+
+
+def _check_header(frame: Any, wanted: Sequence[str]) -> None:
+    header = list(getattr(frame, "column_names", getattr(frame, "columns", wanted)))
+    for name in (name for name in wanted if name not in header):
+        raise InputError(f"The frame has no column {name!r}. {suggestion(name, map(str, header))}")
+
+
+def _items(name: str, values: Any) -> Iterable[Any]:
+    if hasattr(values, "columns") or hasattr(values, "to_pylist"):
+        rows: Iterable[Any] = (
+            values.to_dict("records")
+            if hasattr(values, "iloc")
+            else values.to_dicts()
+            if hasattr(values, "to_dicts")
+            else values.to_pylist()
+        )
+        return rows
+    if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
+        raise InputError(f"{name} must be a frame, or a list with one item for each person.")
+    return values
+
+
+def _item(item: Any) -> Any:
+    with contextlib.suppress(Exception):
+        return plain(item, cell=True)
+    return None

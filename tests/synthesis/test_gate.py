@@ -1,0 +1,239 @@
+"""The gate is private whatever runs behind it. These bodies are written to leak."""
+
+import math
+from collections import Counter, namedtuple
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from leakspan import InputError, PrivacyError
+from leakspan.audit import probe
+from leakspan.core.functions import load_function
+from leakspan.core.randomness import Rehearsal
+from leakspan.ledger.privacy_filter import epsilon_for
+from leakspan.synthesis import drawing_from
+from leakspan.synthesis.records import people, scores, spending
+
+ADD_REMOVE = 'differ="record", adjacency="add-remove"'
+SUBSTITUTE = 'differ="record", adjacency="substitute"'
+COUNTED = f'{SUBSTITUTE}, size="public"'
+
+
+@pytest.fixture
+def behind(written):
+    def make(body, gate=ADD_REMOVE, top=""):
+        head = f"import math\nimport numpy as np\nfrom leakspan.synthesis import gated\n{top}\n"
+        return load_function(
+            written(
+                f'{head}@gated(private=["d"], {gate})\ndef f(d, w=None, *, epsilon, delta=0):\n    {body}\n'
+            )
+        )
+
+    return make
+
+
+def exactly(function, *arguments):
+    with drawing_from(lambda scale: 0):
+        return function(*arguments, epsilon=1)
+
+
+REFUSED = {
+    "the data inside the handle": ("return d._records", ""),
+    "the handle as a result": ("return d", ""),
+    "the handle in one person's code": ("return d.count(lambda x: d.size())", ""),
+    "a method that keeps what it is given": ("seen = []\n    d.count(seen.append)\n    return seen", ""),
+    "a generator shared by all": ("g = (k for k in range(9))\n    return d.count(lambda x: next(g))", ""),
+    "a global that is set": ("return d.count(h)", "def h(x):\n    global last\n    last = x"),
+    "an attribute that is set": ("return d.count(h)", "def h(x):\n    h.count = x"),
+    "printing": ("return d.count(lambda x: print(x))", ""),
+    "a file": ("return d.count(lambda x: np.array(x).tofile('x'))", ""),
+    "an import": ("return d.count(h)", "def h(x):\n    import os"),
+    "an import by its builtin": ("return d.count(lambda x: __import__('os'))", ""),
+    "a module by another name": ("return d.count(lambda x: os)", "import os"),
+    "attributes by format": ("return '{0._records}'.format(d)", ""),
+    "attributes by a pattern": ("match d:\n        case int(real=r):\n            return r", ""),
+    "unset memory": ("return d.count(lambda x: np.abs([1.0], where=False)[0])", ""),
+    "unset memory by a dictionary": ("return d.count(lambda x: np.abs([1.0], **w)[0])", ""),
+    "an error that Python would print": (
+        "return d.count(lambda x: next(h(x)))",
+        "def h(x):\n    try:\n        yield 1\n    finally:\n        raise ValueError(x)",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", REFUSED)
+def test_a_way_out_is_refused(way, behind):
+    body, top = REFUSED[way]
+    with pytest.raises(InputError):
+        behind(body, top=top)([1, 2], epsilon=1)
+
+
+CARRIED = {
+    "a public list": ("return d.total(lambda x: w.append(x) or len(w), 0, 9), w", ""),
+    "a constant": ("return d.total(lambda x: SEEN.append(x) or len(SEEN), 0, 9), SEEN", "SEEN = []"),
+    "a default": (
+        "return d.total(h, 0, 9), []",
+        "def h(x, seen=[]):\n    seen.append(x)\n    return len(seen)",
+    ),
+    "a closure": (
+        "n = 0\n    def h(x):\n        nonlocal n\n        n += 1\n        return n\n    return d.total(h, "
+        "0, 9), [] * n",
+        "",
+    ),
+    "a record that people share": ("return d.total(lambda x: x.append(0) or len(x), 0, 9), []", ""),
+    "an array": (
+        "a = np.zeros(1)\n    return d.total(lambda x: np.maximum(a + 1, 0, out=a)[0], 0, 9), list(a[a > 0])",
+        "",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", CARRIED)
+def test_nothing_is_carried_from_one_person_to_the_next_or_out(way, behind):
+    body, top = CARRIED[way]
+    assert exactly(behind(body, top=top), [[]] * 3, []) == (3, [])
+
+
+def test_a_person_who_fails_or_overflows_adds_zero_or_a_bound_and_nothing_is_said(behind, capsys, recwarn):
+    function = behind("return d.total(lambda x: np.log(x) * 0 + 10 / x, -5, 5)")
+    assert exactly(function, [10, 0, -1, "text", None, math.nan, object(), [], 1e-320, 1]) == 1 + 5 + 5
+    assert (capsys.readouterr().err, list(recwarn)) == ("", [])
+
+
+def test_the_budget_cannot_be_spent_twice(behind):
+    with pytest.raises(PrivacyError, match="more than its budget"):
+        behind("return d.count(lambda x: x, split=2), d.size(split=2), d.size(split=1000)")([1], epsilon=1)
+    with pytest.raises(InputError, match="split"):
+        behind("return d.size(split=0.5)")([1], epsilon=1)
+
+
+def test_the_number_of_people_is_public_only_under_substitution(behind):
+    with pytest.raises(InputError, match="only under substitution"):
+        behind("return d.size()", f'{ADD_REMOVE}, size="public"')
+    with pytest.raises(InputError, match="how many"):
+        behind("return d.flip(lambda x: x)", SUBSTITUTE)([1], epsilon=1)
+
+
+def test_one_row_of_each_person_is_read_from_any_kind_of_table(behind):
+    function = behind("return d.count(lambda row: str(row['x']), ['1', '2'])", f'{ADD_REMOVE}, person="id"')
+    rows = [{"id": 7, "x": 1}] * 5 + [{"id": 8, "x": 2}, {"id": 9, "x": None}, {"id": None, "x": 1}]
+    named = [namedtuple("Row", "id x")(**row) for row in rows]
+    for table in (rows, named, pd.DataFrame(rows), pl.DataFrame(rows), pl.DataFrame(rows).to_arrow()):
+        assert exactly(function, table) == {"1": 1, "2": 1}
+    with pytest.raises(InputError, match="no column 'id'"):
+        exactly(function, pd.DataFrame({"x": [1]}))
+
+
+class Ledger:
+    """Stands in for the noise, and keeps each question with the noise that it would have had."""
+
+    def __init__(self, monkeypatch):
+        self.asked = []
+        real = spending.Spending.noisy
+
+        def noisy(spent, sums, moved, split):
+            with drawing_from(lambda scale: scale):
+                scales = real(spent, [0] * len(sums), moved, split)
+            self.asked.append(("sums", sums, scales, moved))
+            return sums
+
+        def choice(values, weight, source, counts=None):
+            spread = np.repeat(np.array(values, float) * float(weight), counts or 1)
+            self.asked.append(("choice", spread - np.logaddexp.reduce(spread), None, None))
+            return 0
+
+        monkeypatch.setattr(spending.Spending, "noisy", noisy)
+        monkeypatch.setattr(people, "exponential_choice", choice)
+        monkeypatch.setattr(scores, "exponential_choice", choice)
+
+    def loss(self, function, first, second):
+        """The exact privacy loss between two inputs."""
+        sides = []
+        for data in (first, second):
+            self.asked = []
+            function(data, epsilon=1)
+            sides.append(self.asked)
+        total = 0
+        for (kind, one, scales, moved), (_, other, same, _) in zip(*sides, strict=True):
+            assert scales == same
+            if kind == "choice":
+                total += abs(one - other).max()
+            elif moved.l1:
+                assert sum((a - b) ** 2 for a, b in zip(one, other, strict=True)) <= moved.l2_squared
+                total += float(
+                    sum(Fraction(abs(a - b)) / scale for a, b, scale in zip(one, other, scales, strict=True))
+                )
+        return total
+
+
+KEYED = "lambda x: (x[0], x[1]), -2, 5, keys='ab'"
+QUESTIONS = [
+    "d.count(lambda x: x[1] > 0)",
+    "d.count(lambda x: x[0], 'ab')",
+    *(f"d.{method}({KEYED})" for method in ("total", "moments", "variance")),
+    *(f"d.{method}(lambda x: x[1], 3, 5, everyone=True)" for method in ("total", "moments", "variance")),
+    "d.quantile(lambda x: x[1], 0.5, -2, 5)",
+    "d.quantile(lambda x: (x[0], x[1]), 0.25, -2, 5, keys='ab')",
+    "d.best(lambda x, c: c * x[1], [-1, 0, 1], -2, 5)",
+    "d.best(lambda x, c: x[0] == c, 'abcdefgh', 0, 1)",
+]
+PEOPLE = [("a", -9), ("a", 9), ("b", 9), ("b", 3.3), ("c", 1), None]
+
+
+@pytest.mark.parametrize("gate", [ADD_REMOVE, SUBSTITUTE, COUNTED])
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_no_neighbour_loses_more_than_epsilon_and_some_lose_a_good_part_of_it(
+    question, gate, behind, monkeypatch
+):
+    function, ledger = behind(f"return {question}", gate), Ledger(monkeypatch)
+    losses = []
+    for others in ([("a", 9)] * 6, [("a", -9), ("b", 1), ("b", 9)]):
+        if gate != ADD_REMOVE:
+            pairs = [(one, other) for at, one in enumerate(PEOPLE) for other in PEOPLE[:at]]
+            losses += [ledger.loss(function, [*others, one], [*others, other]) for one, other in pairs]
+        if gate != COUNTED:
+            losses += [ledger.loss(function, others, [*others, one]) for one in PEOPLE]
+    assert 0.25 < max(losses) <= 1 + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("differ", "moves"), [("all", (2, -2, -2)), ("monotone", (2, 0, 0)), ("one", (-2, 0, 0))]
+)
+@pytest.mark.parametrize("question", ["d.top(1)", "d.top(2, lowest=True)", "d.noisy()"])
+def test_figures_lose_no_more_than_epsilon(question, differ, moves, behind, monkeypatch):
+    function = behind(f"return {question}", f'differ="{differ}", sensitivity="2", step="1/10"')
+    ledger = Ledger(monkeypatch)
+    losses = [ledger.loss(function, base, list(np.add(base, moves))) for base in ([0, 50, 50], [50, 0, 0])]
+    assert 0.3 < max(losses) <= 1 + 1e-9
+
+
+def test_the_order_of_a_dictionary_shows_nothing(behind):
+    assert list(exactly(behind("return d.noisy()", 'differ="all"'), {"b": 9, "a": 1})) == ["a", "b"]
+
+
+def test_randomised_response_turns_answers_over_at_its_rate(behind):
+    # At the true rate, one seed in 15,000 is four standard errors out; a rate for ε = 1.15 is nine away.
+    with drawing_from(Rehearsal(1)):
+        turned = Counter(behind("return d.flip(lambda x: x)", COUNTED)([0] * 20_000, epsilon=1))[True]
+    assert turned / 20_000 == pytest.approx(1 / (1 + math.e), abs=4 * 0.00314)
+
+
+def test_gaussian_noise_is_chosen_where_it_is_less_and_spends_no_more_than_its_budget(behind, monkeypatch):
+    variances = []
+    monkeypatch.setattr(spending, "gaussian_draw", lambda variance, source: variances.append(variance) or 0)
+    function = behind("return [d.count(lambda x: x > k, split=w) for k in range(w)]")
+    function([1], 2, epsilon=1, delta=1e-6)
+    function([1], 50, epsilon=1, delta=0)
+    assert not variances
+    function([1], 50, epsilon=1, delta=1e-6)
+    spent = epsilon_for(sum(1 / (2 * variance) for variance in variances), Fraction(1, 10**6))
+    assert (len(variances), float(spent)) == (50, pytest.approx(1, abs=1e-3))
+
+
+def test_the_probe_finds_nearly_epsilon_and_no_more(behind):
+    # A private function passes its claim on at most 1 % of seeds.
+    function = behind("return d.total(lambda x: x * 1e9, 0, 1)")
+    assert 0.7 < probe(function, epsilon=1, pairs=[([0], [0, 1])], calls=8_000, seed=1).strict_bound <= 1
