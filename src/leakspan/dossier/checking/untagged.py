@@ -5,10 +5,10 @@ That version's layout is fixed, so nothing here follows today's pages or today's
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from leakspan.dossier.checking.faults import require
 from leakspan.dossier.findings import Findings
-from leakspan.dossier.kinds.tables.finding import TableFinding
 from leakspan.dossier.layout import DATA_SHEET, MODEL_CARD, REPORT, Place
 from leakspan.dossier.parts import PrivateFinding
 from leakspan.report.reading import Passage, Reading
@@ -51,8 +51,8 @@ def _guarantees(passages: list[Passage]) -> list[tuple[str, ...]]:
     return [pair for text in texts for pair in _GUARANTEE.findall(text)]
 
 
-def _tables(findings: Findings) -> list[TableFinding]:
-    return [each for _, each in findings.releases() if isinstance(each, TableFinding)]
+def _tables(findings: Findings) -> list[Any]:
+    return [each for place, each in findings.releases() if place.kind == "tables"]
 
 
 def _private(findings: Findings) -> list[tuple[Place, PrivateFinding]]:
