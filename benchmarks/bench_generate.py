@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import fmean
 
 import polars as pl
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import data_folder, peak_gigabytes, peer_python, print_table
 from leakspan.audit import compare
@@ -54,8 +56,22 @@ def timed(train, schema, label, epsilon, seed):
 
 
 def scores(train, test, label, rows):
-    found = compare(train, rows, label=label, test=test)
-    return [found.error.one_way, found.error.two_way, found.error.three_way, found.model.release]
+    error = compare(train, rows).error
+    return [error.one_way, error.two_way, error.three_way, auc(train, test, label, rows)]
+
+
+def auc(train, test, label, rows):
+    """Of scikit-learn's boosted trees, learnt on synthetic rows and tested on real ones."""
+    texts = {c.name: pl.Enum(c.drop_nulls().unique().sort()) for c in train if c.dtype == pl.String}
+    (x, y), (x_test, y_test) = (
+        (coded.drop(label).to_numpy(), coded[label].to_numpy())
+        for coded in (each.cast(texts).select(pl.col(train.columns).to_physical()) for each in (rows, test))
+    )
+    categories = [name in texts for name in train.columns if name != label]
+    models = (
+        HistGradientBoostingClassifier(categorical_features=categories, random_state=s) for s in range(3)
+    )
+    return fmean(roc_auc_score(y_test, model.fit(x, y).predict_proba(x_test)[:, 1]) for model in models)
 
 
 def accuracy(epsilons=(1, 3)):
