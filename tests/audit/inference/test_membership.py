@@ -124,8 +124,11 @@ def test_a_person_on_both_sides_is_refused():
 def test_overlapping_tables_are_refused_but_chance_twins_are_kept():
     sides = cases.tables()
     overlapping = pl.concat([sides["non_members"], sides["members"][:100]])
-    with pytest.raises(InputError, match="100 of the 400 non-members' rows are also among the members"):
+    with pytest.raises(InputError, match="both the members and the non-members: 100"):
         attack_membership(cases.truth, members=sides["members"], non_members=overlapping, label="ill")
+    keyless = {"members": sides["members"].drop("id"), "non_members": overlapping.drop("id")}
+    with pytest.raises(InputError, match="100 of the 400 non-members' rows are also among the members"):
+        attack_membership(cases.truth, **keyless, label="ill")
     coarse = {side: table.select(pl.col("x0").round(), "colour", "ill") for side, table in sides.items()}
     setting = attack_membership(cases.truth, **coarse, label="ill", references=0).setting
     assert setting.twins > 250
