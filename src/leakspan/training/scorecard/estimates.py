@@ -61,7 +61,8 @@ class Estimate:
         if points.shape[1] > 1:
             # What all the classes share changes no probability.
             points -= points.mean(axis=1, keepdims=True)
-        change, self.points = points - self.points, points
+        change: Floats = points - self.points
+        self.points = points
         return change
 
     def _shrunk(self, precisions: Floats) -> Floats:
