@@ -104,4 +104,7 @@ def test_a_new_schema_key_must_be_stored_or_left_out_on_purpose(kind, left_out):
 
 
 def test_every_setting_of_a_recipe_is_stored():
-    assert set(recipe_record(Recipe())) == {field.name for field in dataclasses.fields(Recipe)}
+    settings = {field.name for field in dataclasses.fields(Recipe)}
+    assert set(recipe_record(Recipe(model="mlp", activation="tanh"))) == settings
+    # A setting that 0.1.0 lacked is left out at its default, so that its requests keep their ids.
+    assert set(recipe_record(Recipe())) == settings - {"activation"}
