@@ -159,8 +159,8 @@ def _called(call: ast.Call, known: Mapping[str, Stream]) -> Stream | None:
         case _, [Stream() as over] if function in _ARRAYS:
             return replace(over, array=True)
         case "range", [None] if syntax.callee(call.args[0]) == "len":
-            over = stream(getattr(call.args[0], "args", [call])[0], known)
-            return Stream(parsed(_PLACE), array=False) if over and _is_everybody(over) else None
+            measured = stream((getattr(call.args[0], "args", []) or [ast.Constant(0)])[0], known)
+            return Stream(parsed(_PLACE), array=False) if measured and _is_everybody(measured) else None
         case "enumerate", [Stream() as over] if _is_everybody(over):
             return Stream(parsed(f"{_PLACE}, {text(over.value)}"), array=False)
         case "map", [None, Stream() as over]:

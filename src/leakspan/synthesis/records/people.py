@@ -139,7 +139,9 @@ class People:
             found = [(group, (lower**2, 2 * lower * upper, upper**2)) for group, lower, upper in sides]
             sums = self._noisy(found, len(places), Reach(0, width**2, 3), split)
             shares = [Fraction(4 * a * c - b**2, 4 * max(a + b + c, width**2) ** 2) for a, b, c in sums]
-        spreads = [float(min(max(share, 0), Fraction(1, 4)) * (width * grid.step) ** 2) for share in shares]
+        spreads = [
+            float(min(max(share, Fraction(0)), Fraction(1, 4)) * (width * grid.step) ** 2) for share in shares
+        ]
         return _by_key(keys, places, spreads)
 
     def quantile(

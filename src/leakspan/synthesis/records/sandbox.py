@@ -77,7 +77,7 @@ _IMMUTABLE = frozenset(
 class Moments(NamedTuple):
     """Each is a number or, with keys, a dictionary of numbers."""
 
-    count: Any  # type: ignore[assignment]
+    count: Any
     total: Any
     mean: Any
 
@@ -102,7 +102,7 @@ def plain(value: Any, *, cell: bool = False) -> Any:
         pairs = {plain(key): plain(item, cell=cell) for key, item in value.items()}
         return collections.Counter(pairs) if isinstance(value, collections.Counter) else pairs
     if cell and (hasattr(value, "_asdict") or dataclasses.is_dataclass(value)):
-        return plain(value._asdict() if isinstance(value, tuple) else vars(value), cell=True)
+        return plain(value._asdict() if hasattr(value, "_asdict") else vars(value), cell=True)
     for kind in (list, tuple, set, frozenset):
         if isinstance(value, kind):
             return kind(plain(item, cell=cell) for item in value)
