@@ -127,3 +127,27 @@ def test_exchanges_keep_every_requirement_and_each_mean_true(seed):
     assert found["s"].min() >= 2
     assert found.height > 5
     assert (found["x"] - found["true"]).abs().max() < 0.006
+
+
+@pytest.mark.parametrize("rest", [0, None, 999])
+@pytest.mark.parametrize("rows_each", [1, 3])
+def test_no_mean_gives_back_the_amount_of_a_class_s_only_holder(rest, rows_each):
+    amounts = {7: 1013, 55: 1229, 101: 1571, 150: 1999, 199: 2707}
+    frame = pl.DataFrame({"who": range(200), "gain": [amounts.get(at, rest) for at in range(200)]})
+    frame = pl.concat([frame.with_columns(age=pl.col("who"))] * rows_each)
+    request = {"qi": ["age", "gain"], "person": "who", "weight_of": {"age": 1e9}}
+    release = anonymise(frame, k=5, method="local", labels="means", **request).table
+    classes = release.group_by("age", "gain").len().drop_nulls()
+    people = classes["len"] / rows_each
+    read = classes["gain"] if rest is None else (classes["gain"] - rest) * people + rest
+    assert not set(read.round()) & set(amounts.values())
+    if rest is not None:
+        assert release["gain"].mean() == pytest.approx(frame["gain"].mean(), abs=0.005)
+
+
+@pytest.mark.parametrize("rest", [0, None])
+def test_the_only_holder_of_an_amount_leaves_no_trace_of_it(rest):
+    for amount in (1013, 2707):
+        frame = pl.DataFrame({"age": range(20), "gain": [amount] + [rest] * 19})
+        release = anonymise(frame, k=5, qi=frame.columns, method="local", labels="means").table
+        assert set(release["gain"]) == {rest}

@@ -14,6 +14,7 @@ from leakspan.anonymise.distributions import Distribution
 from leakspan.anonymise.diversity import scratch_for, value_test
 from leakspan.anonymise.hierarchy import Hierarchy
 from leakspan.anonymise.models import Labels, Metric, Requirements
+from leakspan.anonymise.pooling import pooled
 from leakspan.anonymise.recoding import Recoding
 from leakspan.anonymise.steering import UNSTEERED, Steering
 from leakspan.anonymise.tally import Flags, Tally, coded, examples, group_numbers, sums
@@ -96,14 +97,14 @@ def local_recoding(
         cut[order] = classes_of(rows)
         classes = group_numbers([cut + 1, np.where(cut < 0, points, 0)], len(cut))
         if table.person is not None and required.about_values:
-            classes = _widened_until_passing(table, axes, classes, failing)
-        recoding = _recoding(table, axes, classes)
+            classes = _widened_until_passing(table, axes, classes, required.k, failing)
+        recoding = _recoding(table, axes, classes, required.k)
         outcomes.append((_score(axes, recoding, classes, table.counts, metric), recoding))
     return min(outcomes, key=lambda outcome: outcome[0])[1]
 
 
 def _widened_until_passing(
-    table: Tally, axes: Mapping[str, _Axis], cut: Integers, failing: Callable[[Integers], Flags]
+    table: Tally, axes: Mapping[str, _Axis], cut: Integers, k: int, failing: Callable[[Integers], Flags]
 ) -> Integers:
     """The classes of `cut`, widened until they also pass as they are written.
 
@@ -113,7 +114,7 @@ def _widened_until_passing(
     """
     blocks = classes = cut
     while blocks.any():
-        written = _recoding(table, axes, classes).labels.values()
+        written = _recoding(table, axes, classes, k).labels.values()
         failed = failing(group_numbers([coded(text).codes for text in written], len(cut)))
         if not failed.any():
             break
@@ -216,7 +217,7 @@ def _score(
     return float(score)
 
 
-def _recoding(table: Tally, axes: Mapping[str, _Axis], classes: Integers) -> Recoding:
+def _recoding(table: Tally, axes: Mapping[str, _Axis], classes: Integers, k: int) -> Recoding:
     written, costs = {}, {}
     for name, axis in axes.items():
         pairs = np.unique(classes * axis.tree.leaves + axis.leaves)
@@ -229,7 +230,7 @@ def _recoding(table: Tally, axes: Mapping[str, _Axis], classes: Integers) -> Rec
         else:
             text, spans = _ranges(axis.values, leaves, starts)
         if axis.kind == mondrian.MEAN:
-            text = _means(axis, classes, table.counts)
+            text = _means(axis, classes, table, k)
         written[name] = text.gather(classes).alias(name) if spans.any() else table.frame[name]
         costs[name] = spans[classes] / max(axis.tree.leaves - 1, 1)
     return Recoding(written, np.ones(len(classes), np.bool_), costs)
@@ -280,10 +281,12 @@ def _ranges(values: pl.Series, leaves: Integers, starts: Integers) -> tuple[pl.S
     return pl.Series([text[box] for box in boxes], dtype=pl.String), spans
 
 
-def _means(axis: _Axis, classes: Integers, counts: Integers) -> pl.Series:
+def _means(axis: _Axis, classes: Integers, table: Tally, k: int) -> pl.Series:
     """Microaggregation. The mean is that of the values present, and every row of the class takes it."""
     numbers: Floats = axis.values.cast(pl.Float64).to_numpy()[axis.leaves]
-    weights = np.where(np.isnan(numbers), 0, counts)
+    persons = None if table.person is None else table.columns[table.person].codes
+    numbers = pooled(numbers, classes, table.counts, persons, k)
+    weights = np.where(np.isnan(numbers), 0, table.counts)
     totals = pl.Series(np.bincount(classes, np.nan_to_num(numbers) * weights))
     means = (totals / pl.Series(np.bincount(classes, weights))).fill_nan(None)
     return means.round(decimal_places(axis.values) + _EXTRA_MEAN_DECIMALS)

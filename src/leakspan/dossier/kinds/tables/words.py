@@ -41,9 +41,11 @@ _TABLES_COMBINE = say(
     "détient deux peut rapprocher leurs lignes et isoler des personnes.",
 )
 _MEANS = say(
-    "A generalised number is the mean of a small group of similar people. Totals hold, and spreads shrink.",
-    "Un nombre généralisé est la moyenne d'un petit groupe de personnes semblables. Les totaux sont "
-    "conservés, et la dispersion diminue.",
+    "A generalised number is the mean of a small group of similar people, and spreads shrink. It also fills "
+    "the group's empty cells, so totals hold only in a column that had none.",
+    "Un nombre généralisé est la moyenne d'un petit groupe de personnes semblables, et la dispersion "
+    "diminue. Elle remplit aussi les cases vides du groupe : le total ne vaut que pour une colonne qui n'en "
+    "avait pas.",
 )
 _TABLE_WITHHELD = say(
     "Withheld: the attack picked people's rows more often than k suggests. It matched on a column that is no "
