@@ -123,3 +123,11 @@ def test_an_engine_says_that_it_measured_no_histories(cli, tmp_path):
     roles = ("--qi", "ward", "--person", "who", "--pseudonymise", "who")
     printed = cli("anonymise", tmp_path / "parts", "-k", 5, *roles, "--out", tmp_path / "out.parquet").out
     assert "Whole histories were not measured" in " ".join(printed.replace("│", " ").split())
+
+
+@pytest.mark.parametrize("whose", [{"person": "who"}, {"no_person": True}])
+def test_a_household_s_pseudonym_ties_its_members_together(whose):
+    homes = [0, 0, 1, 2, 3, 4, 5, 6]
+    frame = pl.DataFrame({"who": range(8), "home": homes, "q": list("abaaabbb")})
+    result = anonymise(frame, k=4, qi="q", pseudonymise="home", drop="who", **whose)
+    assert (result.linked_by, result.as_released.unique_people) == (("home",), 2)

@@ -93,11 +93,11 @@ class Publication:
 def linking_columns(roles: Roles, released: Measures) -> tuple[str, ...]:
     """The released columns that tie a person's rows together, if they repeat a value.
 
-    The sequence of a person's rows is itself a quasi-identifier, which k does not cover.
+    The sequence of a person's rows is itself a quasi-identifier, which k does not cover. So are the rows of
+    a household that shares a pseudonym, even if each person has only one.
     """
-    if roles.person is not None and released.people == released.rows:
-        return ()
-    return (*roles.pseudonymise, *(name for name in roles.keep if name == roles.person))
+    tying = (*roles.pseudonymise, *(name for name in roles.keep if name == roles.person))
+    return tuple(name for name in tying if name != roles.person or released.people != released.rows)
 
 
 def exposed_identifiers(roles: Roles, original: Tally, release: Publication) -> tuple[str, ...]:
@@ -119,7 +119,7 @@ def _lists_identifiers(name: str, original: Tally, released: Tally) -> bool:
     values = original.columns[name].values
     if len(values) * _MOST_PEOPLE_PER_IDENTIFIER < original.people:
         return False
-    found = find_identifier(values)
+    found = find_identifier(values) or find_free_text(original.frame[name])
     # Any column looks like a key when each of its values is taken once.
     if found is None or found.kind is IdentifierKind.KEY:
         return False

@@ -79,6 +79,9 @@ def check_table(dossier: OpenedDossier, place: Place, wanted: TablePlan, finding
         require(
             set(finding.linked_by) <= set(roles.released), "linked_by names a column that is not released."
         )
+        for name in set(roles.pseudonymise) - set(finding.linked_by):
+            repeats = table.frame[name].drop_nulls().is_duplicated().any()
+            require(not repeats, f"linked_by leaves out {name!r}.")
         again = measure_rows(table.frame, roles, finding.linked_by)
         _check_as_released(finding.as_released, again, counts_people=finding.counts_people)
 
