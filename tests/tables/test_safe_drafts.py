@@ -131,3 +131,22 @@ def test_the_attack_on_means_counts_only_those_whose_own_class_is_nearest(tmp_pa
     finding = check(folder).findings.tables["out"]
     assert finding.found_after == pytest.approx((nearest.diagonal() / nearest.sum(axis=1)).mean())
     assert finding.found_before == 1
+
+
+def test_notes_on_each_row_of_a_person_rare_notes_and_mistyped_amounts_do_not_leave():
+    notes = [f"seen after a fall at home, stable since day {at}" for at in range(100)]
+    frame = pl.DataFrame(
+        {
+            "diagnosis": notes * 3,
+            "story": notes * 3,
+            "reason": ["routine check"] * 299 + ["brought in by Maria Gomez"],
+            "salary": [*map(str, range(20_000, 20_298)), ">100000", "50k"],
+            "school": ["North School"] * 150 + ["South School"] * 149 + ["Lycée Jean Moulin"],
+            "job": [f"maker of part {at}" for at in range(30)] * 10,
+        }
+    )
+    schema = draft_schema(frame, no_person=True)
+    assert [name for name, column in schema.columns.items() if column.role != "identifier"] == [
+        "school",
+        "job",
+    ]

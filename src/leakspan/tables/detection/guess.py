@@ -79,6 +79,10 @@ def _guess(column: pl.Series) -> Guess:
     if name in vocabulary.SENSITIVE and kind is not ColumnType.DATE:
         if kind is ColumnType.NUMBER and _is_amount(present, distinct):
             return Guess(Role.QUASI, kind, missing=missing, why="an exact amount would single people out")
+        if kind is not ColumnType.NUMBER and _spells_amounts(present):
+            return Guess(
+                Role.IDENTIFIER, kind, presumed=True, why="exact amounts among words: mend the words"
+            )
         return Guess(Role.SENSITIVE, kind)
     if (
         name in vocabulary.QUASI
@@ -98,6 +102,15 @@ def _is_amount(present: pl.Series, distinct: int) -> bool:
     if distinct > _MOST_SCORES or not present.dtype.is_integer():
         return True
     return not present.is_between(-100, 100).all()
+
+
+def _spells_amounts(present: pl.Series) -> bool:
+    """Whether text is mostly many different large numbers, as when a few salaries are typed as "50k"."""
+    if present.dtype != pl.String or vocabulary.names_a_code(present.name):
+        return False
+    values = present.unique()
+    amounts = values.str.contains(r"^[-$€£ ]*[1-9][0-9]{0,2}[ ,.']?[0-9]{3}[0-9 ,.']*\D{0,8}$").sum()
+    return amounts > max(MOST_CATEGORIES, len(values) / 2)
 
 
 def _codes_among_numbers(column: pl.Series) -> tuple[str, ...]:

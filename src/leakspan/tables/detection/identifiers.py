@@ -178,6 +178,7 @@ _SMALLEST_NUMBER_WITH_CHECKSUM = 10**12
 _NAME_FORM = r"^\p{L}[\p{L}'’.-]*(?:,? \p{L}[\p{L}'’.-]*){0,5}$"
 _TITLED_NAME = r"\b(?:Mrs?|Ms|Miss|Dr|Mme|Mlle|Monsieur|Madame)\.? \p{Lu}"
 _NAMES_SAMPLED = 2000
+_MOST_LABELS, _MOST_COPIES = 60, 20
 _COMMON_GIVEN_NAMES = """
     adam agnes ahmed alain alex alexandre ali alice amanda amelie anais andre andrew anna anne anthony
     antoine arthur audrey aurelie barbara benjamin benoit bernard brian brigitte bruno camille carlos
@@ -223,21 +224,29 @@ def find_identifier(column: pl.Series) -> Finding | None:
 
 
 def find_free_text(column: pl.Series) -> Finding | None:
-    """Free text, which may name anyone. A label is used again and again, and a sentence is written once."""
+    """Free text, which may name anyone. A label is used again and again, and a sentence is written once.
+
+    In a table with several rows a person, it may be copied onto each of them.
+    """
     present = column.drop_nulls()
     if column.dtype != pl.String or present.is_empty():
         return None
     tally = present.rename("cell").value_counts()
-    once = tally["cell"].filter(tally["count"] == 1)
+    copies = tally["count"].sort()[tally.height // 2]
+    are_copied = tally.height > _MOST_LABELS and copies <= _MOST_COPIES
+    once = tally["cell"].filter(tally["count"] <= (2 * copies - 1 if are_copied else 1))
     if once.is_empty():
         return None
     words = once.str.count_matches(r"\p{L}{2,}")
+    # Schools and streets bear people's names too, but have few words in lower case.
+    in_lower_case = once.str.count_matches(r"\b\p{Ll}{2,}")
+    may_be_sentence = (in_lower_case >= 3) | (column.name in vocabulary.SENSITIVE)
     is_free = (
         4 * (words >= 3).sum() > len(present)
         or (words >= 7).sum() > tally.height / 4
         or (column.name in vocabulary.NOTES and (words >= 2).any())
         or once.filter(words >= 3).str.contains(_TITLED_NAME).any()
-        or (column.name in vocabulary.SENSITIVE and any(map(_names_someone, once.filter(words >= 3))))
+        or any(map(_names_someone, once.filter((words >= 3) & may_be_sentence)))
     )
     return Finding(IdentifierKind.FREE_TEXT) if is_free else None
 
