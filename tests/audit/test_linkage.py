@@ -191,7 +191,17 @@ def test_the_nearest_mean_is_a_success_only_if_it_is_her_own():
     release = original.with_columns(age=pl.Series([4.5, 4.5, 10.5, 10.5]))
     request = {"on": "age", "original": original, "pairs": each_row_is_her_own(original)}
     assert link(release, original, **request).expected_correct == 1.5
-    assert link(release.drop("income"), original, **request).expected_correct == 1.5
+    assert link(release.drop("income"), original, **request).expected_correct == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_floor_on_means_is_never_above_what_the_attack_really_reached(seed):
+    original = pl.DataFrame(np.random.default_rng(seed).integers(100, size=(400, 3)))
+    request = {"qi": original.columns, "keep": "row", "method": "local", "labels": "means", "no_person": True}
+    release = anonymise(original.with_row_index("row"), k=4, **request).table.sort("row").drop("row")
+    attack = {"on": original.columns, "pairs": each_row_is_her_own(original)}
+    reached = link(release, original, **attack).expected_correct
+    assert reached / 3 < link(release, original, original=original, **attack).expected_correct <= reached
 
 
 def test_a_tolerance_is_obeyed_on_numbers_with_more_decimals():

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from leakspan.anonymise.hierarchy import HierarchySource
-from leakspan.anonymise.tally import coded, examples
-from leakspan.audit.linkage.coverage import coverage
+from leakspan.anonymise.local import decimal_places
+from leakspan.anonymise.tally import Flags, coded, examples
+from leakspan.audit.linkage.coverage import as_numbers, coverage
 from leakspan.audit.linkage.matching import Matcher
 from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
@@ -101,7 +102,8 @@ def answers_by_cover(
 ) -> Answers:
     """A release is shuffled, so a row is traced by its values, in every column that can be read.
 
-    It is equally likely to be any released row that covers it, and was suppressed if none does.
+    It is equally likely to be any released row that covers it, and was suppressed if none does. Means cover
+    nobody, and her own need not be the nearest: so there she counts only if her class is certain.
     """
     suppressed = max(private.height - released.height, 0)
     for columns in ([*dict.fromkeys([*attack.on, *readable])], attack.on):
@@ -113,7 +115,36 @@ def answers_by_cover(
             break
     sizes = np.bincount(tracer.classes)[classes]
     chances = sizes / np.bincount(numbers, sizes)[numbers]
-    if suppressed or tracer.means:
+    if tracer.means:
+        chances *= _certain(private, released, tracer, trees)[truth.rows[numbers]]
+    if suppressed:
         # A class may then match rows that are not its own, so its total is capped at its size.
         chances *= np.minimum(sizes / np.bincount(classes, chances)[classes], 1)
     return Answers(truth, private, numbers, attack.classes[examples(tracer.classes)][classes], chances)
+
+
+def _certain(
+    private: pl.DataFrame, released: pl.DataFrame, tracer: Matcher, trees: Mapping[str, HierarchySource]
+) -> Flags:
+    """The private rows whose own class is the nearest.
+
+    Either the other columns leave a row no other class, or the rows nearest to her class are as many as it
+    has, and have its means.
+    """
+    labelled = Matcher(
+        released, private, [name for name in tracer.on if name not in tracer.means], trees, {}, exact=True
+    )
+    classes_under, choices = np.bincount(labelled.classes[examples(tracer.classes)]), np.zeros(private.height)
+    for rows, found in labelled.pairs():
+        choices += np.bincount(rows, classes_under[found], private.height)
+
+    nearest = Matcher(released, private, tracer.on, trees, {}, exact=True)
+    rows, found = (np.concatenate(part) for part in zip(*nearest.pairs(), strict=True))
+    sizes, own = np.bincount(nearest.classes), examples(nearest.classes)
+    whole = np.bincount(found, minlength=len(sizes)) == sizes
+    for name in nearest.means:
+        values, stated = as_numbers(private[name])[rows], as_numbers(released[name])[own]
+        misses = np.bincount(found, np.nan_to_num(values - stated[found]), len(sizes))
+        whole &= np.abs(misses) <= sizes * 10.0 ** -decimal_places(released[name])
+    certain: Flags = (choices == 1) | (np.bincount(rows, ~whole[found], private.height) == 0)
+    return certain

@@ -84,10 +84,11 @@ def _cautions(result: Linkage) -> Iterator[Block]:
     if result.means:
         yield Callout(
             say(
-                "Taken for class means, and matched to the nearest one: {columns}. The successes counted may "
-                "then be too many.",
-                "Lues comme des moyennes de classe et rapprochées de la plus proche : {columns}. Les "
-                "réussites comptées peuvent alors être trop nombreuses.",
+                "Taken for class means, and matched to the nearest one: {columns}. Without the truth, the "
+                "successes may be too many. With it, only those whose own row can be traced are counted.",
+                "Lues comme des moyennes de classe et rapprochées de la plus proche : {columns}. Sans la "
+                "vérité, les réussites peuvent être trop nombreuses. Avec elle, seules comptent celles dont "
+                "la ligne peut être retracée.",
                 columns=listed(result.means),
             )
         )
