@@ -159,3 +159,14 @@ def test_the_bars_of_set_labels_are_no_separator(separator, tmp_path):
     lines = [f"{n}{separator}{{a|b|c|d|e|f|g|h}}" for n in range(20)]
     (tmp_path / "a.csv").write_text("\n".join([f"n{separator}job", *lines]))
     assert read_table(tmp_path / "a.csv").frame.shape == (20, 2)
+
+
+@pytest.mark.parametrize("name", ["one", "other"])
+def test_a_table_inside_an_opendocument_cell_moves_no_other_row(tmp_path, name):
+    inner = f'<table:table table:name="{name}"><table:table-row>{ods_cell(9)}</table:table-row></table:table>'
+
+    def cell(value):
+        return f"<table:table-cell>{inner}</table:table-cell>" if value == "odd" else ods_cell(value)
+
+    path = write_ods([["x", "note"], [1, "a"], [2, "odd"], [3, "c"]], tmp_path / "t.ods", cell)
+    assert read_private(path, {"columns": {"x": {"type": "number"}}}, ["x"])["x"].to_list() == [1, 2, 3]

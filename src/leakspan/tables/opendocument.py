@@ -24,11 +24,11 @@ _MOST_SPACES = 1000
 
 def sheet_grid(path: Path, sheet: str | int, decimal: str) -> pl.DataFrame:
     """Every cell from A1 on, as a CSV file with this decimal mark would hold it."""
-    sheets = {table.get(f"{_TABLE}name", ""): table for table in _content(path).iter(f"{_TABLE}table")}
+    sheets = {table.get(f"{_TABLE}name", ""): table for table in _outermost(_content(path), "table")}
     advice = f"Delete the stray cells far from the table in {path}."
     rows: list[list[str | None]] = []
     blank = width = 0
-    for row in sheets[sheet_name(path, list(sheets), sheet)].iter(f"{_TABLE}table-row"):
+    for row in _outermost(sheets[sheet_name(path, list(sheets), sheet)], "table-row"):
         found, times = _cells(row, decimal), _count(row, f"{_TABLE}number-rows-repeated")
         if not found:
             blank += times
@@ -52,6 +52,17 @@ def _content(path: Path) -> Element:
             f"{path} is not a workbook that can be read: it is damaged, protected by a password, or another "
             "kind of file. Save it again as .xlsx or CSV."
         ) from None
+
+
+def _outermost(parent: Element, name: str) -> Iterator[Element]:
+    """A table inside somebody's cell is no sheet, and its rows are not the sheet's."""
+    waiting = [parent]
+    while waiting:
+        element = waiting.pop()
+        if element.tag == f"{_TABLE}{name}":
+            yield element
+        else:
+            waiting += reversed(element)
 
 
 def _cells(row: Element, decimal: str) -> list[str | None]:
