@@ -140,6 +140,8 @@ def test_a_changed_figure_fails(copy, name, file, pattern, replacement):
         ("</style>", "p { font-size: 0 }"),
         ("</style>", "p { margin-left: -999px }"),
         ("</style>", "p { position: absolute }"),
+        ("</style>", ".callout { max-width: 0; overflow-x: auto }"),
+        ("</style>", ".callout { width: 1%; overflow-x: auto }"),
         ("</style>", 'span::before { content: "0" }'),
     ],
 )
@@ -147,6 +149,13 @@ def test_foreign_markup_fails(copy, name, before, added):
     folder = copy(name)
     edit(folder / REPORT, before, lambda found: added + found[0])
     assert "markup" in fault(folder)
+
+
+@pytest.mark.parametrize("unseen", ["1&#x200b;", "1\N{WORD JOINER}", "&#x202e;"])
+def test_an_unseen_character_cannot_join_digits_to_a_figure_or_reverse_it(copy, unseen):
+    folder = copy("en")
+    edit(folder / REPORT, "<span data-figure>[0-9]", lambda found: unseen + found[0])
+    assert fault(folder)
 
 
 def test_rewriting_the_record_too_does_not_hide_a_changed_figure(copy):

@@ -30,6 +30,9 @@ _TAG = re.compile(
 _INLINE = {"span", "a", "strong", "em", "code", "img"}
 _DEEPEST = 100
 _LONGEST_NUMBER = 40
+_REVERSING = "\N{RIGHT-TO-LEFT OVERRIDE}"
+# Characters that take no room, so that a reader sees the digits on either side as one number.
+_UNSEEN = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202d\u2060-\u206f\ufe00-\ufe0f\ufeff]")
 _DIGITS_BEFORE, _DIGITS_AFTER = re.compile(r"[0-9][0-9.,]*\Z"), re.compile(r"(?:(?:[.,]|e-?)?[0-9])*")
 
 
@@ -105,7 +108,7 @@ class _Reader:
     def add(self, text: str) -> None:
         if text.strip() and any("gauge" in element.classes for element in self._open):
             raise ForeignMarkup("text inside a bar")
-        self._text.append(html.unescape(text))
+        self._text.append(_UNSEEN.sub("", html.unescape(text)))
 
     def open(self, name: str, attributes: list[tuple[str, str]]) -> None:
         element = _Element(name, {key: html.unescape(value) for key, value in attributes}, len(self._text))
@@ -164,4 +167,5 @@ def _figure(element: _Element, text: str, start: int, end: int) -> str:
     # Digits that touch a number change what a reader sees, though they stand outside its tag.
     before = _DIGITS_BEFORE.search(text, max(0, start - _LONGEST_NUMBER), start)
     after = _DIGITS_AFTER.match(text, end)
-    return text[before.start() if before else start : after.end() if after else end]
+    number = text[before.start() if before else start : after.end() if after else end]
+    return f"{number} reversed" if _REVERSING in text[text.rfind("\n", 0, start) + 1 : start] else number

@@ -31,6 +31,7 @@ _LENGTH = re.compile(r"(?<![\w#.-])([+-]?[0-9.]+(?:e[+-]?[0-9]+)?)([a-z%]*)")
 _PIXELS = {"": 16, "px": 1, "pt": 4 / 3, "mm": 3.8, "cm": 38, "rem": 16, "em": 16, "%": 0.16, "fr": 16}
 _SMALLEST_TEXT_PIXELS = 10
 _WIDEST_SPACE_PIXELS = 100
+_NARROWEST_BOX_PIXELS = 300
 _LIGHTEST_TEXT, _DARKEST_BACKGROUND = 0.55, 0.75
 
 
@@ -86,6 +87,11 @@ def _is_harmless(selector: str, name: str, value: str, variables: Mapping[str, s
     lengths = [float(number) * _PIXELS[unit] for number, unit in _LENGTH.findall(value)]
     if name in ("font", "font-size", "line-height"):
         return "var(" not in value and all(length >= _SMALLEST_TEXT_PIXELS for length in lengths)
+    if name in ("width", "max-width"):
+        # A narrow box that scrolls shows nothing.
+        return value in ("auto", "none", "100%") or (
+            "%" not in value and "var(" not in value and min(lengths, default=0) >= _NARROWEST_BOX_PIXELS
+        )
     if name.startswith(("margin", "padding", "border")):
         has_hidden_length = "var(" in value and not name.startswith("border")
         return not has_hidden_length and all(0 <= length <= _WIDEST_SPACE_PIXELS for length in lengths)
