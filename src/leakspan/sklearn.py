@@ -4,6 +4,9 @@ The guarantee covers one call of `fit`, from the rows that this call is given. I
 Pipeline that are fitted to the data, such as a scaler or an imputer: they keep exact figures, and let one
 person change everyone's features. Nor does it cover cross-validation, whose scores have no noise and whose
 every fit costs ε again.
+
+`fit` reads each cell and label by itself, and a bad one is missing. scikit-learn's own checks stop at one bad
+cell, and quote it, so only a rehearsal gets them.
 """
 
 from collections.abc import Sequence
@@ -18,8 +21,11 @@ from leakspan.core.errors import InputError, import_extra
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
 from leakspan.ledger.book import Ledger
+from leakspan.tables.cells import as_text
+from leakspan.tables.frames import as_frame
 from leakspan.tables.schema import Schema, SchemaSource, load_schema
 from leakspan.tables.table import Table
+from leakspan.training.arrays import as_series
 from leakspan.training.release import train
 from leakspan.training.scorecard.model import Scorecard
 
@@ -51,8 +57,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags.non_deterministic = self.seed is None
         return tags
 
-    def _checked(self, rows: Any, y: Any) -> tuple[Any, Any]:
-        """The features, as a frame, and the labels, as a vector."""
+    def _checked(self, rows: Any, y: Any) -> tuple[Any, pl.Series]:
+        """The features, as a frame, and the labels, as numbers or text."""
         if (self.bounds is None) == (self.schema is None):
             raise InputError(
                 "The features' ranges are never read from the data. Give either `bounds`, for an array of "
@@ -60,19 +66,22 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             )
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        frame, labels = self._frame(rows, reset=True), validation.column_or_1d(y, warn=True)
+        frame, labels = self._frame(rows, reset=True), validation.column_or_1d(_untyped(y), warn=True)
         validation.check_consistent_length(frame, labels)
-        validation.assert_all_finite(labels, input_name="y")
-        return frame, labels
+        if self.seed is not None:
+            validation.assert_all_finite(labels, input_name="y")
+        return frame, as_series(_LABEL, labels)
 
     def _frame(self, rows: Any, *, reset: bool) -> Any:
         if self.schema is not None:
             if not hasattr(rows, "columns"):
                 raise InputError("With a `schema`, give a pandas or Polars frame, whose columns have names.")
             return validation.validate_data(self, rows, reset=reset, skip_check_array=True)
-        numbers = validation.validate_data(self, rows, reset=reset, dtype=np.float64, ensure_all_finite=False)
-        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(numbers.shape[1])])
-        return pl.DataFrame(dict(zip(names, numbers.T, strict=True)))
+        if self.seed is not None or not reset:
+            validation.check_array(rows, dtype=np.float64, ensure_all_finite=False, estimator=self)
+        cells = as_frame(validation.validate_data(self, rows, reset=reset, skip_check_array=True))
+        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(cells.width)])
+        return pl.DataFrame(dict(zip(names, map(_numbers, cells), strict=True)))
 
     def _fit(self, frame: Any, labels: pl.Series, facts: dict[str, Any]) -> Self:
         label = _LABEL
@@ -162,14 +171,14 @@ class ScorecardClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise InputError("The classes are never read from the data. Give `classes`, such as [0, 1].")
         frame, labels = self._checked(X, y)
         if self.classes is None:
-            multiclass.check_classification_targets(labels)
-        classes = np.unique(labels if self.classes is None else self.classes)
+            multiclass.check_classification_targets(y)
+        classes = np.unique(np.asarray(y if self.classes is None else self.classes))
         if len(classes) < 2:
             raise InputError("A classifier needs two classes or more, and this has one class.")
         facts = {"values": classes.tolist()}
         listed = load_schema({"columns": {_LABEL: facts}}).column(_LABEL).values or ()
-        names = dict(zip(classes.tolist(), listed, strict=True))
-        self._fit(frame, pl.Series([names.get(each) for each in labels.tolist()], dtype=pl.String), facts)
+        names = dict(zip(as_text(as_series(_LABEL, classes)), listed, strict=True))
+        self._fit(frame, as_text(labels).replace_strict(names, default=None, return_dtype=pl.String), facts)
         self.classes_ = classes
         return self
 
@@ -215,9 +224,21 @@ class ScorecardRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """Learn the numbers `y` from the rows `X`. With a ledger, each call is charged."""
         frame, labels = self._checked(X, y)
         facts = {"bounds": np.asarray(self.label_bounds, np.float64).tolist()}
-        return self._fit(frame, pl.Series(labels.astype(np.float64)), facts)
+        return self._fit(frame, _numbers(labels), facts)
 
     def predict(self, X: Any) -> Floats:  # noqa: N803
         """The predicted number for each row of `X`."""
         rows = self._rows(X)
         return self.model_.numbers(rows)
+
+
+def _untyped(labels: Any) -> Any:
+    """NumPy would choose one type for a whole list, so one odd label would respell the others."""
+    return np.array(labels, dtype=object) if isinstance(labels, Sequence) else labels
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    """Each cell as a number, or null. True is 1, whatever else its column holds."""
+    if not cells.dtype.is_numeric():
+        cells = as_text(cells).str.strip_chars().replace({"true": "1", "false": "0"})
+    return cells.cast(pl.Float64, strict=False)

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
@@ -8,8 +9,10 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 from leakspan import InputError, PrivacyError
+from leakspan.core.randomness import Rehearsal
 from leakspan.ledger import create_ledger
 from leakspan.sklearn import ScorecardClassifier, ScorecardRegressor
+from leakspan.training import release
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.uniform(0, 4, (3000, 2))
@@ -54,6 +57,37 @@ def test_every_fit_is_charged(as_path, tmp_path):
 def test_no_fact_is_read_from_the_data(unstated):
     with pytest.raises(InputError, match=unstated):
         ScorecardClassifier(**FACTS | {"classes": [0, 1], unstated: None}).fit(ROWS, np.arange(3000) % 2)
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The points of a real fit, which has no `seed`, on noise that repeats."""
+    monkeypatch.setattr(release, "randomness", lambda seed: Rehearsal(0))
+
+    def points(kind, rows, labels):
+        label = {"classes": [0, 1]} if kind is ScorecardClassifier else {"label_bounds": (0, 1)}
+        model = kind(fit_check=False, pairs=0, **FACTS, **label).fit(rows, labels).model_
+        return model.points.scores(pl.DataFrame(ROWS, ["x0", "x1"])).tolist()
+
+    return points
+
+
+@pytest.mark.parametrize("kind", [ScorecardClassifier, ScorecardRegressor])
+def test_one_odd_label_removes_its_own_row_and_no_other(kind, fitted):
+    labels = (AMOUNTS[:-1] > 2).tolist()
+    without = fitted(kind, ROWS[:-1], np.array(labels))
+    for odd in ("?", np.nan, None, pd.NA, {}):
+        assert fitted(kind, ROWS, [*labels, odd]) == without
+    assert fitted(kind, ROWS, pl.Series([*labels, None])) == without
+    assert fitted(kind, ROWS, pd.Series([*labels, None], dtype="boolean")) == without
+
+
+def test_one_odd_cell_is_missing_and_no_rows_are_no_error(fitted):
+    rows, labels = [[first, second > 2] for first, second in ROWS[:-1].tolist()], AMOUNTS > 2
+    missing = fitted(ScorecardClassifier, np.array([*rows, [np.nan, np.nan]]), labels)
+    for form in (list, pd.DataFrame):
+        assert fitted(ScorecardClassifier, form([*rows, ["a name", None]]), labels) == missing
+    assert len(fitted(ScorecardClassifier, ROWS[:0], labels[:0])) == len(ROWS)
 
 
 @pytest.mark.slow

@@ -43,9 +43,9 @@ class FeatureArrays:
 
     def examples(self, classes: Sequence[str] | None) -> Examples:
         """With no `classes`, they are read from the labels, which a release must not do."""
-        labels = _series("labels", self.require_labels())
+        labels = as_series("labels", self.require_labels())
         classes = observed_classes(labels) if classes is None else classes
-        persons = None if self.persons is None else _series("person", self.persons)
+        persons = None if self.persons is None else as_series("person", self.persons)
         grouping = group_rows(labels, persons, classes)
         return examples_of(self.finite_features()[grouping.rows], grouping, classes)
 
@@ -102,7 +102,7 @@ def _given_arrays(given: tuple[Any, ...]) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def _series(name: str, array: NDArray[Any]) -> pl.Series:
+def as_series(name: str, array: NDArray[Any]) -> pl.Series:
     """Numbers, or trimmed text, with null for NaN and for the empty string."""
     values = array.ravel()
     if values.dtype.kind == "f":
