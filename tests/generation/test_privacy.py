@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -202,3 +203,21 @@ def test_replayed_answers_give_the_same_file_whatever_the_table(tmp_path, monkey
     first, second = ((tmp_path / f"{name}.out.csv").read_bytes() for name in ("first", "second"))
     assert first == second
     assert 1900 < first.count(b"\n") < 2100
+
+
+@pytest.mark.parametrize("name", ["table.dta", "folder"])
+@pytest.mark.parametrize("with_her", [False, True])
+def test_one_row_does_not_decide_the_headings(name, with_her, tmp_path):
+    """Her long note makes its column a strL in Stata, and hers is the only part of a folder with a note."""
+    path, hers = tmp_path / name, {"note": ["w" * 3000], "age": [3]}
+    if name == "folder":
+        path.mkdir()
+        pl.DataFrame({"age": [1] * 20}).write_parquet(path / "1.parquet")
+        if with_her:
+            pl.DataFrame(hers).write_parquet(path / "0.parquet")
+    else:
+        table = pd.DataFrame({"age": [1] * 20, "note": "x"})
+        pd.concat([table, *[pd.DataFrame(hers)] * with_her]).to_stata(path, version=118, write_index=False)
+    schema = {"person": False, "columns": {"age": {"bounds": [0, 9]}, "note": {"type": "text"}}}
+    made = generate(path, schema=schema, epsilon=1, adjacency="substitute", seed=0)
+    assert made.to_frame().columns == ["age", "note"]

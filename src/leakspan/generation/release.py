@@ -26,7 +26,7 @@ from leakspan.ledger.accidents import answer_kept, before_noise, saying_what_is_
 from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.tables.detection.fit import check_fit, readable_twice
 from leakspan.tables.dialect import Dialect, ReadOptions
-from leakspan.tables.private import check_private, headings, private_dialect, read_private
+from leakspan.tables.private import check_private, headings, private_dialect, public_headings, read_private
 from leakspan.tables.schema import SchemaSource
 from leakspan.tables.table import TableSource
 from leakspan.tables.write import check_table_output
@@ -101,7 +101,7 @@ def generate(
         frame, names, dialect = before_noise(
             lambda: (
                 read_private(table, layout.schema, layout.read, options),
-                headings(table, layout.schema, stated),
+                public_headings(table, layout.schema, stated),
                 private_dialect(table, stated),
             )
         )

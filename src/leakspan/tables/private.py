@@ -144,6 +144,20 @@ def headings(source: TableSource, schema: Schema, stated: ReadOptions) -> list[s
     return as_known(column_names(found), schema.columns)
 
 
+def public_headings(source: TableSource, schema: Schema, stated: ReadOptions) -> list[str]:
+    """`headings` for a release that copies them: no row can add one, remove one or change their order.
+
+    One long cell makes Stata store its column as a strL, which `headings` leaves out. A folder has no header:
+    its parts may differ in their columns, and one person may have a part to herself.
+    """
+    if isinstance(source, str | os.PathLike):
+        if (path := Path(source)).is_dir():
+            return list(schema.columns)
+        if (kind := sources.named_format(path)).is_labelled:
+            return as_known(LabelledFile(path, kind, stated).names, schema.columns)
+    return headings(source, schema, stated)
+
+
 def private_dialect(source: TableSource, stated: ReadOptions) -> Dialect:
     """How to write CSV like the table's: as stated, with the line end of its header."""
     separator, line_end = ",", "\n"
