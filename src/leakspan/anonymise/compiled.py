@@ -9,6 +9,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from leakspan.core.compiled import cached
+
 # Unsigned, so that indexing by them needs no test for a negative position.
 Codes: TypeAlias = NDArray[np.uint32]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,11 +23,7 @@ _SHARED_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED_SOURCE
 def compiled(function: Function) -> Function:
     # Numba files its cache under this name, so a change to those sources renews it.
     function.__qualname__ += f"_{_SHARED_STAMP:x}"
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True)(function))
-    except RuntimeError:
-        # No folder can hold the cache, so each process compiles for itself.
-        return cast(Function, numba.njit(nogil=True)(function))
+    return cached(function)
 
 
 def inlined(function: Function) -> Function:

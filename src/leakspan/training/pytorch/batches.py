@@ -8,9 +8,10 @@ from typing import Any
 from opacus.utils.uniform_sampler import UniformWithReplacementSampler
 from torch.utils.data import DataLoader
 
-from leakspan.core.errors import PrivacyError
+from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.randomness import Randomness
 from leakspan.training.networks.sampling import poisson_sample
+from leakspan.training.pytorch.collating import collate_of
 
 
 class PoissonBatches(UniformWithReplacementSampler):  # type: ignore[misc]
@@ -44,8 +45,23 @@ class PoissonBatches(UniformWithReplacementSampler):  # type: ignore[misc]
                 "This step is not on the next batch of the private data loader, so its accounting would be "
                 "false. Loop over the loader that make_private returned, and take one step on each batch, "
                 "even an empty one, with one gradient for each example. To split large batches, use Opacus's "
-                "BatchMemoryManager."
+                "BatchMemoryManager. With Lightning, import DPLightningDataModule from leakspan.opacus."
             )
+
+
+class SharedBatches(PoissonBatches):
+    """The sampler of a loader that exists before its engine does, and that Lightning will loop over."""
+
+    def __init__(self, items: int, size: int, rate: float, steps: int) -> None:
+        super().__init__(items, rate, steps, Randomness())
+        self._size = size
+
+    def adopted(self, size: int, randomness: Randomness) -> PoissonBatches:
+        """Its rate must come from the size that the engine treats as public."""
+        if size != self._size:
+            raise InputError("Give DPLightningDataModule the same nominal_size as the engine.")
+        self._randomness = randomness
+        return self
 
 
 def rate_and_steps(loader: DataLoader[Any], size: int) -> tuple[float, int]:
@@ -61,12 +77,12 @@ def rate_and_steps(loader: DataLoader[Any], size: int) -> tuple[float, int]:
 
 
 def with_batches(loader: DataLoader[Any], batches: PoissonBatches) -> DataLoader[Any]:
-    """The loader that Opacus made, which can collate an empty batch, with our sampler in it."""
+    """The loader that Opacus made, with our sampler and our empty batches."""
     private = DataLoader(
         loader.dataset,
         batch_sampler=batches,
         num_workers=loader.num_workers,
-        collate_fn=loader.collate_fn,
+        collate_fn=collate_of(loader),
         pin_memory=loader.pin_memory,
         timeout=loader.timeout,
         worker_init_fn=loader.worker_init_fn,

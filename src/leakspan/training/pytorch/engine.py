@@ -24,7 +24,8 @@ from leakspan.training.charges import training_charge
 from leakspan.training.networks.pricing import account_with_sampler, price
 from leakspan.training.networks.recipe import Recipe
 from leakspan.training.pytorch.accountant import Accountant, with_stretches
-from leakspan.training.pytorch.batches import PoissonBatches, rate_and_steps, with_batches
+from leakspan.training.pytorch.batches import PoissonBatches, SharedBatches, rate_and_steps, with_batches
+from leakspan.training.pytorch.checkpoints import read_checkpoint
 from leakspan.training.pytorch.erasure import keep_out_of_copies
 from leakspan.training.pytorch.ghost import GhostLoss, GhostOptimiser
 from leakspan.training.pytorch.guard import Guard
@@ -157,7 +158,7 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
 
         Its steps are counted before its weights are loaded, so a refusal leaves the model as it was.
         """
-        checkpoint = torch.load(path, **{**(torch_load_kwargs or {}), "weights_only": True})
+        checkpoint = read_checkpoint(path, torch_load_kwargs or {})
         if not isinstance(checkpoint, dict) or _ACCOUNT not in checkpoint:
             raise InputError("This file holds no record of its steps. Give one that save_checkpoint wrote.")
         digest = hashlib.sha256(_saved(checkpoint).getbuffer()).hexdigest()
@@ -187,6 +188,10 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
             checks.positive("max_grad_norm", clip)
         size = self._size(loader)
         rate, epoch = rate_and_steps(loader, size)
+        if isinstance(loader.batch_sampler, SharedBatches):
+            batches = loader.batch_sampler.adopted(size, self._randomness)
+        else:
+            batches = PoissonBatches(len(cast(Sized, loader.dataset)), rate, epoch, self._randomness)
         if criterion is None:
             criterion = nn.CrossEntropyLoss(reduction=settings.get("loss_reduction", "mean"))
         hooks, theirs, *ghost_criterion, collating = super().make_private(
@@ -198,7 +203,6 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
             max_grad_norm=max_grad_norm,
             **settings,
         )
-        batches = PoissonBatches(len(collating.dataset), rate, epoch, self._randomness)
         per_layer = settings.get("clipping") == "per_layer"
         kind = GhostOptimiser if ghost_criterion else PerLayerOptimiser if per_layer else FlatOptimiser
         ours = kind(

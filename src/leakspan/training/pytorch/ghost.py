@@ -58,6 +58,14 @@ class GhostOptimiser(FlatOptimiser, DPOptimizerFastGradientClipping):  # type: i
         for parameter, part in zip(self.params, sums, strict=True):
             parameter.summed_grad = part if parameter.summed_grad is None else parameter.summed_grad + part
 
+    def _allow_no_pass(self) -> None:
+        if self._clipped is None:
+            self._clipped = (
+                0,
+                float(self._run.hooks.max_grad_norm),
+                [torch.zeros_like(p) for p in self.params],
+            )
+
     def _forget(self) -> None:
         self._clipped = None
         super()._forget()

@@ -10,12 +10,12 @@ import weakref
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from opacus.optimizers import DPOptimizer, DPPerLayerOptimizer
 
 from leakspan.core.errors import PrivacyError
 from leakspan.core.randomness import Randomness
+from leakspan.mechanisms.bulk_gaussian import noisy_sum
 from leakspan.mechanisms.rounded_gaussian import noise_grid
 from leakspan.training.pytorch.accountant import Accountant
 from leakspan.training.pytorch.batches import PoissonBatches
@@ -31,6 +31,7 @@ from leakspan.training.pytorch.refusals import (
 
 # Far above the rounding of a float32 sum.
 _LENGTH_TOLERANCE = 1.01
+_WEIGHTS_AT_ONCE = 2**16
 
 
 @dataclass
@@ -85,6 +86,8 @@ class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
         try:
             self._check_weights()
             self._run.module.zero_grad(set_to_none=True)
+            if self._run.batches.next_is_empty:
+                self._allow_no_pass()
             is_step: bool = super().pre_step(closure)
         except BaseException:
             self._forget()
@@ -118,9 +121,8 @@ class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
             noise_multiplier=self.noise_multiplier, sample_rate=self._run.batches.sample_rate
         )
         for parameter in self.params:
-            summed = parameter.summed_grad.detach().cpu().double().numpy().ravel()
-            total = np.rint(summed * (grid.radius / clip)).astype(np.int64)
-            noisy = torch.from_numpy(grid.noisy(total, self._run.randomness) * clip)
+            summed = parameter.summed_grad.detach().cpu().numpy().ravel()
+            noisy = torch.from_numpy(noisy_sum(summed, clip, grid, self._run.randomness))
             parameter.grad = noisy.to(parameter).view(parameter.shape)
         _gates[self.original_optimizer].is_open = True
 
@@ -128,13 +130,20 @@ class FlatOptimiser(DPOptimizer):  # type: ignore[misc]
         self._run.batches.use(examples)
         if reads_the_batch(self._run.module):
             raise PrivacyError(f"{BATCH_STATISTICS} One has just done so: do not release this model.")
-        length = math.hypot(*(float(parameter.summed_grad.double().norm()) for parameter in self.params))
+        parts = (part for each in self.params for part in each.summed_grad.flatten().split(_WEIGHTS_AT_ONCE))
+        length = math.hypot(*(float(part.double().norm()) for part in parts))
         if not math.isfinite(length):
             raise PrivacyError(
                 "A gradient is not finite, and no noise hides that. Do not release this model."
             )
         if length > _LENGTH_TOLERANCE * examples * clip:
             raise PrivacyError(ESCAPED)
+
+    def _allow_no_pass(self) -> None:
+        """Many models cannot run on an empty batch. Its sum is zero, so its step needs no pass."""
+        for parameter in self.params:
+            if getattr(parameter, "grad_sample", None) is None:
+                parameter.grad_sample = parameter.new_zeros((0, *parameter.shape))
 
     def _trained_now(self) -> tuple[set[torch.Tensor], set[torch.Tensor]]:
         return set(trained(self._run.module)), set(self.params)

@@ -48,7 +48,7 @@ def refuse_false_accounting(
     """Raise one error that lists every fault. `settings` are the other arguments of `make_private`."""
     mode, batch_first = settings.get("grad_sample_mode", "hooks"), settings.get("batch_first", True)
     refuse(
-        *_loader_faults(loader),
+        *loader_faults(loader),
         *module_faults(module, mode, batch_first),
         *_setting_faults(criterion, settings),
     )
@@ -69,7 +69,7 @@ def reads_the_batch(module: nn.Module) -> bool:
     return False
 
 
-def _loader_faults(loader: data.DataLoader[Any]) -> Iterator[str]:
+def loader_faults(loader: data.DataLoader[Any]) -> Iterator[str]:
     batches = loader.batch_sampler
     if isinstance(loader.dataset, data.IterableDataset):
         yield "An IterableDataset cannot be Poisson-sampled. Use a data set that can be indexed."
