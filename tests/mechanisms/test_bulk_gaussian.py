@@ -52,5 +52,5 @@ def test_no_stretch_of_noise_is_used_twice():
 
 def test_the_low_bits_of_the_sum_do_not_reach_the_release():
     grid = plain.noise_grid(1)
-    first, second = (bulk.noisy_sum(np.full(99, 1 + tiny), 1, grid, Rehearsal(2)) for tiny in (0, 1e-12))
+    first, second = (bulk.noisy_sum(np.full(99, 1 + tiny), 1, grid, Rehearsal(2)) for tiny in (0.0, 1e-12))
     assert np.array_equal(first, second)
