@@ -21,6 +21,7 @@ def class_logits(model: Any, features: Any, classes: int) -> NDArray[np.float64]
     - A PyTorch module gives logits or log-probabilities. With two classes, one column is enough.
     - An object with `predict_proba` gives probabilities. If its `classes_` are whole numbers, they say
       which column is which class, and a class that it never saw gets a probability of 0.
+    - One with only a `decision_function` gives margins, which stand for logits.
     - Any other function gives probabilities. With two classes, that of class 1 is enough.
     """
     try:
@@ -28,6 +29,8 @@ def class_logits(model: Any, features: Any, classes: int) -> NDArray[np.float64]
             return widened(_checked(_module_outputs(model, features), len(features), classes))
         if hasattr(model, "predict_proba"):
             probabilities = _placed(model.predict_proba(features), getattr(model, "classes_", ()), classes)
+        elif hasattr(model, "decision_function"):
+            return widened(_checked(model.decision_function(features), len(features), classes))
         elif callable(model):
             probabilities = model(features)
         else:
@@ -36,6 +39,18 @@ def class_logits(model: Any, features: Any, classes: int) -> NDArray[np.float64]
                 "predict_proba, or a function from features to probabilities."
             )
         return logits_of(_checked(probabilities, len(features), classes))
+    except LeakspanError:
+        raise
+    except Exception as error:
+        raise InputError(f"The model failed to predict, with {type(error).__name__}: {error}") from error
+
+
+def predicted_numbers(model: Any, features: Any) -> NDArray[np.float64]:
+    """One column of numbers, from a PyTorch module, an object with `predict`, or a function."""
+    try:
+        if is_torch_module(model):
+            return _checked(_module_outputs(model, features), len(features), 1)
+        return _checked(getattr(model, "predict", model)(features), len(features), 1)
     except LeakspanError:
         raise
     except Exception as error:
@@ -102,6 +117,10 @@ def _checked(outputs: Any, rows: int, classes: int) -> NDArray[np.float64]:
     outputs = outputs.detach().cpu() if hasattr(outputs, "detach") else outputs
     table = np.asarray(outputs, dtype=np.float64)
     table = table[:, None] if table.ndim == 1 else table
+    if classes == 1 and table.shape != (rows, 1):
+        raise InputError(
+            f"The model returned shape {np.shape(outputs)}, not one number for each of {rows:,} records."
+        )
     if table.shape != (rows, classes) and (classes, table.shape) != (2, (rows, 1)):
         raise InputError(
             f"The model returned shape {np.shape(outputs)} for {rows:,} records of {classes} classes. "

@@ -95,3 +95,20 @@ def test_bad_input_exits_with_2(attack):
     outcome = attack("attribute", "model", "--secret", "color")
     assert outcome.status == 2
     assert "Did you mean 'colour'?" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("kind", "flag", "limit", "status"),
+    [
+        ("membership", "--max-auc", 0.6, 0),
+        ("membership", "--max-auc", 0.5, 1),
+        ("attribute", "--max-excess", 0.2, 0),
+    ],
+)
+def test_a_limit_sets_the_exit_status(attack, kind, flag, limit, status):
+    outcome = attack(kind, "model", flag, limit, "--json")
+    assert (outcome.status, outcome.json["passed"], outcome.json["limit"]) == (status, not status, limit)
+
+
+def test_a_limit_in_per_cent_is_refused(attack):
+    assert attack("membership", "model", "--max-auc", 60).status == 2

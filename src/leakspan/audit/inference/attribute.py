@@ -60,6 +60,7 @@ def attack_attribute(
     scheduler: str | None = None,
     checkpoint: PathLike | None = None,
     seed: int | None = None,
+    regression: bool = False,
 ) -> AttributeResult:
     """Attribute inference: try to recover one secret column from the model and the rest of each record.
 
@@ -68,15 +69,15 @@ def attack_attribute(
       people.
 
     These are as in `attack_membership`: `model`, `members`, `non_members`, `label`, `schema`, `drop`,
-    `person`, `classes`, `options`, `trainer`, `references`, `executor`, `scheduler`, `checkpoint` and
-    `seed`.
+    `person`, `classes`, `options`, `trainer`, `references`, `executor`, `scheduler`, `checkpoint`, `seed`
+    and `regression`.
 
     Example:
 
         >>> attack_attribute("model", members="train.csv", non_members="test.csv", secret="illness").leaks
     """
     count, bands = checked_count(references), checks.whole("bands", bands, least=2)
-    reading = TableSettings(label, schema, drop, person, classes, options)
+    reading = TableSettings(label, schema, drop, person, classes, options, regression, bands)
     target = open_target(model, (members, non_members), reading, trainer)
     pool, workers = target.population, Workers(executor, scheduler, checkpoint)
     name = pool.label if secret is None else str(secret)
@@ -132,7 +133,7 @@ def _evidence(target: Target, secret: Secret, seed: int) -> tuple[Floats, Floats
     return (
         question.answers(target.predict, pool.inputs, encoded=False),
         from_known(secret.known),
-        from_known(with_labels(secret.known, question.labels, len(pool.classes))),
+        from_known(with_labels(secret.known, pool.labels[question.rows], len(pool.classes))),
     )
 
 

@@ -40,9 +40,13 @@ def with_labels(features: Floats, labels: Labels, classes: int) -> Floats:
 
 def describe(target: Target, references: References | None, seed: int) -> Setting:
     pool = target.population
-    right = target.logits.argmax(axis=1) == pool.labels
+    right = pool.guesses(target.logits) == pool.labels
     of_member = pool.is_member[pool.person_of_row]
     blind = _blind_scores(pool, simulator(seed, "blind attack"))
+    errors = None
+    if pool.numbers is not None:
+        squares = (target.logits[:, 0] - pool.numbers) ** 2
+        errors = (float(np.sqrt(squares[of_member].mean())), float(np.sqrt(squares[~of_member].mean())))
     return Setting(
         target=target.kind,
         guarantee=None if target.model is None else target.model.guarantee,
@@ -60,6 +64,8 @@ def describe(target: Target, references: References | None, seed: int) -> Settin
         tables_differ=rates.auc(*blind, 2 * ALARM_ALPHA).low > 0.5,
         references=None if references is None else references.about,
         seed=seed,
+        errors=errors,
+        stored_rows=target.stored_rows,
     )
 
 

@@ -40,7 +40,7 @@ def _kinds(pool: Population, unexpected: Mask | None) -> Iterator[tuple[str | No
     first_rows = pool.starts[:-1]
     if unexpected is not None:
         yield None, None, unexpected
-    for number, name in enumerate(pool.classes):
+    for number, name in enumerate(pool.bands or pool.classes):
         yield pool.label, name, pool.labels[first_rows] == number
     for cells in pool.cells:
         values = values_of(cells[first_rows], _BANDS)

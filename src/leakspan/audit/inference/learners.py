@@ -10,9 +10,11 @@ import numpy as np
 
 from leakspan.audit import engine
 from leakspan.audit.canaries.design import Dataset
+from leakspan.audit.inference.boosters import Boosters, Margins
 from leakspan.audit.inference.inputs import Inputs
+from leakspan.audit.inference.outputs import outputs_of
 from leakspan.audit.inference.refits import Refits
-from leakspan.audit.predictors import class_logits
+from leakspan.audit.predictors import class_logits, widened
 from leakspan.audit.subjects.user_code import USER_CODE_LOCK, UserCode
 from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
@@ -21,7 +23,7 @@ from leakspan.training.networks import network
 from leakspan.training.networks.recipe import Architecture, Optimiser, Recipe
 
 Predictor: TypeAlias = Callable[[Inputs], Floats]
-"""From rows to logits, with one column per class."""
+"""From rows to logits, with one column per class; or to one column of numbers."""
 
 # A large table does not stay in the cache, so a small model spends its time reading it.
 _PRODUCTS_PER_INPUT_READ = 10
@@ -92,7 +94,7 @@ class Trainer:
     def trained(self, data: Dataset, persons: Integers, seed: int) -> Predictor:
         with USER_CODE_LOCK:
             model = self.train(dataclasses.replace(data, features=_singles(data.features)), seed)
-        return lambda inputs: class_logits(model, _singles(inputs), data.classes)
+        return lambda inputs: outputs_of(model, _singles(inputs), data.classes)
 
 
 @dataclass(frozen=True)
@@ -109,12 +111,14 @@ class Clones:
         copy = clone(self.estimator)
         copy.set_params(**{name: seed for name in copy.get_params() if name.endswith("random_state")})
         try:
-            copy.fit(data.features, np.array(self.labels)[data.labels])
+            copy.fit(data.features, np.array(self.labels)[data.labels] if self.labels else data.labels)
         except Exception as error:
             raise InputError(
                 f"A clone of the estimator failed to fit, with {type(error).__name__}: {error}. "
                 "Give the tables as the kind of frame that it was fitted on, or give a trainer."
             ) from error
+        if not self.labels:
+            return lambda inputs: outputs_of(copy, inputs, 0)
         places = [self.labels.index(seen) for seen in copy.classes_]
 
         def probabilities(inputs: Inputs) -> Floats:
@@ -123,12 +127,22 @@ class Clones:
             placed[:, places] = copy.predict_proba(inputs)
             return placed
 
-        return lambda inputs: class_logits(probabilities, inputs, data.classes)
+        def margins(inputs: Inputs) -> Floats:
+            seen = widened(copy.decision_function(inputs).reshape(len(inputs), -1))
+            placed = np.full((len(inputs), data.classes), seen.min())
+            placed[:, places] = seen
+            return placed
+
+        model = probabilities if hasattr(copy, "predict_proba") else Margins(margins)
+        return lambda inputs: class_logits(model, inputs, data.classes)
 
 
-def clones_of(estimator: Any) -> Clones | None:
-    """None unless it is a fitted estimator that a clone would learn afresh."""
-    if not all(hasattr(estimator, name) for name in ("get_params", "fit", "classes_")):
+def clones_of(estimator: Any, rounds: int | None = None) -> Clones | None:
+    """None unless it is a fitted estimator that a clone would learn afresh.
+
+    A boosted model's clones get its number of `rounds`, since its early stopping needs rows kept apart.
+    """
+    if not all(hasattr(estimator, name) for name in ("get_params", "fit")):
         return None
     try:
         from sklearn.base import clone
@@ -137,14 +151,19 @@ def clones_of(estimator: Any) -> Clones | None:
     except (ImportError, RuntimeError, TypeError):
         return None
     # A frozen estimator is its own clone, and has seen every member.
-    if hasattr(blank, "classes_"):
+    if blank is estimator or hasattr(blank, "classes_"):
         return None
+    if rounds is not None:
+        stopping = [name for name in blank.get_params() if name.startswith(("early_stopping", "callbacks"))]
+        blank.set_params(n_estimators=rounds, **dict.fromkeys(stopping))
     return Clones(
-        blank, tuple(np.asarray(estimator.classes_).tolist()), repr((type(blank), blank.get_params()))
+        blank,
+        tuple(np.asarray(getattr(estimator, "classes_", ())).tolist()),
+        repr((type(blank), blank.get_params())),
     )
 
 
-Learner: TypeAlias = BuiltIn | Refits | Trainer | Clones
+Learner: TypeAlias = BuiltIn | Refits | Trainer | Clones | Boosters
 
 
 def _singles(inputs: Inputs) -> Inputs:

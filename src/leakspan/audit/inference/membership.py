@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leakspan.accounting.curves import trade_off
 from leakspan.audit.bounds import error_limits
@@ -14,13 +15,13 @@ from leakspan.audit.inference.controls import ALARM_ALPHA, describe
 from leakspan.audit.inference.exposure import exposed_kinds
 from leakspan.audit.inference.inputs import Inputs, take
 from leakspan.audit.inference.learners import Predictor
+from leakspan.audit.inference.outputs import sureness
 from leakspan.audit.inference.population import Mask
 from leakspan.audit.inference.references import Workers, checked_count, settled_seed, train_references
 from leakspan.audit.inference.results import MembershipAttack, MembershipMethod, MembershipResult
 from leakspan.audit.inference.scores import reference_scores, tuned_a
 from leakspan.audit.inference.targets import TableSettings, Target, open_target
-from leakspan.audit.predictors import log_odds
-from leakspan.core.arrays import Floats, Labels
+from leakspan.core.arrays import Floats
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.randomness import simulator
@@ -49,11 +50,13 @@ def attack_membership(
     scheduler: str | None = None,
     checkpoint: PathLike | None = None,
     seed: int | None = None,
+    regression: bool = False,
 ) -> MembershipResult:
     """Membership inference: try to tell the people whom a model was trained on from others like them.
 
-    - `model`: a model from `train` or its folder, a PyTorch module, a scikit-learn estimator, a function
-      that returns probabilities (or "FILE.py:FUNCTION"), or a table of predictions.
+    - `model`: a model from `train` or its folder, a PyTorch module, a scikit-learn estimator, a LightGBM
+      or XGBoost model or its file, a function that returns probabilities (or "FILE.py:FUNCTION"), or a table
+      of predictions.
     - `members`: rows that the model was trained on, as a table or as arrays.
     - `non_members`: rows of the same population that it never saw.
     - `label`, `schema`, `drop`: the column predicted, the tables' description, and the columns that the
@@ -69,6 +72,7 @@ def attack_membership(
       scheduler.
     - `checkpoint`: a file that keeps the references' answers, so that an interrupted attack resumes.
     - `seed`: makes the attack repeatable.
+    - `regression`: the model predicts a number. Only a function or a PyTorch module needs this said.
 
     Example:
 
@@ -76,7 +80,7 @@ def attack_membership(
         >>> result.leaks, result.best.auc
     """
     count = checked_count(references)
-    reading = TableSettings(label, schema, drop, person, classes, options)
+    reading = TableSettings(label, schema, drop, person, classes, options, regression)
     target = open_target(model, (members, non_members), reading, trainer)
     return membership_of(target, count, Workers(executor, scheduler, checkpoint), seed)
 
@@ -85,21 +89,21 @@ def attack_membership(
 class _OwnLabels:
     """How sure is the model of each row's label?"""
 
-    labels: Labels
+    labels: NDArray[Any]
 
     @property
     def size(self) -> int:
         return len(self.labels)
 
     def answers(self, predict: Predictor, inputs: Inputs, *, encoded: bool) -> Floats:
-        return log_odds(predict(take(inputs, np.arange(self.size))), self.labels)
+        return sureness(predict(take(inputs, np.arange(self.size))), self.labels)
 
 
 def membership_of(target: Target, count: int | None, workers: Workers, seed: int | None) -> MembershipResult:
     pool = target.population
     seed, runner = settled_seed(target, ("membership", count), seed, workers)
-    references = train_references(target, _OwnLabels(pool.labels), count, seed, workers, runner)
-    answers = log_odds(target.logits, pool.labels)
+    references = train_references(target, _OwnLabels(pool.truth), count, seed, workers, runner)
+    answers = sureness(target.logits, pool.truth)
     scores, a, unexpected = {MembershipMethod.LOSS: pool.mean_by_person(answers)}, None, None
     if references is not None:
         attacked, odds = map(pool.mean_by_person, references.beside(answers))

@@ -8,6 +8,7 @@ from leakspan.audit.inference.references import Workers, checked_count
 from leakspan.audit.inference.results import MembershipResult, TargetKind
 from leakspan.audit.inference.targets import TableSettings, Target, own_target, spans
 from leakspan.core import checks
+from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike
 from leakspan.core.randomness import simulation_seed, simulator
 from leakspan.tables.dialect import ReadOptions
@@ -41,6 +42,8 @@ def attack_overfitted(
     people, count = checks.whole("people", people, least=FEWEST_PEOPLE), checked_count(references)
     seed = simulation_seed(seed)
     private = own_target(load_model(model), (members, non_members), TableSettings(options=options))
+    if private.population.numbers is not None:
+        raise InputError("The overfitted model is a classifier, and this model predicts a number.")
     pool = private.population.only(private.population.sample(people, simulator(seed, "overfitted")))
     learner, rows = learners.ordinary(Architecture.MLP, pool.members), pool.rows_of(pool.is_member)
     data = Dataset(pool.features[rows], pool.labels[rows], len(pool.classes))

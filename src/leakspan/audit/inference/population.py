@@ -2,7 +2,8 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from leakspan.audit.bounds import lower_limit, upper_limit
 from leakspan.audit.inference.inputs import Inputs, take
+from leakspan.audit.inference.results import Band
+from leakspan.audit.inference.values import values_of
 from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError
 from leakspan.core.options import option
@@ -38,6 +41,8 @@ class Population:
     Each row is held in three forms: `inputs` for the attacked model, `features` for the built-in models,
     and typed `cells`. `rows` are their positions in the members' table followed by the non-members'.
     `twins` counts the non-members' rows that equal a member's.
+
+    If the label is a number, `numbers` holds it, and its `bands` serve as the classes.
     """
 
     inputs: Inputs
@@ -52,6 +57,32 @@ class Population:
     rows: Integers
     rows_left_out: int
     twins: int
+    numbers: Floats | None = None
+    bands: tuple[str | Band, ...] = ()
+
+    @property
+    def truth(self) -> NDArray[Any]:
+        """What the model predicts for each row: a class's number, or a float."""
+        return self.labels if self.numbers is None else self.numbers
+
+    @property
+    def outputs(self) -> int:
+        """The number of classes that the model tells apart, or 0 if it predicts a number."""
+        return len(self.classes) if self.numbers is None else 0
+
+    @property
+    def band_ends(self) -> Floats | None:
+        """The least and the greatest number of each band, one row a band."""
+        if self.numbers is None:
+            return None
+        ends = (astuple(band) if isinstance(band, Band) else (band, band) for band in self.bands)
+        return np.array([[float(end) for end in pair] for pair in ends])
+
+    def guesses(self, outputs: Floats) -> Labels:
+        """The class that these outputs favour, or the band that they lie nearest to."""
+        if (ends := self.band_ends) is None:
+            return outputs.argmax(axis=1)
+        return np.searchsorted((ends[1:, 0] + ends[:-1, 1]) / 2, outputs[:, 0])
 
     @property
     def people(self) -> int:
@@ -91,6 +122,7 @@ class Population:
             starts=np.append(0, np.cumsum(np.diff(self.starts)[people])),
             is_member=self.is_member[people],
             rows=self.rows[kept],
+            numbers=None if self.numbers is None else self.numbers[kept],
         )
 
 
@@ -112,8 +144,12 @@ def table_population(
     person: str | None = None,
     classes: Sequence[str] | None = None,
     encoding: Encoding | None = None,
+    bands: int | None = None,
 ) -> Population:
-    """A schema and an encoding that are not given come from both tables together. `inputs` are `features`."""
+    """A schema and an encoding that are not given come from both tables together. `inputs` are `features`.
+
+    With `bands`, the label is a number.
+    """
     for table in tables:
         require_columns([label], table.frame.columns)
     whole = stacked(tables)
@@ -129,9 +165,10 @@ def table_population(
         persons, drop = as_text(whole[person]), [*drop, person]
     unscaled = encoding or _layout(schema, label, drop)
     cells = pl.concat(typed_columns(table, schema, [*unscaled.columns, label]) for table in tables)
-    classes = tuple(classes or observed_classes(cells[label]))
+    labels, numbers, ranges = _labelled(cells[label] if bands is None else whole[label], bands)
+    classes = tuple(map(_band_name, ranges)) or tuple(classes or observed_classes(labels))
     member_rows = tables[0].frame.height
-    grouping = group_rows(cells[label], persons, classes)
+    grouping = group_rows(labels, persons, classes)
     _check_sides(grouping, classes, member_rows)
     encoding = encoding or exactly_standardised(unscaled, cells)
     kept = cells[grouping.rows]
@@ -149,10 +186,14 @@ def table_population(
         rows=grouping.rows,
         rows_left_out=whole.height - kept.height,
         twins=_twins(whole.hash_rows().to_numpy(), member_rows),
+        numbers=None if numbers is None else numbers[grouping.rows],
+        bands=ranges,
     )
 
 
-def array_population(sides: Sequence[FeatureArrays], classes: Sequence[str] | None) -> Population:
+def array_population(
+    sides: Sequence[FeatureArrays], classes: Sequence[str] | None, bands: int | None = None
+) -> Population:
     first, second = sides
     if first.width != second.width:
         raise InputError(
@@ -166,6 +207,11 @@ def array_population(sides: Sequence[FeatureArrays], classes: Sequence[str] | No
         np.concatenate([side.require_labels().ravel() for side in sides]),
         np.concatenate(persons) if persons else None,
     )
+    numbers, ranges = None, cast(tuple[str | Band, ...], ())
+    if bands is not None:
+        labels, numbers, ranges = _labelled(pl.Series(ARRAY_LABEL, whole.require_labels()), bands)
+        whole = dataclasses.replace(whole, labels=labels.fill_null("").to_numpy().astype(str))
+        classes = tuple(map(_band_name, ranges))
     examples, member_rows = whole.examples(classes), len(first.features)
     grouping = Grouping(examples.rows, examples.starts, examples.labels)
     _check_sides(grouping, examples.classes, member_rows)
@@ -183,7 +229,27 @@ def array_population(sides: Sequence[FeatureArrays], classes: Sequence[str] | No
         rows=examples.rows,
         rows_left_out=len(whole.features) - len(examples.rows),
         twins=_twins(digests, member_rows),
+        numbers=None if numbers is None else numbers[examples.rows],
+        bands=ranges,
     )
+
+
+def _labelled(cells: pl.Series, bands: int | None) -> tuple[pl.Series, Floats | None, tuple[str | Band, ...]]:
+    """Each row's class; and for a label that is a number, that number and the bands."""
+    if bands is None:
+        return cells, None, ()
+    numbers = cells.cast(pl.Float64, strict=False)
+    numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
+    values = values_of(numbers, bands)
+    if len(values.names) < 2:
+        raise InputError(f"The model predicts a number, but {cells.name!r} does not hold two different ones.")
+    names = dict(enumerate(map(_band_name, values.names)))
+    labels = pl.Series(values.codes).replace_strict(names, default=None, return_dtype=pl.String)
+    return labels, numbers.to_numpy(), values.names
+
+
+def _band_name(band: str | Band) -> str:
+    return band if isinstance(band, str) else f"{band.low}..{band.high}"
 
 
 def _one_column(first: pl.Series, second: pl.Series) -> pl.Series:

@@ -23,6 +23,21 @@ def predicted_classes(predictions: pl.DataFrame) -> tuple[str, ...]:
     return classes
 
 
+def holds_numbers(predictions: pl.DataFrame) -> bool:
+    """A regression writes `prediction` alone."""
+    has_shares = any(name.startswith(_PREFIX) for name in predictions.columns)
+    return not has_shares and "prediction" in predictions and predictions["prediction"].dtype.is_float()
+
+
+def predicted_values(predictions: pl.DataFrame, rows: pl.DataFrame | int) -> Floats:
+    cells = predictions.get_column("prediction", default=None)
+    if cells is None or not cells.dtype.is_numeric() or not cells.is_finite().fill_null(False).all():
+        raise InputError(
+            "The file of predictions must have a column 'prediction', with a number in every row."
+        )
+    return cells.cast(pl.Float64).to_numpy()[_places(predictions, rows), None]
+
+
 def predicted_logits(predictions: pl.DataFrame, classes: Sequence[str], rows: pl.DataFrame | int) -> Floats:
     """One row of logits for each of `rows`, the members' and then the non-members'; or just their number.
 

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special, stats
 
 from leakspan import __version__
 from leakspan.audit import limits
@@ -22,6 +22,7 @@ from leakspan.audit.execution.checkpoint import fingerprint, open_checkpoint
 from leakspan.audit.execution.cluster import executor_for
 from leakspan.audit.execution.runner import Runner
 from leakspan.audit.inference import learners
+from leakspan.audit.inference.boosters import Boosters
 from leakspan.audit.inference.inputs import Inputs, digestible, take
 from leakspan.audit.inference.learners import BuiltIn, Clones, Learner, Predictor, Trainer
 from leakspan.audit.inference.population import Mask
@@ -97,6 +98,7 @@ class _Job:
     held: Mask
     question: Question
     seed: int
+    band_means: Floats | None = None
 
     def __call__(self, runs: range) -> dict[str, NDArray[Any]]:
         encoded = isinstance(self.learner, BuiltIn)
@@ -107,7 +109,10 @@ class _Job:
         rows = np.flatnonzero(self.held[run][self.person_of_row])
         data = Dataset(take(self.inputs, rows), self.labels[rows], self.classes)
         seed = int(simulator(self.seed, "reference", run).integers(_SEEDS))
-        return self.learner.trained(data, self.person_of_row[rows], seed)
+        predict, means = self.learner.trained(data, self.person_of_row[rows], seed), self.band_means
+        if means is None:
+            return predict
+        return lambda inputs: special.softmax(predict(inputs), axis=1) @ means[:, None]
 
 
 def checked_count(references: int | None) -> int | None:
@@ -124,9 +129,9 @@ def settled_seed(target: Target, settings: object, seed: int | None, workers: Wo
     if workers.checkpoint is None:
         return simulation_seed(seed), Runner()
     pool = target.population
-    data = (digestible(pool.inputs), pool.features, pool.labels, pool.starts, pool.members)
+    data = (digestible(pool.inputs), pool.features, pool.truth, pool.starts, pool.members)
     # Stand-ins are chosen to match the attacked model, so they are valid for that model only.
-    like = target.logits.argmax(axis=1) if target.learner is None else target.learner
+    like = pool.guesses(target.logits) if target.learner is None else target.learner
     kept = open_checkpoint(workers.checkpoint, fingerprint(__version__, settings, like, data), seed)
     return kept.seed, Runner(checkpoint=kept)
 
@@ -161,9 +166,15 @@ def train_references(
 
 
 def _job(target: Target, learner: Learner, question: Question, held: Mask, seed: int) -> _Job:
+    """A stand-in for a model of a number learns its bands, and predicts the mean that they imply."""
     pool = target.population
-    inputs = pool.features if isinstance(learner, BuiltIn) else pool.inputs
-    return _Job(learner, inputs, pool.labels, len(pool.classes), pool.person_of_row, held, question, seed)
+    common = (pool.person_of_row, held, question, seed)
+    if not isinstance(learner, BuiltIn):
+        return _Job(learner, pool.inputs, pool.truth, pool.outputs, *common)
+    means = (
+        None if pool.numbers is None else np.bincount(pool.labels, pool.numbers) / np.bincount(pool.labels)
+    )
+    return _Job(learner, pool.features, pool.labels, len(pool.classes), *common, means)
 
 
 def _training_membership(people: int, members: int, count: int, seed: int) -> Mask:
@@ -190,12 +201,12 @@ def _stand_in(target: Target, seed: int) -> BuiltIn:
     rows = pool.rows_of(trained_on)
     data = Dataset(pool.features[rows], pool.labels[rows], len(pool.classes))
 
-    def accuracy(logits: Floats) -> float:
-        return float(np.mean(logits.argmax(axis=1) == pool.labels))
+    def accuracy(guesses: Labels) -> float:
+        return float(np.mean(guesses == pool.labels))
 
     def distance(learner: BuiltIn) -> float:
         pilot = learner.trained(data, pool.person_of_row[rows], seed)
-        return abs(accuracy(pilot(pool.features)) - accuracy(target.logits))
+        return abs(accuracy(pilot(pool.features).argmax(axis=1)) - accuracy(pool.guesses(target.logits)))
 
     return min((learners.ordinary(each, pool.members) for each in Architecture), key=distance)
 
@@ -211,7 +222,7 @@ def _default_count(target: Target, learner: Learner) -> int:
 
 def _kind(target: Target) -> ReferenceKind:
     kinds = {BuiltIn: ReferenceKind.RECIPE, Trainer: ReferenceKind.TRAINER, Clones: ReferenceKind.CLONE}
-    kinds[Refits] = ReferenceKind.RECIPE
+    kinds[Refits] = kinds[Boosters] = ReferenceKind.RECIPE
     return ReferenceKind.STAND_IN if target.learner is None else kinds[type(target.learner)]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from leakspan.audit.canaries.design import Dataset
 from leakspan.audit.inference.inputs import Inputs
@@ -29,8 +30,11 @@ class Refits:
         starts = np.append(np.flatnonzero(np.diff(persons, prepend=-1)), len(persons))
         meter = Meter(starts, self.noise_per_person * max(len(starts) - 1, 1), Rehearsal(seed))
         cells: Inputs = data.features
+        if not self.task.classes:
+            cells = cells.with_columns(pl.Series(self.task.label, data.labels))
         grouping = Grouping(np.arange(len(persons)), starts, data.labels)
-        return boosting.fit(self.task, self.recipe, cells, grouping, meter)[0].logits
+        points = boosting.fit(self.task, self.recipe, cells, grouping, meter)[0]
+        return points.logits if self.task.classes else points.scores
 
 
 def like_scorecard(model: Scorecard, members: int) -> Refits:

@@ -16,6 +16,7 @@ class TargetKind(StrEnum):
     OVERFITTED = "overfitted"
     MODULE = "module"
     ESTIMATOR = "estimator"
+    BOOSTER = "booster"
     FUNCTION = "function"
     PREDICTIONS = "predictions"
 
@@ -62,12 +63,23 @@ class ReferenceModels:
 
 
 @dataclass(frozen=True)
+class StoredRows:
+    """The model, or its part of the class `estimator`, holds this many `rows` of its training data."""
+
+    estimator: str
+    rows: int
+
+
+@dataclass(frozen=True)
 class Setting:
     """What was attacked, and all that it takes to do it again.
 
     `members` and `non_members` count people. `blind_auc` is the AUC of an attack that never sees the
     model. If that beats chance, `tables_differ` is set: the other figures then reflect the difference
     between the tables as well as leakage.
+
+    For a model of a number, the `classes` are bands of it, and `errors` are the root mean square errors on
+    members and on non-members.
     """
 
     target: TargetKind
@@ -86,6 +98,8 @@ class Setting:
     tables_differ: bool
     references: ReferenceModels | None
     seed: int
+    errors: tuple[float, float] | None = None
+    stored_rows: StoredRows | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,8 +166,13 @@ class MembershipResult(Result):
 
     @property
     def leaks(self) -> bool:
-        """Some attack beats chance, and a difference between the two tables does not explain it."""
-        return any(attack.beats_chance for attack in self.attacks) and not self.setting.tables_differ
+        """The model stores rows; or some attack beats chance, and the tables' difference is not why."""
+        beaten = any(attack.beats_chance for attack in self.attacks) and not self.setting.tables_differ
+        return beaten or self.setting.stored_rows is not None
+
+    def passes(self, max_auc: float) -> bool:
+        """No AUC is above `max_auc`. A model that stores rows, or that could not be measured, fails."""
+        return self.best.auc.value <= max_auc and _is_measured(self.setting)
 
 
 @dataclass(frozen=True)
@@ -201,5 +220,14 @@ class AttributeResult(Result):
 
     @property
     def leaks(self) -> bool:
-        """The model helps more on members than on non-members. What both share is correlation."""
-        return self.best.excess.low > 0 and not self.setting.tables_differ
+        """The model stores rows, or helps more on members than on others. What both share is correlation."""
+        beaten = self.best.excess.low > 0 and not self.setting.tables_differ
+        return beaten or self.setting.stored_rows is not None
+
+    def passes(self, max_excess: float) -> bool:
+        """No excess is above `max_excess`. A model that stores rows, or that could not be measured, fails."""
+        return all(each.excess.value <= max_excess for each in self.attacks) and _is_measured(self.setting)
+
+
+def _is_measured(setting: Setting) -> bool:
+    return setting.stored_rows is None and not setting.tables_differ

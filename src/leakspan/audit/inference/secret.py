@@ -1,13 +1,16 @@
 """The secret of an attribute attack: its possible values, and how a model is asked about each."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from leakspan.audit import limits
 from leakspan.audit.inference.inputs import Inputs, take, with_cell_of
 from leakspan.audit.inference.learners import Predictor
+from leakspan.audit.inference.outputs import sureness
 from leakspan.audit.inference.population import FEWEST_PEOPLE, Population
 from leakspan.audit.inference.results import Band
 from leakspan.audit.inference.targets import Target, spans
@@ -17,14 +20,17 @@ from leakspan.core.arrays import Floats, Integers, Labels
 from leakspan.core.errors import InputError, suggestion
 
 _MOST_PEOPLE_PER_SIDE = 5000
+# As a share of the label's range, the distance to a band that counts as none.
+_NEAR = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class EachLabel:
-    """How sure is the model of each class, for each of `rows`?"""
+    """How sure is the model of each class, for each of `rows`? Of a number: how near to each band?"""
 
     rows: Integers
     classes: int
+    band_ends: Floats | None = None
 
     @property
     def size(self) -> int:
@@ -34,6 +40,10 @@ class EachLabel:
         return self.of_logits(predict(take(inputs, self.rows)))
 
     def of_logits(self, logits: Floats) -> Floats:
+        if (ends := self.band_ends) is not None:
+            distances = np.abs(logits - np.clip(logits, *ends.T))
+            odds: Floats = -np.log(distances / np.ptp(ends) + _NEAR)
+            return odds
         return np.column_stack([log_odds(logits, label) for label in range(self.classes)])
 
 
@@ -45,7 +55,7 @@ class EachValue:
     """
 
     rows: Integers
-    labels: Labels
+    labels: NDArray[Any]
     donors: Integers
     place: str | slice
     span: slice
@@ -57,7 +67,7 @@ class EachValue:
     def answers(self, predict: Predictor, inputs: Inputs, *, encoded: bool) -> Floats:
         place = self.span if encoded else self.place
         changed = (with_cell_of(inputs, self.rows, place, donor) for donor in self.donors)
-        return np.column_stack([log_odds(predict(rows), self.labels) for rows in changed])
+        return np.column_stack([sureness(predict(rows), self.labels) for rows in changed])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +83,8 @@ class Secret:
 def label_secret(pool: Population, generator: np.random.Generator) -> Secret:
     limits.SECRET_VALUES.check(len(pool.classes))
     rows = _attacked_rows(pool, np.arange(len(pool.labels)), generator)
-    return Secret(pool.classes, pool.labels[rows], pool.features[rows], EachLabel(rows, len(pool.classes)))
+    question = EachLabel(rows, len(pool.classes), pool.band_ends)
+    return Secret(pool.bands or pool.classes, pool.labels[rows], pool.features[rows], question)
 
 
 def column_values(target: Target, name: str, bands: int) -> Values:
@@ -100,7 +111,7 @@ def column_values(target: Target, name: str, bands: int) -> Values:
 def column_secret(target: Target, name: str, values: Values, generator: np.random.Generator) -> Secret:
     pool, span = target.population, spans(target.population)[name]
     rows = _attacked_rows(pool, np.flatnonzero(values.codes != MISSING), generator)
-    question = EachValue(rows, pool.labels[rows], values.typical, target.places[name], span)
+    question = EachValue(rows, pool.truth[rows], values.typical, target.places[name], span)
     return Secret(values.names, values.codes[rows], np.delete(pool.features[rows], span, axis=1), question)
 
 

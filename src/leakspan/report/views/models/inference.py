@@ -1,6 +1,6 @@
 """What the reports of membership and attribute inference share: figures, warnings and the method."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
 
 from leakspan.audit.inference.results import (
@@ -9,9 +9,10 @@ from leakspan.audit.inference.results import (
     ReferenceKind,
     ReferenceModels,
     Setting,
+    StoredRows,
     TargetKind,
 )
-from leakspan.report.document import Block, Callout, Facts, Paragraph, Section, Tone
+from leakspan.report.document import Block, Callout, Facts, Paragraph, Section, Tone, View
 from leakspan.report.words import Text, Words, about, count, given, guarantee_words, percent, say
 from leakspan.training.networks.recipe import Architecture
 
@@ -20,6 +21,7 @@ _TARGETS = {
     TargetKind.OVERFITTED: say("ordinary, overfitted model", "modèle ordinaire, surajusté"),
     TargetKind.MODULE: say("PyTorch module", "module PyTorch"),
     TargetKind.ESTIMATOR: say("scikit-learn estimator", "estimateur scikit-learn"),
+    TargetKind.BOOSTER: say("boosted trees", "arbres à gradient boosté"),
     TargetKind.FUNCTION: say("prediction function", "fonction de prédiction"),
     TargetKind.PREDICTIONS: say("file of predictions", "fichier de prédictions"),
 }
@@ -35,6 +37,40 @@ SEEDED = say(
 
 def target_name(setting: Setting) -> Text:
     return _TARGETS[setting.target]
+
+
+def stored_rows_words(stored: StoredRows) -> Text:
+    return say(
+        "This model stores its rows: its {estimator} holds {rows} records of the training data. Whoever has "
+        "the model can read them, with no attack. The figures below are only for someone who can ask it "
+        "questions.",
+        "Ce modèle conserve ses lignes : son {estimator} contient {rows} enregistrements des données "
+        "d'entraînement. Quiconque détient le modèle peut les lire, sans aucune attaque. Les chiffres "
+        "ci-dessous ne valent que pour qui peut seulement l'interroger.",
+        estimator=stored.estimator,
+        rows=count(stored.rows),
+    )
+
+
+def with_limit(view: View, figure: Words, limit: float, *, passed: bool) -> View:
+    """The same view, which also says whether the model met the caller's limit, and fails if not."""
+    values = {"figure": figure, "limit": given(limit)}
+    words = say(
+        "Failed: to pass, no attack may get {figure} above {limit}, the two tables must be alike, and the "
+        "model must store no row.",
+        "Échec : aucune attaque ne doit obtenir {figure} de plus de {limit}, les deux tables doivent se "
+        "ressembler, et le modèle ne doit conserver aucune ligne.",
+        **values,
+    )
+    if passed:
+        words = say(
+            "Passed: no attack got {figure} above {limit}.",
+            "Réussi : aucune attaque n'a obtenu {figure} de plus de {limit}.",
+            **values,
+        )
+    blocks = [*view.section.blocks, Callout(words) if passed else Callout(words, Tone.BAD)]
+    keys = {**view.json, "limit": limit, "passed": passed}
+    return View(replace(view.section, blocks=blocks), keys, failed=view.failed or not passed)
 
 
 def value_name(value: str | Band) -> Words:
@@ -90,7 +126,7 @@ def warnings_of(setting: Setting, *, above_ceiling: bool) -> list[Block]:
             "modèle avant de le savoir : `leakspan audit --from` teste l'entraînement.",
         )
         blocks.append(Callout(words, Tone.BAD))
-    if setting.accuracy_on_members < 1 / len(setting.classes):
+    if setting.errors is None and setting.accuracy_on_members < 1 / len(setting.classes):
         words = say(
             "The model is right on only {share} of its own members. Its outputs may not be in the order "
             "that we assumed: state it with --classes.",
@@ -123,9 +159,14 @@ def method_section(setting: Setting, facts: list[tuple[Words, Words]], notes: li
     accuracy = say(
         "{members} on members, {others} on non-members",
         "{members} sur les membres, {others} sur les non-membres",
-        members=percent(setting.accuracy_on_members),
-        others=percent(setting.accuracy_on_non_members),
+        members=percent(setting.accuracy_on_members) if setting.errors is None else about(setting.errors[0]),
+        others=percent(setting.accuracy_on_non_members)
+        if setting.errors is None
+        else about(setting.errors[1]),
     )
+    measure = say("The model's accuracy", "Exactitude du modèle")
+    if setting.errors is not None:
+        measure = say("The model's root mean square error", "Racine de l'erreur quadratique moyenne")
     guarantee = say("none known", "aucune connue")
     if setting.guarantee is not None:
         guarantee = guarantee_words(setting.guarantee)
@@ -133,7 +174,7 @@ def method_section(setting: Setting, facts: list[tuple[Words, Words]], notes: li
         (say("Attacked", "Cible"), target_name(setting)),
         (say("Guarantee", "Garantie"), guarantee),
         (say("Label", "Étiquette"), setting.label),
-        (say("The model's accuracy", "Exactitude du modèle"), accuracy),
+        (measure, accuracy),
         (say("Population", "Population"), sides),
         (
             say(

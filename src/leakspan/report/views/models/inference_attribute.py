@@ -13,6 +13,7 @@ from leakspan.report.views.models.inference import (
     method_section,
     setting_json,
     share_words,
+    stored_rows_words,
     value_name,
     warnings_of,
 )
@@ -82,6 +83,8 @@ def _question(result: AttributeResult) -> Text:
 
 
 def _outcome(result: AttributeResult) -> Text:
+    if result.setting.stored_rows is not None:
+        return stored_rows_words(result.setting.stored_rows)
     if result.setting.tables_differ:
         return say(
             "The two groups differ even without the model, so a gap between them cannot be read as leakage.",

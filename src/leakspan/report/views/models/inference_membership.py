@@ -15,6 +15,7 @@ from leakspan.report.views.models.inference import (
     method_section,
     setting_json,
     share_words,
+    stored_rows_words,
     target_name,
     value_name,
     warnings_of,
@@ -84,6 +85,8 @@ def _success(result: MembershipResult) -> Text:
 
 
 def _outcome(result: MembershipResult) -> Text:
+    if result.setting.stored_rows is not None:
+        return stored_rows_words(result.setting.stored_rows)
     if result.setting.tables_differ:
         return say(
             "The two groups differ even without the model, so this attack cannot measure what it leaks.",
