@@ -26,6 +26,8 @@ from leakspan.audit.synthetic.floor import GameFloor, GenerationFloor
 from leakspan.audit.synthetic.inference import RowInference, SecretRisk
 from leakspan.core.guarantee import Evidence, Span
 from leakspan.dossier.findings import read_findings
+from leakspan.dossier.kinds.existing.finding import ExistingFinding
+from leakspan.dossier.kinds.existing.words import describe_existing
 from leakspan.dossier.kinds.synthetic.finding import SyntheticFinding
 from leakspan.dossier.kinds.synthetic.words import describe_synthetic
 from leakspan.dossier.pages.cards import public_pages
@@ -243,13 +245,25 @@ def scorecard(view, _):
 
 @case("membership_view", "attribute_view")
 def inference(view, _):
+    unmeasured = {
+        "fingerprints": {},
+        "max_auc": 1,
+        "tables_differ": False,
+        "stored_rows": None,
+        "refutes": False,
+    }
+    auc = {"value": 0.5, "low": 0.4, "high": 0.6}
+    existing = describe_existing(None, ExistingFinding(auc=auc, stated=ACCOUNTING, **unmeasured), None)
     kind = taken_by(view)
     setting = built(part(kind, "setting"), guarantee=GUARANTEE, accounting=ACCOUNTING, classes=("a", "b"))
     attack, values = built(part(kind, "attacks")), {"values": ("a", "b")}
     if view.__name__ == "membership_view":
         scores = {"member_scores": SCORES, "non_member_scores": SCORES}
         attack, values = replace(attack, true_positive_rates={0.01: attack.auc}, **scores), {}
-    return Case([view(built(kind, attacks=(attack,), setting=setting, **values))], (HIGH, DELTA))
+    return Case(
+        [view(built(kind, attacks=(attack,), setting=setting, **values)), Section(existing.protects, [])],
+        (HIGH, DELTA),
+    )
 
 
 @case("verdict_view")

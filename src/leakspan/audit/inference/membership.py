@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leakspan.accounting.accountant import Accounting
 from leakspan.accounting.curves import trade_off
 from leakspan.audit.bounds import error_limits
 from leakspan.audit.inference import rates
@@ -150,12 +151,11 @@ def _above_ceiling(target: Target, attacks: Sequence[MembershipAttack]) -> bool:
     join or leave together. The number of members is also used, but only to size the reference models, in
     the same way for everyone.
     """
-    if target.model is None:
-        return False
-    curve = trade_off(target.model.accounting.schedule, Adjacency.ADD_REMOVE)
-    return any(
-        error_limits(each.non_member_scores, each.member_scores, alpha=ALARM_ALPHA / len(attacks)).refutes(
-            curve
-        )
-        for each in attacks
-    )
+    scores = [(each.non_member_scores, each.member_scores) for each in attacks]
+    return target.model is not None and refutes(target.model.accounting, scores)
+
+
+def refutes(accounting: Accounting, scores: Sequence[tuple[Floats, Floats]]) -> bool:
+    """`scores` are each attack's, for the non-members and the members. The argument is `_above_ceiling`'s."""
+    curve = trade_off(accounting.schedule, Adjacency.ADD_REMOVE)
+    return any(error_limits(*sides, alpha=ALARM_ALPHA / len(scores)).refutes(curve) for sides in scores)

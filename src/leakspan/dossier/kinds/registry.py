@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 from leakspan.dossier.kinds.algorithms.kind import ALGORITHMS
 from leakspan.dossier.kinds.bulletins.kind import BULLETINS
+from leakspan.dossier.kinds.existing.kind import EXISTING
 from leakspan.dossier.kinds.interface import ReleaseKind
 from leakspan.dossier.kinds.models.kind import MODELS
 from leakspan.dossier.kinds.statistics.kind import STATISTICS
@@ -18,6 +19,7 @@ KINDS: tuple[AnyKind, ...] = (
     STATISTICS,
     BULLETINS,
     MODELS,
+    EXISTING,
     ALGORITHMS,
 )
 
