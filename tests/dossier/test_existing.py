@@ -68,7 +68,7 @@ def test_it_is_attacked_and_said_to_have_no_guarantee(existing, tmp_path):
 
 def test_a_stated_training_is_priced_and_called_unproved(existing, tmp_path):
     made = run(existing("honest", DP_SGD), out=tmp_path / "dossier")
-    assert made.findings.existing["current"].stated == account([Steps(0.1, 5, 20)], delta=1e-5)
+    assert made.findings.existing["current"].claimed == account([Steps(0.1, 5, 20)], delta=1e-5)
     assert "Stated, and not proved here" in (made.folder / "report.html").read_text()
     assert not check(made.folder).faults
 

@@ -253,7 +253,7 @@ def inference(view, _):
         "refutes": False,
     }
     auc = {"value": 0.5, "low": 0.4, "high": 0.6}
-    existing = describe_existing(None, ExistingFinding(auc=auc, stated=ACCOUNTING, **unmeasured), None)
+    existing = describe_existing(None, ExistingFinding(auc=auc, claimed=ACCOUNTING, **unmeasured), None)
     kind = taken_by(view)
     setting = built(part(kind, "setting"), guarantee=GUARANTEE, accounting=ACCOUNTING, classes=("a", "b"))
     attack, values = built(part(kind, "attacks")), {"values": ("a", "b")}

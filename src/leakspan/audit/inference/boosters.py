@@ -67,7 +67,7 @@ class Boosted:
     """What the attacks need of either library's model.
 
     `names` are empty if it was fitted on a matrix. `categories` maps the place of each categorical column to
-    its values, or to None if the model recodes them by itself. `rounds` allows for early stopping.
+    its values. `rounds` allows for early stopping.
     """
 
     library: str
@@ -75,7 +75,7 @@ class Boosted:
     settings: Mapping[str, Any]
     rounds: int
     names: tuple[str, ...]
-    categories: Mapping[int, Sequence[Any] | None]
+    categories: Mapping[int, Sequence[Any]]
 
     @property
     def classifies(self) -> bool:
@@ -94,6 +94,8 @@ class Boosted:
         try:
             import pandas
         except ImportError as error:
+            if not self.categories:
+                return frame
             raise InputError("This model takes pandas frames. Run: pip install pandas") from error
 
         typed = frame.copy() if is_pandas(frame) else pl.DataFrame(frame).to_pandas()

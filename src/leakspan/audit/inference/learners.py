@@ -144,6 +144,8 @@ def clones_of(estimator: Any, rounds: int | None = None) -> Clones | None:
     """
     if not all(hasattr(estimator, name) for name in ("get_params", "fit")):
         return None
+    if hasattr(estimator, "predict_proba") and not hasattr(estimator, "classes_"):
+        return None
     try:
         from sklearn.base import clone
 
@@ -153,7 +155,8 @@ def clones_of(estimator: Any, rounds: int | None = None) -> Clones | None:
     # A frozen estimator is its own clone, and has seen every member.
     if blank is estimator or hasattr(blank, "classes_"):
         return None
-    if rounds is not None:
+    # XGBoost's random forests grow all their trees in one round.
+    if rounds is not None and not type(blank).__name__.startswith("XGBRF"):
         stopping = [name for name in blank.get_params() if name.startswith(("early_stopping", "callbacks"))]
         blank.set_params(n_estimators=rounds, **dict.fromkeys(stopping))
     return Clones(

@@ -81,7 +81,8 @@ class Population:
     def guesses(self, outputs: Floats) -> Labels:
         """The class that these outputs favour, or the band that they lie nearest to."""
         if (ends := self.band_ends) is None:
-            return outputs.argmax(axis=1)
+            favoured: Labels = outputs.argmax(axis=1)
+            return favoured
         return np.searchsorted((ends[1:, 0] + ends[:-1, 1]) / 2, outputs[:, 0])
 
     @property

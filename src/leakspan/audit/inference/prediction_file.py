@@ -35,7 +35,8 @@ def predicted_values(predictions: pl.DataFrame, rows: pl.DataFrame | int) -> Flo
         raise InputError(
             "The file of predictions must have a column 'prediction', with a number in every row."
         )
-    return cells.cast(pl.Float64).to_numpy()[_places(predictions, rows), None]
+    numbers: Floats = cells.cast(pl.Float64).to_numpy()[_places(predictions, rows), None]
+    return numbers
 
 
 def predicted_logits(predictions: pl.DataFrame, classes: Sequence[str], rows: pl.DataFrame | int) -> Floats:

@@ -27,7 +27,7 @@ def _holders(part: Any, seen: set[int]) -> Iterator[StoredRows]:
         kind, held = type(part).__name__, vars(part)
         for name in (*_ROWS, _ROWS_OF.get(kind, "")):
             kept = held.get(name)
-            shape = getattr(kept.data if name == "tree_" and kept else kept, "shape", ())
+            shape: Any = getattr(kept.data if name == "tree_" and kept else kept, "shape", ())
             if len(shape) == 2 and shape[0]:
                 yield StoredRows(kind, int(shape[0]))
         inside = held.values()

@@ -28,5 +28,5 @@ def check_existing(
     require_same("auc", finding.auc, best)
     require_same("max_auc", finding.max_auc, wanted.max_auc)
     stated = None if wanted.dp_sgd is None else wanted.dp_sgd.accounting()
-    require_same("stated", finding.stated, stated)
+    require_same("claimed", finding.claimed, stated)
     require_same("refutes", finding.refutes, stated is not None and refutes(stated, scores))

@@ -11,7 +11,7 @@ FINGERPRINTS_KIND, FINGERPRINTS_FORMAT = "model fingerprints", 1
 class ExistingFinding(Finding):
     """`fingerprints` has the SHA-256 of each of the model's files, and `auc` is the best attack's.
 
-    `stated` prices the training that the plan states. It is no guarantee of ours, since nobody here saw
+    `claimed` prices the training that the plan states. It is no guarantee of ours, since nobody here saw
     that training. `refutes` says that an attack did clearly better than it allows.
     """
 
@@ -20,7 +20,7 @@ class ExistingFinding(Finding):
     max_auc: float
     tables_differ: bool
     stored_rows: StoredRows | None
-    stated: Accounting | None
+    claimed: Accounting | None
     refutes: bool
 
     @property

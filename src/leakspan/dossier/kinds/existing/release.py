@@ -47,7 +47,7 @@ class ExistingRelease:
             max_auc=self.wanted.max_auc,
             tables_differ=result.setting.tables_differ,
             stored_rows=result.setting.stored_rows,
-            stated=stated,
+            claimed=stated,
             refutes=stated is not None and refutes(stated, list(scores.values())),
         )
         return Outcome(finding, [membership_view(result).section])

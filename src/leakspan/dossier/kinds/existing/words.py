@@ -38,7 +38,7 @@ def describe_existing(wanted: ExistingPlan, finding: ExistingFinding, budget: Bu
             "Son entraînement, et le contenu de ses fichiers : les attaques n'ont fait que l'interroger sur "
             "des enregistrements. Leur échec ne prouverait rien.",
         ),
-        figures={"guarantee": None, "auc": finding.auc, "stated": finding.stated},
+        figures={"guarantee": None, "auc": finding.auc, "claimed": finding.claimed},
         singling_out=say("nothing is proved here.", "rien n'est prouvé ici."),
         linkability=say("nothing is proved here.", "rien n'est prouvé ici."),
         inference=caption,
@@ -56,7 +56,7 @@ def existing_sheet_entry(wanted: ExistingPlan, finding: ExistingFinding) -> Shee
 
 
 def _proved(finding: ExistingFinding) -> Text:
-    if finding.stated is None:
+    if finding.claimed is None:
         return say(
             "Nothing is proved here: this model was trained elsewhere.",
             "Rien n'est prouvé ici : ce modèle a été entraîné ailleurs.",
@@ -70,9 +70,9 @@ def _proved(finding: ExistingFinding) -> Text:
         "avec des lots de Poisson, un écrêtage correct et un bruit secret, chaque exemple a ε = {add_remove} "
         "par ajout/retrait et ε = {substitute} par substitution, pour δ = {delta}. Une personne qui a "
         "plusieurs exemples est moins protégée.",
-        add_remove=up(finding.stated.epsilon.add_remove),
-        substitute=up(finding.stated.epsilon.substitute),
-        delta=up(finding.stated.delta),
+        add_remove=up(finding.claimed.epsilon.add_remove),
+        substitute=up(finding.claimed.epsilon.substitute),
+        delta=up(finding.claimed.delta),
     )
 
 
