@@ -12,8 +12,8 @@ from leakspan import InputError, PrivacyError
 from leakspan.audit import probe
 from leakspan.core.functions import load_function
 from leakspan.core.randomness import Rehearsal
-from leakspan.ledger import BudgetExceeded, create_ledger
-from leakspan.report import to_json
+from leakspan.ledger import BudgetExceeded, create_ledger, renew_ledger
+from leakspan.report import show, to_json
 from leakspan.synthesis import check_certificate, drawing_from, synthesise
 from leakspan.synthesis.folding import facts, requests
 from leakspan.synthesis.proof.certificate import digest
@@ -285,7 +285,7 @@ def test_noise_that_piles_up_is_warned_about(written):
     assert result.expected_error.rms > 100
 
 
-def test_a_release_is_charged_once_and_a_mistake_costs_nothing(tmp_path):
+def test_a_release_is_charged_once_and_a_mistake_costs_nothing(tmp_path, capsys):
     ledger = create_ledger(tmp_path / "b.db", epsilon=1, delta=0, adjacency="add-remove")
     result, incomes = of_records(MEAN, "incomes"), [40.0] * 2_000
     for wrong in ((incomes, math.nan), (incomes,), ("text", 100), (incomes, None)):
@@ -308,6 +308,9 @@ def test_a_release_is_charged_once_and_a_mistake_costs_nothing(tmp_path):
     )
     with pytest.raises(BudgetExceeded):
         result.release(incomes, 100, epsilon=0.6, ledger=ledger)
+    renew_ledger(ledger, epsilon=2, delta=0, period="May")
+    show(result.release(incomes, 100, epsilon=0.6, ledger=ledger))
+    assert "For a person in all periods ε = 3," in " ".join(capsys.readouterr().out.split())
 
 
 def test_a_release_of_figures_needs_the_adjacency_under_which_they_move(tmp_path):

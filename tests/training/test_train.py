@@ -12,8 +12,9 @@ from sklearn.metrics import roc_auc_score
 from leakspan import InputError, PrivacyError
 from leakspan.accounting import account
 from leakspan.core.guarantee import Adjacency
-from leakspan.ledger import create_ledger
+from leakspan.ledger import create_ledger, renew_ledger
 from leakspan.mechanisms.rounded_gaussian import NoiseGrid
+from leakspan.report import show
 from leakspan.report.document import Callout
 from leakspan.report.views.models.training import training_view
 from leakspan.training import Recipe, load_model, sources, train
@@ -227,6 +228,15 @@ def test_the_ledger_is_charged_before_a_row_is_read_and_a_retry_is_free(
     (entry,) = ledger.statement().paid
     for adjacency in Adjacency:
         assert float(entry.charge.under(adjacency).epsilon) == first.model.accounting.epsilon.under(adjacency)
+
+
+def test_the_page_states_the_period_and_the_total_of_all(tmp_path, table, request_for, capsys):
+    ledger = create_ledger(tmp_path / "b.db", epsilon=13, delta=1e-4, adjacency="substitute")
+    renew_ledger(ledger, epsilon=4, delta=1e-4, period="May", envelopes={"training": (3, 1e-5)})
+    show(train(table, **request_for(ledger=ledger, seed=None)))
+    page = " ".join(capsys.readouterr().out.split())
+    assert "Period “May” ε = 4," in page
+    assert "For a person in all periods ε = 17," in page
 
 
 def clusters(rows, seed):

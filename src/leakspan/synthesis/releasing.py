@@ -16,6 +16,7 @@ from leakspan.core.randomness import randomness
 from leakspan.core.results import Result
 from leakspan.core.rounding import exact
 from leakspan.core.stored import dumps
+from leakspan.ledger.accounts import Renewal
 from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.ledger.costs import Charge, Cost, Envelope
 from leakspan.synthesis.inputs import Differ
@@ -30,6 +31,7 @@ class FunctionRelease(Result):
     """The `output` of the private `function` of this name, in JSON's types, and its `guarantee`.
 
     `entry` is the ledger's entry that paid, and `replayed` says that the ledger already held the answer.
+    If the ledger was renewed, `renewal` has its current period's cap and the total of all periods.
     """
 
     function: str
@@ -37,6 +39,7 @@ class FunctionRelease(Result):
     guarantee: Guarantee
     entry: int | None = None
     replayed: bool = False
+    renewal: Renewal | None = None
 
 
 def release(
@@ -83,8 +86,8 @@ def release(
         rehearsal=source.rehearsal,
     )
     receipt = resuming(book).release(charge, answer, request_id)
-    output = json.loads(receipt.answer)["output"]
-    return FunctionRelease(certificate.function, output, guarantee, receipt.entry, receipt.replayed)
+    output, renewal = json.loads(receipt.answer)["output"], book.statement().renewal
+    return FunctionRelease(certificate.function, output, guarantee, receipt.entry, receipt.replayed, renewal)
 
 
 def costs(certificate: Certificate, guarantee: Guarantee) -> tuple[Cost | None, Cost | None]:

@@ -15,6 +15,7 @@ from leakspan.core.randomness import randomness
 from leakspan.core.results import Result
 from leakspan.core.stored import dumps
 from leakspan.ledger.accidents import answer_kept, saying_what_is_kept
+from leakspan.ledger.accounts import Renewal
 from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
@@ -49,6 +50,7 @@ class Training(Result):
     - `entry`: the number of the ledger's entry, if there is a ledger.
     - `replayed`: the ledger already held this request's model, so nothing was charged.
     - `out`: the folder that was written, if any.
+    - `renewal`: if the ledger was renewed, its current period's cap and the total of all periods.
     """
 
     model: Model | Scorecard
@@ -57,6 +59,7 @@ class Training(Result):
     entry: int | None
     replayed: bool
     out: Path | None
+    renewal: Renewal | None = None
 
 
 def train(
@@ -162,7 +165,7 @@ def train(
         job.accounting.epsilon.under(adjacency), delta, adjacency, "person", noise.rehearsal
     )
 
-    entry, replayed, kept = None, False, None
+    entry, replayed, kept, renewal = None, False, None, None
     if ledger is None:
         trained = job.fit(guarantee, noise)
     else:
@@ -171,13 +174,13 @@ def train(
         book = resuming(open_ledger(ledger))
         receipt = book.release(charge, lambda: model_bytes(job.fit(guarantee, noise)), request_id=request_id)
         trained, entry, replayed = model_from_bytes(receipt.answer), receipt.entry, receipt.replayed
-        kept = answer_kept(book.name, entry)
+        kept, renewal = answer_kept(book.name, entry), book.statement().renewal
     with saying_what_is_kept(kept):
         if out is not None:
             save_model(trained, out, force=force)
         evaluation = None if evaluate is None else evaluate(trained)
     return Training(
-        trained, evaluation, job.data.omitted, entry, replayed, None if out is None else Path(out)
+        trained, evaluation, job.data.omitted, entry, replayed, None if out is None else Path(out), renewal
     )
 
 

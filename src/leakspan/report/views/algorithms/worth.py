@@ -15,6 +15,7 @@ from leakspan.report.document import (
     Tone,
     View,
 )
+from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.words import Text, Words, about, given, guarantee_words, joined, percent, say
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.releasing import FunctionRelease
@@ -36,6 +37,7 @@ def function_release_view(result: FunctionRelease) -> View:
     facts: list[tuple[Words, Words]] = [(say("Guarantee", "Garantie"), guarantee_words(result.guarantee))]
     if result.entry is not None:
         facts.append((say("Ledger entry", "Écriture du registre"), str(result.entry)))
+    facts += renewal_facts(result.renewal)
     blocks: list[Block] = [Facts(facts), Code(json.dumps(result.output, ensure_ascii=False))]
     keys = {
         "function": result.function,

@@ -5,6 +5,7 @@ from typing import Any
 
 from leakspan.core.guarantee import Adjacency
 from leakspan.report.document import Block, Bullets, Callout, Facts, Grid, Paragraph, Section, Tone, View
+from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.views.models.accounting import epsilon_blocks
 from leakspan.report.views.models.scorecard import points_section, scorecard_method
 from leakspan.report.views.models.scorecard_plots import calibration_plot
@@ -61,6 +62,7 @@ def training_view(training: Training) -> View:
         if training.replayed:
             entry = say("{entry}, already paid for", "{entry}, déjà imputée", entry=entry)
         facts.append((say("Ledger entry", "Écriture au registre"), entry))
+    facts += renewal_facts(training.renewal)
     if training.out is not None:
         facts.append((say("Written to", "Écrit dans"), str(training.out)))
     hint = say(
