@@ -110,7 +110,10 @@ def test_a_person_with_many_rows_reaches_the_price_and_never_passes_it(figure, a
 
 
 @every_adjacency
-def test_all_the_noise_drawn_in_a_run_with_choices_costs_no_more_than_the_charge(adjacency, monkeypatch):
+@pytest.mark.parametrize("joined", [False, True])
+def test_all_the_noise_drawn_in_a_run_with_choices_costs_no_more_than_the_charge(
+    adjacency, joined, monkeypatch
+):
     """Both tables get the first one's noisy answers, so that both make the same choices."""
     random = np.random.default_rng(0)
     rows = [
@@ -119,6 +122,8 @@ def test_all_the_noise_drawn_in_a_run_with_choices_costs_no_more_than_the_charge
     ]
     schema = {"person": "id", "columns": COLUMNS | {"x": {"bounds": [0, 10**6], "step": 1}}}
     statements = {name: sql.replace("FIGURE", "COUNT(*) AS n, AVG(x)") for name, sql in PAIRS.items()}
+    if joined:
+        statements["joined"] = "SELECT COUNT(*) AS n FROM data JOIN (SELECT DISTINCT id FROM data) USING (id)"
     old = [("target", "1", "0", "1", 0.0)] * 2 if adjacency is Adjacency.SUBSTITUTE else []
     runs, answers, draw = [], [], gaussian.Unnoised.noisy
 

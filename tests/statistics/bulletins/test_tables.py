@@ -192,6 +192,28 @@ def test_a_limit_that_cuts_is_reported_and_a_chosen_one_cuts_nobody():
     assert chosen.tables[0].rows[0]["n"].value == pytest.approx(ROWS, abs=10)
 
 
+@pytest.mark.parametrize(
+    ("source", "limit", "people_cut", "rows"),
+    [
+        ("data JOIN visits ON id = who", 12, 400, 4800),
+        ("visits", 4, 400, 1600),
+        ("(SELECT id FROM data GROUP BY id)", 1, 0, 400),
+    ],
+)
+def test_limits_are_reported_and_chosen_on_the_rows_that_are_read(source, limit, people_cut, rows):
+    asked = {
+        "schema": PEOPLE,
+        "epsilon": 1e6,
+        "also": {"visits": pl.DataFrame({"who": np.arange(1600) // 4})},
+        "also_schema": {"visits": {"person": "who", "columns": {}}},
+    }
+    sql = {"all": f"SELECT COUNT(*) AS n FROM {source}"}
+    # Each person has three rows in `data`.
+    assert made(sql, max_rows=3 if people_cut else 1, **asked).answer.limits.people_cut.value == people_cut
+    chosen = made(sql, choose_limits=True, **asked).answer
+    assert (chosen.limits.max_rows, round(chosen.tables[0].rows[0]["n"].value)) == (limit, rows)
+
+
 def test_chosen_bounds_narrow_a_means_interval_and_keep_it_true():
     sql, table = {"pay": "SELECT AVG(pay) AS mean FROM data"}, pl.concat([DATA] * 5)
     loose, narrow = (

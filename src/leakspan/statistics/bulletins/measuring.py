@@ -88,11 +88,15 @@ def _surveyed(
 ) -> tuple[Choices, Limits | None]:
     survey, choices, limits = Survey(mechanism.adjacency, source), mechanism.stated, None
     if (person := mechanism.schema.person) is not None:
-        people = tables.read(Plan(mechanism.schema, None, (), ()), people_by_rows)
-        chosen = survey.limit(people, mechanism.rho_for_limit) if mechanism.chooses_limits else None
+        # A join or a subquery gives a person other rows than `data` does. Each source gets an equal share.
+        sources = [tables.read(plan, people_by_rows) for plan in mechanism.sources]
+        for_limit, for_cut = mechanism.rho_for_limit / len(sources), mechanism.rho_for_cut / len(sources)
+        enough = (survey.limit(people, for_limit) for people in sources if mechanism.chooses_limits)
+        chosen = max(filter(None, enough), default=None)
         if chosen is not None:
             choices = Choices(Bounding(chosen, chosen), chosen, {})
-        cut = survey.cut(people, choices.joint_rows, mechanism.rho_for_cut)
+        cuts = (survey.cut(people, choices.joint_rows, for_cut) for people in sources)
+        cut = max(cuts, key=lambda each: each.value)
         groups, rows = choices.bounding.max_groups, choices.bounding.max_rows
         apart = (groups, rows) if mechanism.planned.apart else None
         limits = Limits(person, choices.joint_rows, apart, chosen is not None, cut)

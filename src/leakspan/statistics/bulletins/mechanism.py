@@ -25,6 +25,7 @@ from leakspan.statistics.expressions import Expression
 from leakspan.statistics.measures import Bounding
 from leakspan.statistics.plan import Aggregate, Plan, Query
 from leakspan.statistics.ranges import Grid
+from leakspan.statistics.relations import LookUp, Relation
 from leakspan.tables.schema import Schema
 
 Clamped: TypeAlias = tuple[Hashable, Expression, Grid]
@@ -77,6 +78,17 @@ class BulletinMechanism:
     @cached_property
     def plans(self) -> list[Plan]:
         return [plan for query in self.queries for plan in query.plans]
+
+    @cached_property
+    def sources(self) -> list[Plan]:
+        """A bare plan for each table, join or subquery whose rows the limits on one person apply to."""
+        found: dict[Relation, Plan] = {}
+        for plan in self.plans:
+            relation = plan.relation
+            while isinstance(relation, LookUp):  # It gives nobody more rows.
+                relation = relation.source
+            found[relation] = Plan(plan.schema, None, (), (), relation)
+        return list(found.values())
 
     @cached_property
     def key_delta(self) -> Fraction:

@@ -65,7 +65,8 @@ class BulletinTable:
 class Limits:
     """A `person` weighs at most `max_rows` rows in joint tables; in others, `apart` = (groups, rows in each).
 
-    `people_cut` is the noisy number of people who have more than `max_rows` rows.
+    `people_cut` is the noisy number of people who have more than `max_rows` rows. If the tables read
+    several sources, such as `data` and a join, it is the largest such number.
     """
 
     person: str
