@@ -209,3 +209,15 @@ def test_the_command_previews_then_writes(tmp_path, capsys):
     shown = json.loads(capsys.readouterr().out)
     assert (shown["rows"], shown["guarantee"]["epsilon"], shown["measured"]) == (50, 3, [["a", "b"]])
     assert pl.read_parquet(tmp_path / "o.parquet").columns == ["a", "b", "rehearsal"]
+
+
+@pytest.mark.slow
+def test_columns_that_determine_each_other_are_fitted_under_little_noise(data):
+    """A client who was never called has no days, calls or outcome: many cells must stay empty."""
+    table = pl.read_csv(data / "bank_marketing/bank-full.csv", separator=";")
+    columns = {name: {"values": table[name].unique().sort().to_list()} for name in ("contact", "poutcome")}
+    columns |= {"pdays": {"bounds": [-1, 900], "step": 1}, "previous": {"bounds": [0, 300], "step": 1}}
+    made = rehearse(table[list(columns)], {"columns": columns}, epsilon=30)
+    rows = made.to_frame()
+    assert made.fits
+    assert ((rows["pdays"] == -1) == (rows["previous"] == 0)).mean() > 0.99

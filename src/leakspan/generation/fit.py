@@ -20,6 +20,7 @@ MOST_MISFIT = 3.0
 _ROWS_HELD = (200, 60_000)
 _RIDGE = 0.8
 _LEAST_NOISE = 8
+_ROWS_PER_DEVIATION = 2000
 _SETTLING_SWEEPS = 2
 _VERSIONS = 6
 _ROUNDING_PASSES = 2
@@ -46,7 +47,8 @@ class Model:
         held = int(np.clip(start.rows, *_ROWS_HELD))
         self.scale, self._sigma, self._random = held / start.rows, start.sigma, random
         # With less ridge, as for a very large table, the regressions would not converge.
-        self.ridge = stiffness * _RIDGE * max(start.sigma * self.scale, _LEAST_NOISE)
+        self._noise = max(start.sigma * self.scale, _LEAST_NOISE, held / _ROWS_PER_DEVIATION)
+        self.ridge = stiffness * _RIDGE * self._noise
         self.codes: Codes = np.array([systematic(mass, held, random) for mass in start.masses], np.uint8)
         self._regressions = [Regression(at, mass / mass.sum()) for at, mass in enumerate(start.masses)]
         for margin in start.tables[: len(start.masses)]:
@@ -81,8 +83,7 @@ class Model:
     def _misfit(self, codes: Codes, table: Measurement) -> float:
         """Besides noise, a cell may differ by sampling, and by the pull of the ridge."""
         seen = seen_through(codes, table.columns, table.views) / LENGTH ** len(table.views)
-        noise = max(table.sigma, self._sigma) * self.scale
-        variance = max(noise, _LEAST_NOISE) ** 2 + seen
+        variance = max(table.sigma * self.scale, self._noise) ** 2 + seen
         return float(np.sqrt(np.mean((seen - table.noisy * self.scale) ** 2 / variance)))
 
 

@@ -21,6 +21,7 @@ _TOLERANCE = 5
 _MEMORY = 8
 _HESSIAN_ROWS = 3000
 _DAMPING = 4
+_STIFFENING = 4
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _SHUFFLING_BITS = np.uint64(20)
 
@@ -45,6 +46,7 @@ class Regression:
     def __init__(self, column: int, shares: Floats) -> None:
         self.column, self.base = column, np.log(shares)
         self.terms: list[Term] = []
+        self.stiffness = 1.0
         self._coefficients: Floats = np.zeros(0)
         self._factor: Floats | None = None
 
@@ -54,7 +56,11 @@ class Regression:
         self._factor = None
 
     def redraw(self, codes: Codes, random: np.random.Generator) -> None:
-        """Fit by L-BFGS from the last fit, then redraw the column. An unfinished fit is never sampled."""
+        """Fit by L-BFGS from the last fit, then redraw the column. An unfinished fit is never sampled.
+
+        Tables that the other columns cannot yet meet drive the coefficients far out. So a fit that does not
+        finish gets more ridge, which it loses again as fits succeed.
+        """
         problem = _Problem(self, codes, random)
         at, past = self._coefficients, list[tuple[Floats, Floats]]()
         value, slope = problem.evaluate(at)
@@ -65,16 +71,18 @@ class Regression:
             if slope @ step < _TOLERANCE:
                 self._coefficients = at
                 problem.draw(codes[self.column], random)
+                if self.stiffness > 1:
+                    self.stiffness, self._factor = self.stiffness / 2, None
                 return
             while (tried := problem.evaluate(at - step))[0] > value + 0.05:
                 step = step * 0.3
                 if problem.evaluations >= _EVALUATIONS:
-                    self._coefficients, self._factor = at, None
-                    return
+                    break
             if step @ (slope - tried[1]) > 1e-9:
                 past.append((-step, tried[1] - slope))
             at, (value, slope) = at - step, tried
-        self._coefficients, self._factor = at, None
+        self._coefficients, self._factor = self._coefficients / _STIFFENING, None
+        self.stiffness *= _STIFFENING
 
 
 def _direction(slope: Floats, past: Sequence[tuple[Floats, Floats]], factor: Floats) -> Floats:
@@ -120,7 +128,9 @@ class _Problem:
         self._shares = np.empty((len(self._sizes), width), np.float32)
         self._uses = np.bincount(self._lines.ravel(), self._sizes.repeat(len(terms)), len(self._odds))
         self._measured = np.concatenate([term.measured.ravel() for term in terms])
-        self._ridges = np.repeat([term.ridge for term in terms], [term.measured.size for term in terms])
+        self._ridges = np.repeat(
+            [term.ridge * regression.stiffness for term in terms], [term.measured.size for term in terms]
+        )
 
     def evaluate(self, at: Floats) -> tuple[float, Floats]:
         """The objective and its gradient."""
