@@ -13,9 +13,13 @@ from leakspan import InputError, PrivacyError
 from leakspan.audit import probe
 from leakspan.core.functions import load_function
 from leakspan.core.randomness import Rehearsal
+from leakspan.ledger.accidents import is_accident
 from leakspan.ledger.privacy_filter import epsilon_for
-from leakspan.synthesis import drawing_from
+from leakspan.synthesis import drawing_from, synthesise
+from leakspan.synthesis.errors import Undecided
+from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.records import people, scores, spending
+from leakspan.synthesis.records.checker import check_gated
 
 ADD_REMOVE = 'differ="record", adjacency="add-remove"'
 SUBSTITUTE = 'differ="record", adjacency="substitute"'
@@ -57,6 +61,9 @@ REFUSED = {
     "attributes by a pattern": ("match d:\n        case int(real=r):\n            return r", ""),
     "unset memory": ("return d.count(lambda x: np.abs([1.0], where=False)[0])", ""),
     "unset memory by a dictionary": ("return d.count(lambda x: np.abs([1.0], **w)[0])", ""),
+    "unset memory by bytes": ("return b''.join([np.ones(9).cumsum(0, 'g')])", ""),
+    "a warning after the person's turn": ("return d.count(lambda x: x.append(h()))", "async def h(): pass"),
+    "the error that the caller handles": ("return d.count(h)", "def h(x):\n    raise"),
     "an error that Python would print": (
         "return d.count(lambda x: next(h(x)))",
         "def h(x):\n    try:\n        yield 1\n    finally:\n        raise ValueError(x)",
@@ -69,6 +76,52 @@ def test_a_way_out_is_refused(way, behind):
     body, top = REFUSED[way]
     with pytest.raises(InputError):
         behind(body, top=top)([1, 2], epsilon=1)
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        "Counter.copy(int)",
+        "str(np.ones(9).cumsum(0, 'g'), 'latin1')",
+        "np.linspace(0, 1, dtype='V16', retstep=True)",
+    ],
+)
+def test_neither_a_maker_of_classes_nor_raw_memory_can_be_had(way, behind):
+    with pytest.raises((AttributeError, TypeError)):
+        behind(f"{way}", top="from collections import Counter")([1], epsilon=1)
+
+
+def test_text_and_counters_work_as_usual(behind):
+    body = "return isinstance(w, str), str.upper(w), str(1), np.array([1], str)[0], Counter(w, b=1)['b']"
+    assert exactly(behind(body), [], "bb") == (True, "BB", "1", "1", 3)
+
+
+def test_a_date_that_python_cannot_hold_is_a_missing_cell(behind):
+    frame = pl.DataFrame({"day": [1, 10**8], "x": [1, 1]}).cast({"day": pl.Date})
+    for table in (frame, frame.to_arrow()):
+        assert exactly(behind("return [d.count(lambda r: r[k], split=2) for k in ('day', 'x')]"), table) == [
+            1,
+            2,
+        ]
+    assert exactly(behind("return d.count(lambda day: day.year == 1970)"), frame["day"]) == 1
+
+
+@pytest.mark.parametrize("then", ["raise error", "raise ValueError(n) from error"])
+def test_a_lack_of_memory_after_the_noise_earns_no_free_retry(then, behind):
+    body = f"n = d.size()\n    try:\n        [0] * 10**18\n    except Exception as error:\n        {then}"
+    with pytest.raises(InputError, match="memory") as caught:
+        behind(body)([1], epsilon=1)
+    assert not is_accident(caught.value)
+
+
+@pytest.mark.parametrize("signature", ["d, *, epsilon, delta=0.9", "d, delta=0.9, *, epsilon"])
+def test_a_program_that_chooses_its_own_delta_has_no_certificate(signature, written):
+    result = synthesise(
+        written("def f(d):\n    return len(d)\n"), private="d", differ="record", adjacency="add-remove"
+    )
+    check_gated(result.certificate, result.source, Effort())
+    with pytest.raises(Undecided, match="own delta"):
+        check_gated(result.certificate, result.source.replace("d, *, epsilon", signature), Effort())
 
 
 CARRIED = {

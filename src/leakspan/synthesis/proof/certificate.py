@@ -70,7 +70,7 @@ class Core(_Part):
 
 
 class Certificate(_Part, Result):
-    """A proof that `function` is `claim`-differentially private, with δ = 0.
+    """A proof that `function` is `claim`-differentially private, with δ = 0 unless a call gives `delta`.
 
     It holds for every `epsilon`, for all parameters that meet the assumptions, and for lists of any length.
 

@@ -63,6 +63,7 @@ def _defined(statement: ast.stmt, decorators: list[str]) -> str:
             _require(
                 not any(getattr(node, "annotation", None) for node in ast.walk(arguments)), "It is annotated."
             )
+            _require(not decorators or _leaves_delta_to_the_caller(arguments), "It chooses its own delta.")
         case _:
             raise Undecided(f"Line {statement.lineno} is not part of a gated function.")
     for literal in literals:
@@ -71,6 +72,14 @@ def _defined(statement: ast.stmt, decorators: list[str]) -> str:
             not any(isinstance(node, ast.Call) for node in ast.walk(literal)), "A constant makes a call."
         )
     return name
+
+
+def _leaves_delta_to_the_caller(arguments: ast.arguments) -> bool:
+    """A call that names no δ must have none. So `delta` can only be a keyword with no default."""
+    plain = [
+        each for each, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if not default
+    ]
+    return all(node in plain for node in ast.walk(arguments) if getattr(node, "arg", None) == "delta")
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 from leakspan.core import checks
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Adjacency, as_adjacency
+from leakspan.ledger.accidents import is_accident
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.records.people import People
 from leakspan.synthesis.records.sandbox import isolated, plain
@@ -91,8 +92,14 @@ def gated(
             body = isolated(function)()
 
             def run() -> Any:
-                result = body(*bound.args, **bound.kwargs)
-                return iter(plain(list(result))) if hasattr(result, "__next__") else plain(result)
+                try:
+                    result = body(*bound.args, **bound.kwargs)
+                    return iter(plain(list(result))) if hasattr(result, "__next__") else plain(result)
+                except Exception as error:
+                    # A ledger retries an accident for free, and the body can cause one once it has answers.
+                    if is_accident(error):
+                        raise InputError("The function asked for more memory than there is.") from None
+                    raise
 
             return run
 
@@ -132,15 +139,13 @@ def _check_header(frame: Any, wanted: Sequence[str]) -> None:
 
 
 def _items(name: str, values: Any) -> Iterable[Any]:
-    if hasattr(values, "columns") or hasattr(values, "to_pylist"):
-        rows: Iterable[Any] = (
-            values.to_dict("records")
-            if hasattr(values, "iloc")
-            else values.to_dicts()
-            if hasattr(values, "to_dicts")
-            else values.to_pylist()
-        )
-        return rows
+    """Polars and Arrow are read cell by cell: as a whole, they fail on one person's date beyond 9999."""
+    if hasattr(values, "columns") and hasattr(values, "iloc"):
+        return list(values.to_dict("records"))
+    values = values.to_arrow() if hasattr(values, "to_arrow") else values
+    if hasattr(values, "column_names"):
+        rows = zip(*values.columns, strict=True)
+        return (dict(zip(values.column_names, map(_item, row), strict=True)) for row in rows)
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a frame, or a list with one item for each person.")
     return values

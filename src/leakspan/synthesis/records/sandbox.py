@@ -3,7 +3,7 @@
 Claim: what `isolated(f)()` returns can reach only its own arguments, fresh copies of what `f` refers to, and
 the listed functions. Its bytecode names only listed globals and attributes, and sets neither. None of those
 keeps state, reads or writes outside its arguments, or leads to an object that does. Time and memory, and
-so the addresses of objects, are outside the guarantee.
+so the addresses of objects and the depth of the stack, are outside the guarantee.
 """
 
 import bisect
@@ -27,7 +27,7 @@ import numpy as np
 from leakspan.core.errors import InputError
 
 _BUILTINS = """abs all any bool dict divmod enumerate filter float frozenset int isinstance len list map max
-min next pow range reversed round set sorted str sum tuple zip ArithmeticError AssertionError Exception
+min next pow range reversed round set sorted sum tuple zip ArithmeticError AssertionError Exception
 IndexError KeyError TypeError ValueError ZeroDivisionError"""
 _MATH = "ceil cos e exp fabs floor fsum hypot inf isfinite isnan log log10 log1p log2 pi pow sin sqrt tanh"
 _NUMPY = """abs arange argmax argmin argsort array asarray ceil clip cumsum diff digitize dot exp floor inf
@@ -45,25 +45,42 @@ _OF_THE_GATE = "best decide flip moments noisy quantile size top total"
 
 
 def _of_plain_numbers(function: Any) -> Any:
-    """NumPy's wider types have padding, in which its allocator may have left an earlier person's values."""
+    """A long double has padding, which may hold an earlier person's values. So no bytes can be had here."""
 
     def guarded(*arguments: Any, **named: Any) -> Any:
         result = function(*arguments, **named)
-        if isinstance(result, np.ndarray | np.generic) and result.dtype.kind not in "biufU":
-            raise TypeError("Only arrays of numbers or text can be made here.")
+        for made in result if isinstance(result, tuple) else [result]:
+            if isinstance(made, np.ndarray | np.generic) and made.dtype.kind not in "biufU":
+                raise TypeError("Only arrays of numbers or text can be made here.")
         return result
 
     return guarded if callable(function) else function
 
 
+class _AnyText(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, str)
+
+
+class _Text(str, metaclass=_AnyText):
+    """`str` without its second argument, with which it reads the raw memory of an array."""
+
+    dtype = np.dtype(str)
+
+    def __new__(cls, value: object = "") -> Any:
+        return str(value)
+
+
 LISTED: Mapping[str, Any] = {
     **{name: getattr(builtins, name) for name in _BUILTINS.split()},
+    "str": _Text,
     **{
         name: SimpleNamespace(**{each: getattr(module, each) for each in listed.split()})
         for name, (module, listed) in _MODULES.items()
     },
     "np": SimpleNamespace(**{name: _of_plain_numbers(getattr(np, name)) for name in _NUMPY.split()}),
-    "Counter": collections.Counter,
+    # Not the class, whose methods take any object as self: Counter.copy(int) is `type`, which makes classes.
+    "Counter": functools.partial(collections.Counter),
     "defaultdict": collections.defaultdict,
 }
 ATTRIBUTES = frozenset(
@@ -108,7 +125,7 @@ def plain(value: Any, *, cell: bool = False) -> Any:
             return kind(plain(item, cell=cell) for item in value)
     if isinstance(value, datetime.date) and value == value:  # pandas' missing time equals nothing.
         return datetime.date(value.year, value.month, value.day)
-    for method in ("tolist", "to_list"):
+    for method in ("tolist", "to_list", "as_py"):
         if hasattr(value, method):
             return plain(getattr(value, method)(), cell=cell)
     if cell:
@@ -171,7 +188,10 @@ def _globals_of(code: CodeType) -> frozenset[str]:
 
 
 def _checked_globals(code: CodeType) -> Iterator[str]:
-    pauses = code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
+    # Python warns of a coroutine that is dropped, and that can be after the person's turn.
+    if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        raise InputError(f"{code.co_name} may not be async.")
+    pauses = code.co_flags & inspect.CO_GENERATOR
     for step in dis.get_instructions(code):
         if step.opname == "LOAD_GLOBAL" and not step.argval.startswith("__"):
             yield step.argval
@@ -184,11 +204,22 @@ def _checked_globals(code: CodeType) -> Iterator[str]:
             pauses and step.opname == "PUSH_EXC_INFO"
         ):
             raise InputError(f"{code.co_name} may not use a class, or try in a generator.")
+        # That raises the error that the caller is handling: one object for all, which can hold a list.
+        elif step.opname == "RAISE_VARARGS" and not step.arg:
+            raise InputError(f"{code.co_name} may not use raise alone. Name the error.")
         elif step.opname == "DICT_MERGE":
             raise InputError(f"{code.co_name} may not use ** in a call. Name each keyword.")
-    for constant in code.co_consts:
+    for constant in _flattened(code.co_consts):
+        if isinstance(constant, bytes):
+            raise InputError(f"{code.co_name} may not use bytes. Use text.")
         # With that keyword NumPy leaves part of a result unset, so that it shows old memory.
-        if "where" in (constant if isinstance(constant, tuple) else (constant,)):
+        if constant == "where":
             raise InputError(f"{code.co_name} may not use the keyword where.")
         if isinstance(constant, CodeType):
             yield from _checked_globals(constant)
+
+
+def _flattened(constant: object) -> list[object]:
+    if isinstance(constant, tuple | frozenset):
+        return [leaf for part in constant for leaf in _flattened(part)]
+    return [constant]
