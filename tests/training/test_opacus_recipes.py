@@ -112,6 +112,24 @@ def test_one_example_moves_a_language_models_sum_by_one_clip_at_most(name, mode)
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["gpt2", "gpt2 lora"])
+def test_a_models_own_loss_is_refused_where_one_text_would_scale_the_others(name):
+    (model,) = language_model(name).children()
+    tokens = torch.randint(6, (ROWS, 8))
+    module = private(model, tokens, "hooks")[0]
+    padded = tokens.clone()
+    padded[1:, 3:] = -100
+    module(input_ids=tokens, labels=tokens).loss.backward()
+    module.zero_grad()
+    module(input_ids=tokens, labels=padded).logits.mean().backward()
+    module.zero_grad()
+    for as_dictionary in (True, False):
+        with pytest.raises(PrivacyError, match="mean over the batch's tokens"):
+            module(input_ids=tokens, labels=padded, return_dict=as_dictionary)[0].backward()
+    assert all(weight.grad is None for weight in model.parameters())
+
+
+@pytest.mark.slow
 def test_every_listed_position_table_is_swept():
     kinds = {type(part) for name in ("gpt2", "bert") for part in language_model(name).modules()}
     assert set(positions.TABLES) <= {f"{kind.__module__}.{kind.__name__}" for kind in kinds}

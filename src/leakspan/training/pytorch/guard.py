@@ -13,6 +13,7 @@ from leakspan.training.pytorch.erasure import erase_with_gradients
 from leakspan.training.pytorch.layers import RECURRENT, rows_seen, trained, trained_layers
 from leakspan.training.pytorch.positions import expand_positions
 from leakspan.training.pytorch.refusals import BATCH_STATISTICS, NOT_ONE_ROW_EACH, reads_the_batch
+from leakspan.training.pytorch.token_loss import refuse_token_means
 
 
 @contextmanager
@@ -41,6 +42,7 @@ class Guard:
             *(part.register_forward_pre_hook(self._before_recurrent, with_kwargs=True) for part in recurrent),
             *(layer.register_forward_hook(self._after_layer) for layer in trained_layers(module)),
             *expand_positions(module),
+            *refuse_token_means(hooks),
         ]
 
     def _before_model(self, module: nn.Module, _: Any) -> None:
