@@ -40,7 +40,7 @@ def infer(
     try:
         membership = attack_membership(model, members=members, non_members=others, seed=seed)
         overfitted = None
-        if wanted.compare_overfitted:
+        if wanted.compare_overfitted and model.classes:
             overfitted = attack_overfitted(model, members=members, non_members=others, seed=seed)
         attributes = {
             secret: attack_attribute(model, members=members, non_members=others, secret=secret, seed=seed)
