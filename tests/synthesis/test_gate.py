@@ -180,6 +180,13 @@ def test_one_row_of_each_person_is_read_from_any_kind_of_table(behind):
         exactly(function, pd.DataFrame({"x": [1]}))
 
 
+def test_items_that_name_no_person_never_count_as_people(behind):
+    function = behind("return d.size()", f'{ADD_REMOVE}, person="id"')
+    assert exactly(function, [{"id": 7}, (7, 1), (7, 2)]) == 1
+    with pytest.raises(InputError, match="must hold rows"):
+        exactly(function, [(7, 1), (7, 2)])
+
+
 class Ledger:
     """Stands in for the noise, and keeps each question with the noise that it would have had."""
 

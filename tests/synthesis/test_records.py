@@ -331,3 +331,19 @@ def test_the_text_that_a_ledger_names_by_its_digest_does_not_change():
     assert of_records(MEAN, "incomes").certificate.source_sha256 == (
         "63eebb63226d3f85d06acc021c8f9adacf570d91ee75c96665016c86d572010e"
     )
+
+
+def test_a_lone_column_is_refused_if_the_schema_says_that_people_have_several_rows(written):
+    columns = {"id": {"type": "text"}, "income": {"type": "number", "bounds": [0, 9]}}
+    schema = {"person": "id", "columns": columns}
+    with pytest.raises(InputError, match="tells people apart by 'id'"):
+        of_records(written("def f(incomes):\n    return sum(incomes)\n"), "incomes", schema=schema)
+
+
+def test_the_advice_on_weekly_totals_gives_noise_that_does_not_grow(written):
+    text = (
+        "def f(weeks, limit):\n    for day, total in enumerate(weeks):\n"
+        "        if total > 7 * limit:\n            return day + 7\n    return None\n"
+    )
+    result = synthesise(written(text), private="weeks", differ="all", sensitivity=7)
+    assert (len(result.noise), result.grows_with_length) == (2, False)

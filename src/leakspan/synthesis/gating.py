@@ -12,6 +12,7 @@ from typing import Any
 
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Adjacency
+from leakspan.core.options import option
 from leakspan.synthesis import worth
 from leakspan.synthesis.compiling import emit
 from leakspan.synthesis.errors import Undecided, Unsupported
@@ -63,8 +64,13 @@ def of_records(source: Source, terms: Terms, prove: Prover) -> Synthesis:
     function, columns = copy.copy(found.function), terms.schema.columns if terms.schema else {}
     names = syntax.Names({*syntax.mentioned(*found.bodies()), *found.helpers, *LISTED, function.name})
     facts = _facts(found, terms, names)
-    are_cells = all(name in columns or singular(name) in columns for name in terms.private)
-    person = None if terms.schema is None or are_cells or not terms.counted else terms.schema.person
+    person = terms.schema.person if terms.schema is not None and terms.counted else None
+    if person and all(name in columns or singular(name) in columns for name in terms.private):
+        raise InputError(
+            f"The schema tells people apart by {person!r}, which {' and '.join(terms.private)} cannot show. "
+            f"Take whole rows, or use a plan. If each person has one item, give {option('bounds')} or "
+            f"{option('keys')} in place of the schema."
+        )
     counted = terms.counted and terms.adjacency is Adjacency.SUBSTITUTE and person is None
     rewriter = Rewriter(facts, names, counted)
     function.body, requests = writing.pruned(rewriter.block(function.body), rewriter.requests)

@@ -119,16 +119,19 @@ def _records(columns: Mapping[str, Any], person: str | None) -> list[tuple[Any, 
     if len(set(map(len, listed))) > 1:
         raise InputError(f"{' and '.join(columns)} must be of one length: one item for each person.")
     records = list(zip(*listed, strict=True))
+    kinds = {type(item) for record in records for item in record} - {type(None)}
+    if person is not None and kinds and dict not in kinds:
+        raise InputError(f"{' and '.join(columns)} must hold rows, with the key {person!r}.")
     return records if person is None else one_row_each(records, person)
 
 
 def one_row_each(records: list[tuple[Any, ...]], person: str) -> list[tuple[Any, ...]]:
     """A uniform order picks each person's row independently of the others'. A row of nobody is dropped."""
-    kept: dict[object, tuple[Any, ...]] = {}
+    kept: dict[str, tuple[Any, ...]] = {}
     for position in current_randomness().permutation(len(records)):
         rows = [item for item in records[position] if isinstance(item, dict)]
-        if (rows[0].get(person) if rows else records[position][0]) is not None:
-            kept[str(rows[0][person]) if rows else position] = records[position]
+        if rows and rows[0].get(person) is not None:
+            kept[str(rows[0][person])] = records[position]
     return list(kept.values())
 
 

@@ -208,10 +208,10 @@ def _warnings(result: Synthesis) -> Iterator[Block]:
             say(
                 "The noise grows with the length of the list, so on long lists the output is private but "
                 "of little use. A limit on the number of answers, or a narrower kind of neighbours, "
-                "avoids this.",
+                "may avoid this.",
                 "Le bruit croît avec la longueur de la liste : sur de longues listes, le résultat est "
                 "confidentiel mais peu utile. Limiter le nombre de réponses, ou restreindre le voisinage, "
-                "l'évite.",
+                "peut l'éviter.",
             ),
             Tone.WARNING,
         )

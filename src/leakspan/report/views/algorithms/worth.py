@@ -142,9 +142,10 @@ def advice(result: Synthesis) -> Section:
         ),
         say(
             "Work out the figures that are tested, such as weekly totals, before the call, and pass those "
-            "with their sensitivity.",
+            "with their sensitivity. Compare each as it is: write total > 7 * limit, not total / 7 > limit.",
             "Calculez avant l'appel les chiffres testés, comme des totaux par semaine, et passez-les avec "
-            "leur sensibilité.",
+            "leur sensibilité. Comparez chacun tel quel : écrivez total > 7 * limit, et non "
+            "total / 7 > limit.",
         ),
         say("Return a choice alone, without its margin.", "Renvoyez un choix seul, sans son écart."),
         say(
