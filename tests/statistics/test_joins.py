@@ -179,3 +179,14 @@ def test_a_plan_joins_is_checked_without_its_tables_and_pays_anew_for_a_changed_
     assert not price_plan(plan, fit_check=False).quotes[0].paid
     with pytest.raises(InputError, match=r"(?s)cards\.csv.*fit check"):
         price_plan(plan)
+
+
+def test_a_plan_joins_a_folder_of_parquet_files(folder):
+    (folder / "parts").mkdir()
+    pl.read_csv(folder / "cards.csv").write_parquet(folder / "parts/0.parquet")
+    plan = folder / "plan.toml"
+    plan.write_text(plan.read_text().replace('"cards.csv"', '"parts"'))
+    assert check(run(plan, out=folder / "dossier").folder).faults == ()
+    assert price_plan(plan).quotes[0].paid
+    shutil.copy(folder / "parts/0.parquet", folder / "parts/1.parquet")
+    assert not price_plan(plan).quotes[0].paid

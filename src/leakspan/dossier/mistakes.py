@@ -38,7 +38,8 @@ def existing_file(key: str, folder: Path, name: str) -> Path:
     if is_connection_string(name) and not (folder / name).is_file():
         raise InputError(f"{key}: A plan reads files only. Export the table, or use the single commands.")
     path = folder / name
-    if not (path.is_file() or (path.is_dir() and key in ("table", "test", "outside"))):
+    may_be_folder = key.partition(".")[0] in ("table", "test", "outside", "also", "lookup")
+    if not (path.is_file() or (path.is_dir() and may_be_folder)):
         siblings = sorted(file.name for file in path.parent.glob("*") if file.is_file())
         advice = suggestion(path.name, siblings) if siblings else "Paths start at the plan's folder."
         raise InputError(f"{key}: There is no file {path}. {advice}")

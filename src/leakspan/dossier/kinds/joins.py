@@ -10,7 +10,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 from leakspan.core.errors import InputError
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.dossier.kinds.context import RunContext
-from leakspan.dossier.manifest import file_hash
+from leakspan.dossier.manifest import table_hash
 from leakspan.dossier.parts import Part
 from leakspan.statistics.fitting import require_paired
 from leakspan.statistics.others import load_others
@@ -65,7 +65,7 @@ class JoinedFiles:
 
     def require_unchanged(self) -> None:
         for name, file in self.also.items():
-            if not file.is_file() or file_hash(file) != self.hashes[name]:
+            if table_hash(file) != self.hashes[name]:
                 raise InputError(
                     f"{file} changed during the run. Run the plan on a copy that stays as it is."
                 )
@@ -91,7 +91,7 @@ def joined_files(wanted: JoiningPart, context: RunContext) -> JoinedFiles:
         "also_schema": others.schemas,
     }
     also = {name.lower(): file for name, file in also.items()}
-    return JoinedFiles(public, also, {name: file_hash(file) for name, file in also.items()})
+    return JoinedFiles(public, also, {name: table_hash(file) for name, file in also.items()})
 
 
 def kept_public(wanted: JoiningPart, evidence: Path) -> dict[str, Any]:
