@@ -80,6 +80,7 @@ def anonymise_view(result: Anonymisation) -> View:
                 "Une classe réunit les personnes aux quasi-identifiants identiques. Une cellule vide compte "
                 "comme une valeur, et les lignes supprimées le sont en entier.",
             ),
+            has_histories=result.before.rows > result.before.people,
         ),
         *(() if exposure is None else exposure_section(exposure, result.after, result.roles)),
         Section(say("What each column lost", "Ce que chaque colonne a perdu"), _column_blocks(result)),

@@ -105,8 +105,20 @@ def people_by_size(measures: Measures) -> dict[int, int]:
     return {size: size * classes for size, classes in measures.class_sizes.items()}
 
 
-def size_plot(series: Sequence[tuple[Words, str, Mapping[int, int]]], axis: Words, caption: Words) -> Plot:
-    """A histogram of people by class size. Each series is a name, a colour, and the people at each size."""
+def size_plot(
+    series: Sequence[tuple[Words, str, Mapping[int, int]]],
+    axis: Words,
+    caption: Words,
+    *,
+    has_histories: bool = False,
+) -> Plot:
+    """A histogram of people by class size. Each series is a name, a colour, and the people at each size.
+
+    If the table `has_histories`, someone may be in several classes, and is counted in each.
+    """
+    counted = say("People", "Personnes")
+    if has_histories:
+        counted = say("People, once in each\nof their classes", "Personnes, une fois\npar classe")
     largest = max((size for _, _, people in series for size in people), default=1)
     starts = [start for start in _BAND_STARTS if start <= max(largest, 5)]
     bands = list(zip(starts, [*starts[1:], None], strict=True))
@@ -125,7 +137,7 @@ def size_plot(series: Sequence[tuple[Words, str, Mapping[int, int]]], axis: Word
             bars = axes.bar(places, heights, width, color=colour, label=speak(name))
             axes.bar_label(bars, [speak(count(height)) if height else "" for height in heights], fontsize=8)
         axes.set_xticks(range(len(bands)), [speak(_band_name(*band)) for band in bands])
-        axes.set(xlabel=speak(axis), ylabel=speak(say("People", "Personnes")))
+        axes.set(xlabel=speak(axis), ylabel=speak(counted))
         axes.grid(axis="x", visible=False)
         axes.margins(y=0.1)
         if len(series) > 1:

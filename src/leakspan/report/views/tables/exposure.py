@@ -66,10 +66,11 @@ def exposure_alarms(
         name for name in roles.sensitive if is_grave(found.by_column[name] - (found.unique_histories or 0))
     ]:
         words = say(
-            "Sensitive values leave exact, and single people out for whoever knows one: {columns}. Put them "
-            "in bands, or make them quasi-identifiers.",
+            "Sensitive values leave exact, and single people out for whoever knows one: {columns}. Make them "
+            "quasi-identifiers, drop them, or put numbers in bands.",
             "Des valeurs sensibles sont diffusées telles quelles, et isolent une personne pour qui connaît "
-            "la sienne : {columns}. Regroupez-les en tranches, ou faites-en des quasi-identifiants.",
+            "la sienne : {columns}. Faites-en des quasi-identifiants, retirez-les, ou regroupez les nombres "
+            "en tranches.",
             columns=_most_telling(found, exact),
         )
         yield Callout(words, Tone.WARNING)

@@ -49,6 +49,7 @@ def risk_view(result: Risk) -> View:
                 "Une classe réunit les personnes aux quasi-identifiants identiques. Une cellule vide compte "
                 "comme une valeur.",
             ),
+            has_histories=result.rows > result.people,
         ),
         *_sensitive(result),
         *_singling(result),
