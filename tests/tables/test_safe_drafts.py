@@ -150,3 +150,25 @@ def test_notes_on_each_row_of_a_person_rare_notes_and_mistyped_amounts_do_not_le
         "school",
         "job",
     ]
+
+
+def test_numbers_under_unknown_headings_are_told_apart_by_their_values():
+    random, rows = np.random.default_rng(1), 1000
+    codes = random.choice([170, 770, 1070, 3291, 5790, 6991, 7860, 8191, 8680, 9470], rows)
+    columns = {
+        "long_serial": (random.choice(9 * 10**6, rows, replace=False) + 10**6, "identifier", "text"),
+        "shuffled_serial": (random.permutation(3 * rows)[:rows] + 1, "identifier", "text"),
+        "indp": (codes, "quasi", "category"),
+        "occp": (
+            np.where(codes == 170, "N", (codes + random.integers(0, 5, rows)).astype(str)),
+            "quasi",
+            "category",
+        ),
+        "spread": (np.exp(np.linspace(9, 15, rows)).astype(int), "quasi", "number"),
+        "limits": (random.choice(np.arange(500, 20_000, 500), rows), "quasi", "number"),
+        "gains": (np.where(codes > 9000, codes + random.integers(0, 9, rows) * 37, 0), "quasi", "number"),
+        "opened": (random.integers(1950, 2020, rows), "quasi", "number"),
+    }
+    for name, (cells, role, kind) in columns.items():
+        drafted = draft_schema(pl.DataFrame({name: cells}), no_person=True).columns[name]
+        assert (name, drafted.role, drafted.type) == (name, role, kind)

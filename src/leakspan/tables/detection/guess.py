@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from leakspan.tables.detection import vocabulary
 from leakspan.tables.detection.identifiers import Finding, IdentifierKind, find_free_text, find_identifier
@@ -14,6 +16,7 @@ MOST_CATEGORIES = 60
 _MOST_NUMBERED_CATEGORIES = 30
 _MOST_SCORES = 12
 _MOST_MISSING_CODES = 3
+_FEWEST_JUDGED = 100
 # Unicode's code for an unknown region.
 UNKNOWN_COUNTRY = "ZZ"
 
@@ -94,7 +97,40 @@ def _guess(column: pl.Series) -> Guess:
         return Guess(Role.OTHER, kind, why="the same for everyone")
     if kind is ColumnType.TEXT and distinct > len(present) / 2:
         return Guess(Role.IDENTIFIER, kind, presumed=True, why="most of its values belong to one row")
+    whole = _whole_numbers(present, missing) if name not in vocabulary.MEASURE else None
+    if whole is not None and _are_serial_numbers(whole):
+        return Guess(Role.IDENTIFIER, ColumnType.TEXT, presumed=True, why="each row has a number of its own")
+    if whole is not None and _are_codes(whole):
+        why = 'these numbers look like codes; if they are amounts, write type = "number" and bounds'
+        return Guess(Role.QUASI, ColumnType.CATEGORY, presumed=True, why=why)
     return Guess(Role.QUASI, kind, missing=missing, presumed=True)
+
+
+def _whole_numbers(present: pl.Series, missing: tuple[str, ...]) -> NDArray[np.float64] | None:
+    """The column without its `missing` words, if it is then many whole numbers above 0."""
+    if not (missing or present.dtype.is_integer()):
+        return None
+    numbers = present.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_numpy()
+    return numbers if len(numbers) >= _FEWEST_JUDGED and ((numbers > 0) & (numbers % 1 == 0)).all() else None
+
+
+def _are_serial_numbers(numbers: NDArray[np.float64]) -> bool:
+    """No two are equal. All have one length, or so close together ten pairs of amounts would be equal."""
+    low, high = numbers.min(), numbers.max()
+    have_one_length = len(f"{low:.0f}") == len(f"{high:.0f}")
+    are_dense = len(numbers) ** 2 / 2 > 10 * (high - low)
+    return len(np.unique(numbers)) == len(numbers) and bool(have_one_length or are_dense)
+
+
+def _are_codes(numbers: NDArray[np.float64]) -> bool:
+    """A few scattered numbers of three to five digits, used again and again. Such amounts would be round."""
+    distinct = np.unique(numbers)
+    return bool(
+        _MOST_SCORES / 2 < len(distinct) <= min(len(numbers), distinct[-1] - distinct[0]) / 10
+        and np.median(distinct) >= 100
+        and distinct[-1] < 10**5
+        and np.mean(numbers % 50 == 0) < 0.3
+    )
 
 
 def _is_amount(present: pl.Series, distinct: int) -> bool:
