@@ -8,6 +8,7 @@ import pytest
 
 from leakspan import InputError
 from leakspan.anonymise import Infeasible, anonymise
+from leakspan.tables import scan, write_table
 
 
 def delivery(month, jobs=("clerk", "nurse")):
@@ -59,7 +60,7 @@ def test_new_values_take_a_label_that_covers_them_or_else_a_star(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"method": "local"}, "no recipe"),
+        ({"method": "local", "labels": "means"}, "no recipe.*leave out `?labels.*earlier"),
         ({"qi": "pay"}, "only one of the recipe"),
         ({"treat": {"pay": "round:5"}}, "other treatments"),
         ({"levels": {"day": 2}}, "fixes the levels"),
@@ -79,3 +80,48 @@ def test_the_command_follows_a_recipe_and_spares_its_files(recipe, tmp_path, cli
         "anonymise", table, "-k", 5, "--like", recipe, "--out", out, "--save-recipe", table, "--force"
     )
     assert "would replace" in refused.err
+
+
+SCHEMA = {
+    "person": "Key",
+    "columns": {
+        "Key": {"role": "identifier"},
+        "Payer": {"role": "quasi", "values": ["Privé", "Self-pay"]},
+        "Code": {"role": "sensitive", "type": "text"},
+    },
+}
+VISITS = pl.DataFrame({"Key": list("aabbccdd"), "Payer": ["Privé"] * 4 + ["Self-pay"] * 4, "Code": "250.00"})
+
+
+@pytest.mark.parametrize("name", ["feb.csv", "feb.parquet", "folder", None])
+def test_next_month_may_spell_its_headings_and_values_otherwise(name, tmp_path):
+    asked = {"k": 2, "schema": SCHEMA, "pseudonymise": "Key", "key": b"k" * 16}
+    first = anonymise(VISITS, save_recipe=tmp_path / "r.json", **asked).table
+    later = VISITS.with_columns(pl.col("Payer").str.to_uppercase().str.replace("-", " ")).rename(str.upper)
+    if name == "folder":
+        (tmp_path / name).mkdir()
+        later.write_parquet(tmp_path / name / "part.parquet")
+        result = anonymise(tmp_path / name, k=2, schema=SCHEMA, out=tmp_path / "out.parquet")
+        assert (result.after.people, pl.read_parquet(result.out).columns) == (4, ["Payer", "Code"])
+        return
+    if name is not None:
+        write_table(later, later := tmp_path / name)
+    assert scan(later, schema=SCHEMA).problems == ()
+    assert sorted(anonymise(later, like=tmp_path / "r.json", **asked).table.rows()) == sorted(first.rows())
+
+
+def test_another_spelling_keeps_its_label_without_a_schema(tmp_path):
+    trees = {"job": {"Self-employed": "A", "Médecin": "A", "Clerk": "B", "Cook": "B"}}
+    first = pl.DataFrame({"job": list(trees["job"])})
+    anonymise(first, k=2, qi="job", hierarchies=trees, save_recipe=tmp_path / "r.json")
+    later = pl.DataFrame({"job": ["SELF EMPLOYED", "medecin", "CLERK", "Cook"]})
+    assert sorted(anonymise(later, k=2, like=tmp_path / "r.json").table["job"]) == list("AABB")
+
+
+def test_a_column_that_was_dropped_does_not_leave_unasked_next_month(tmp_path):
+    path = tmp_path / "r.json"
+    anonymise(VISITS, k=2, schema=SCHEMA, drop="Code", save_recipe=path)
+    with pytest.raises(InputError, match="hid 'Code'"):
+        anonymise(VISITS, k=2, schema=SCHEMA, like=path)
+    assert anonymise(VISITS, k=2, schema=SCHEMA, like=path, drop="Code").table.columns == ["Payer"]
+    assert "Code" in anonymise(VISITS, k=2, schema=SCHEMA, like=path, sensitive="Code").table.columns

@@ -51,7 +51,7 @@ class InEngine:
         known: Mapping[str, Column],
         out: Destination | None,
     ) -> None:
-        self._stored, self._origin, self._out = EngineTable(engine), origin, out
+        self._stored, self._origin, self._out = EngineTable(engine, known), origin, out
         self._options, self._known = options, known
         self._counted: dict[Roles, tuple[Reduction, Table]] = {}
 

@@ -87,10 +87,11 @@ def _opened(
     is_written = isinstance(table, SparkTable) and table.is_text
     origin = Format.CSV if is_written else Format.FRAME
     with open_engine(table, stated) as engine:
-        stored = EngineTable(engine)
+        known = {} if schema is None else schema.columns
+        stored = EngineTable(engine, known)
         if roles is not None and _counts_rows(roles, schema, stored.names):
             _refuse(repeating_key_in(stored, column_roles(roles, schema)))
-        yield InEngine(engine, origin, stated, {} if schema is None else schema.columns, out)
+        yield InEngine(engine, origin, stated, known, out)
 
 
 def _counts_rows(roles: Roles, schema: Schema | None, columns: list[str]) -> bool:

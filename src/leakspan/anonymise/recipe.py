@@ -24,6 +24,7 @@ from leakspan.core.files import PathLike, check_output_file
 from leakspan.core.options import option
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.tables.cells import as_text
+from leakspan.tables.folding import by_folded, folded
 from leakspan.tables.schema import Schema
 from leakspan.tables.toml import validated
 
@@ -48,6 +49,17 @@ class Recipe(BaseModel):
             role: (*as_names(stated[role]), *(name for name in names if name not in named))
             for role, names in self.roles.items()
         }
+
+    def require_hidden(self, roles: Roles, stated: Mapping[str, Names]) -> None:
+        """What the earlier delivery dropped or pseudonymised must not leave on the schema's word alone."""
+        named = {name for names in stated.values() for name in as_names(names)}
+        for role in ("drop", "pseudonymise"):
+            shown = [name for name in self.roles.get(role, ()) if name in {*roles.released} - named]
+            if shown:
+                raise InputError(
+                    f"The recipe's delivery hid {', '.join(map(repr, shown))}, which the schema would now "
+                    f"release. Add {option(role, shown)}, or state another role yourself."
+                )
 
     def rules(self, stated: Rules | None) -> Rules:
         if stated and set(treatments_of(stated)) != set(treatments_of(self.treat)):
@@ -81,14 +93,17 @@ class Recipe(BaseModel):
     def _hierarchy(self, values: pl.Series, usual: Callable[[pl.Series], Hierarchy]) -> Hierarchy:
         """The distinct `values` of a new delivery, their labels, and a root.
 
-        A new value takes a stored label that covers it. Failing that, it takes its label in the `usual`
-        hierarchy, at a level that gives all the old values theirs: so a new month is labelled as a month.
-        Otherwise it is `*`.
+        A new value takes the label of another spelling of it, or a stored label that covers it. Failing that,
+        it takes its label in the `usual` hierarchy, at a level that gives all the old values theirs: so a new
+        month is labelled as a month. Otherwise it is `*`.
         """
         text, stored = as_text(values).fill_null(""), self.labels.get(values.name, {})
         known = {value: label for label, under in stored.items() for value in under}
         found = text.replace_strict(known, default=None, return_dtype=pl.String) if known else text
         found = found.zip_with(values.is_not_null() | found.is_not_null(), text)
+        if values.dtype == pl.String and found.has_nulls():
+            alike = by_folded(pair for pair in known.items() if any(map(str.isalpha, pair[0])))
+            found = found.fill_null(pl.Series([alike.get(folded(cell)) for cell in text], dtype=pl.String))
         for label in stored:
             if found.has_nulls():
                 found = found.fill_null(
@@ -129,7 +144,9 @@ def require_optimal(method: Method) -> None:
     if method is not Method.OPTIMAL:
         raise InputError(
             "Local recoding fits its classes to one table's rows, so it has no recipe for another. "
-            f"Give {option('method', 'optimal')}."
+            f"For labels that stay the same, give {option('method', 'optimal')} and leave out "
+            f"{option('labels')}. Or go without a recipe, and let a plan's `earlier` measure the deliveries "
+            "joined."
         )
 
 

@@ -4,7 +4,7 @@ Cells are fetched as the engine's text, so that a mapping from these spellings j
 that were counted, whatever their type or collation. They are typed here, by the reader of files.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -19,7 +19,7 @@ from leakspan.tables.engines import syntax
 from leakspan.tables.engines.base import Engine, Storage
 from leakspan.tables.engines.cells import person_cells
 from leakspan.tables.engines.syntax import Sql, call, select
-from leakspan.tables.names import column_names, require_columns
+from leakspan.tables.names import as_known, column_names, require_columns
 
 _COUNT = call("COUNT", exp.Star())
 _SIGNATURE_WORDS = 3
@@ -46,9 +46,9 @@ class Reduction:
 class EngineTable:
     """The table of an engine, under the column names that a file with its header would have."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, known: Iterable[str] = ()) -> None:
         self.engine = engine
-        names = zip(column_names(list(engine.columns)), engine.columns, strict=True)
+        names = zip(as_known(column_names(list(engine.columns)), known), engine.columns, strict=True)
         self._own_names = {name: own for name, own in names if not name.startswith("__index_level_")}
         self.names = list(self._own_names)
 

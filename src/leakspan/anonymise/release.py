@@ -206,6 +206,7 @@ def anonymise(
         stated, person = recipe.completed_roles(stated), person or recipe.person
     roles = stated_roles(stated, person, facts, no_person=no_person)
     if recipe is not None:
+        recipe.require_hidden(roles, stated)
         treat, levels = recipe.rules(treat), recipe.levels(roles.qi)
     treatments = treatments_of(treat or {})
     _check_request(required, roles, key, treatments)
@@ -285,7 +286,10 @@ def _style(labels: Labels | str | None, method: Method) -> Labels:
         return Labels.RANGES if method is Method.LOCAL else Labels.HIERARCHY
     style = checks.choice("labels", labels, Labels)
     if method is Method.OPTIMAL and style is not Labels.HIERARCHY:
-        raise InputError(f"Only local recoding writes {style}. Add {option('method', 'local')}.")
+        raise InputError(
+            f"Only local recoding writes {style}. Add {option('method', 'local')}, or leave out "
+            f"{option('labels')}."
+        )
     return style
 
 

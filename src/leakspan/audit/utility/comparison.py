@@ -20,6 +20,7 @@ from leakspan.tables import cells
 from leakspan.tables.detection.guess import guess_columns
 from leakspan.tables.detection.read import detect_table, read_table
 from leakspan.tables.dialect import ReadOptions
+from leakspan.tables.names import as_known
 from leakspan.tables.schema import Column, Role, Schema, SchemaSource, load_schema
 from leakspan.tables.table import TableSource
 
@@ -121,6 +122,7 @@ def compare(
     facts = None if schema is None else load_schema(schema)
     real = _filled("original", read_table(original, options, schema=facts).frame)
     released = _filled("release", detect_table(release, ReadOptions(), {}).frame)
+    released.columns = as_known(released.columns, real.columns)
     _require("original", real, [*as_names(ignore), *(hierarchies or {}), *([] if label is None else [label])])
     ignored = {*as_names(ignore)} - {label}
     if {*released.columns} - ignored - (identifiers := _identifiers(real, facts) - {label}):

@@ -17,6 +17,7 @@ from leakspan.tables.detection.infer import narrowed, one_key_each, typed_table
 from leakspan.tables.dialect import Dialect, Format, ReadOptions
 from leakspan.tables.jsonlines import read_json_lines
 from leakspan.tables.labelled import LabelledFile
+from leakspan.tables.names import as_known
 from leakspan.tables.schema import Column, ColumnType, SchemaSource, load_schema
 from leakspan.tables.table import Note, Remark, Table, TableSource
 
@@ -30,8 +31,8 @@ def read_table(
 
     `source` is a path, a frame or an array. `options` override the `schema`'s `[file]`, which overrides
     detection. The schema's types are enforced, and a cell that does not fit is an error. Its `missing` codes
-    become null, and its listed values are spelt as it spells them. The table's notes are also logged, as
-    warnings.
+    become null, and its headings and listed values are spelt as it spells them. The table's notes are also
+    logged, as warnings.
 
     Example:
 
@@ -58,7 +59,7 @@ def detect_table(source: TableSource, stated: ReadOptions, known: Mapping[str, C
         table = typed_frame(frames.as_frame(source, keep_numbers=True), Format.FRAME, stated, known)
         if not isinstance(source, Table):
             return table
-        spelt = {name: source.spelt(name) for name in table.frame.columns}
+        spelt = dict(zip(table.frame.columns, map(source.spelt, source.frame.columns), strict=True))
         spellings = {name: (table.frame[name], text) for name, text in spelt.items() if text is not None}
         return dataclasses.replace(table, dialect=source.dialect, spellings=spellings)
     path = Path(source)
@@ -69,7 +70,9 @@ def detect_table(source: TableSource, stated: ReadOptions, known: Mapping[str, C
             file = LabelledFile(path, kind, stated)
             columns = [
                 variable.stated_as(known[name]) if name in known else variable.detected()
-                for name, variable in zip(file.names, file.variables(file.names), strict=True)
+                for name, variable in zip(
+                    as_known(file.names, known), file.variables(file.names), strict=True
+                )
             ]
             return typed_frame(pl.DataFrame(columns), kind, stated, known)
         case Format.EXCEL:
@@ -80,7 +83,11 @@ def detect_table(source: TableSource, stated: ReadOptions, known: Mapping[str, C
         body = dataclasses.replace(body, notes=(Note(Remark.TITLES, line=dialect.header_row), *body.notes))
     if not dialect.header:
         body = _named_by_position(body, stated, list(known))
-    return typed_table(body, dialect, stated, known)
+    return typed_table(dataclasses.replace(body, frame=_renamed(body.frame, known)), dialect, stated, known)
+
+
+def _renamed(frame: pl.DataFrame, known: Mapping[str, Column]) -> pl.DataFrame:
+    return frame.rename(dict(zip(frame.columns, as_known(frame.columns, known), strict=True)))
 
 
 def _read_text(path: Path, named: Format, stated: ReadOptions) -> tuple[layout.Body, Dialect]:
@@ -148,6 +155,7 @@ def typed_frame(frame: pl.DataFrame, kind: Format, stated: ReadOptions, known: M
     """Numbers and dates keep their values. The rest goes through text, as in a file."""
     if not frame.width:
         raise InputError("The table has no columns.")
+    frame = _renamed(frame, known)
     native = {column.name: _native(column, known.get(column.name)) for column in frame}
     text = pl.DataFrame([_spelt(frame[name]) for name, column in native.items() if column is None])
     table = typed_table(_whole_body(text), Dialect(kind), stated, known)
