@@ -1,11 +1,14 @@
 import json
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 from leakspan import InputError
 from leakspan.dossier import check, run
+from leakspan.dossier.kinds.algorithms import records
 from leakspan.ledger import open_ledger
+from leakspan.ledger.costs import Cost
 from tests.dossier.parts import BUDGET
 
 FUNCTIONS = """
@@ -57,3 +60,15 @@ def test_a_plan_runs_functions_of_records_pays_once_and_checks(plan):
     file = plan(BUDGET + 'ledger = "budget.db"', PARTS.replace("least =", "lest ="))
     with pytest.raises(InputError, match="Did you mean 'least'"):
         run(file, out=file.parent / "wrong")
+
+
+def test_the_order_of_a_plan_s_arguments_and_columns_is_no_part_of_the_request(monkeypatch):
+    monkeypatch.setattr(records, "costs", lambda *_: (Cost(1), Cost(2)))
+    certificate = SimpleNamespace(source_sha256="0", function="f")
+
+    def details(names):
+        stated = {name: name for name in names}
+        wanted = SimpleNamespace(arguments=stated, columns=stated, epsilon=1.0)
+        return json.dumps(records.record_charge(wanted, "substitute", certificate).details)
+
+    assert details("ab") == details("ba") != details("ac")

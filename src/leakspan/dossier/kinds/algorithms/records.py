@@ -49,8 +49,8 @@ def record_charge(wanted: AlgorithmPlan, adjacency: Adjacency, certificate: Cert
     details = {
         "kind": "function of records",
         "program_sha256": certificate.source_sha256,
-        "arguments": wanted.arguments,
-        "columns": wanted.columns,
+        "arguments": dict(sorted(wanted.arguments.items())),
+        "columns": dict(sorted(wanted.columns.items())),
     }
     both = costs(certificate, Guarantee(wanted.epsilon, 0.0, adjacency, "person"))
     return Charge(Envelope.STATISTICS, f"{certificate.function} of records", *both, details=details)
