@@ -23,6 +23,18 @@ from leakspan.core.rounding import exact
 from leakspan.synthesis.inputs import Differ
 
 _FEWEST_CALLS = 100
+_MOST_GROWTH = 10
+
+
+class _UsualCalls(int):
+    """A default that can be told from the same number given by the caller."""
+
+
+class _UsualSeconds(float):
+    """As `_UsualCalls`."""
+
+
+_CALLS, _SECONDS = _UsualCalls(500_000), _UsualSeconds(30)
 
 
 @dataclass(frozen=True)
@@ -77,8 +89,8 @@ def probe(
     adjacency: Adjacency | str = Adjacency.SUBSTITUTE,
     float_bits: bool = False,
     confidence: float = 0.99,
-    calls: int = 500_000,
-    seconds: float = 30.0,
+    calls: int = _CALLS,
+    seconds: float = _SECONDS,
     seed: int | None = None,
 ) -> Probe:
     """Attack the claim that `function` is (`epsilon`, `delta`)-differentially private. This runs its code.
@@ -93,7 +105,8 @@ def probe(
     - `pairs`: your own pairs of neighbouring inputs, of any type, in place of `differ`.
     - `adjacency`: which change to a table your neighbours stand for. It only labels the evidence.
     - `float_bits`: also attack the last bits of floating-point outputs.
-    - `calls`, `seconds`: the most calls to make, and the time to aim for.
+    - `calls`, `seconds`: the most calls to make, and the time to aim for. A smaller ε is harder to
+      test: under 1, each that is left out is divided by `epsilon`, up to ten times its default.
     - `seed`: seeds the inputs and the function's noise.
 
     A search picks one pair, one order and one event. They are then tested once, on new runs, so the
@@ -107,6 +120,9 @@ def probe(
     claim = checks.non_negative("epsilon", epsilon)
     delta = checks.share("delta", delta, one=False)
     confidence = checks.share("confidence", confidence, zero=False, one=False)
+    growth = 1 / min(max(claim, 1 / _MOST_GROWTH), 1)
+    calls = round(calls * growth) if calls is _CALLS else calls
+    seconds = seconds * growth if seconds is _SECONDS else seconds
     PROBE_CALLS.check(checks.whole("calls", calls, least=_FEWEST_CALLS))
     seconds, adjacency = checks.positive("seconds", seconds), as_adjacency(adjacency)
     if (differ is None) == (pairs is None):

@@ -23,6 +23,7 @@ class Measure(StrEnum):
     LARGEST = auto()
     SUM = auto()
     WEIGHTED_SUM = auto()
+    WEIGHTED_TRUTHS = auto()
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Feature:
                 by_pattern = [
                     self.symbol in items[self.position : self.position + 1] for items in sample.items
                 ]
+            case Measure.WEIGHTED_TRUTHS:
+                total = np.zeros(len(sample.patterns))
+                for column, weight in zip(sample.truths.T, self.weights, strict=False):
+                    total += weight * column
+                by_pattern = total.tolist()
             case _:
                 return self._of_numbers(sample.numbers)
         values: NDArray[np.float64] = np.array(by_pattern, np.float64)[sample.pattern_codes]

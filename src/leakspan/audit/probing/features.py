@@ -31,7 +31,7 @@ def features_of(sample: Sample, *, float_bits: bool) -> Iterator[Feature]:
             yield Feature(Measure.LOWEST_BIT)
     if width > 1:
         yield from map(Feature, (Measure.SUM, Measure.SMALLEST, Measure.LARGEST))
-        if weights := _discriminant(sample):
+        if weights := _discriminant(sample.numbers, sample.counts):
             yield Feature(Measure.WEIGHTED_SUM, weights=weights)
     if len(sample.patterns) > 1:
         commonest = sample.items[np.bincount(sample.pattern_codes, sample.counts.sum(axis=0)).argmax()]
@@ -40,6 +40,9 @@ def features_of(sample: Sample, *, float_bits: bool) -> Iterator[Feature]:
             yield Feature(Measure.COUNT_OF_SYMBOL, symbol=symbol)
         for position, symbol in enumerate(commonest[:_MOST_POSITIONS]):
             yield Feature(Measure.SYMBOL_AT, position, symbol)
+        by_pattern = np.array([np.bincount(sample.pattern_codes, side) for side in sample.counts])
+        if weights := _discriminant(sample.truths, by_pattern):
+            yield Feature(Measure.WEIGHTED_TRUTHS, weights=weights)
 
 
 def thresholds_for(values: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -55,12 +58,12 @@ def thresholds_for(values: NDArray[np.float64], counts: NDArray[np.int64]) -> ND
     return np.unique([round(quantile, decimals) for quantile in quantiles.tolist()])
 
 
-def _discriminant(sample: Sample) -> tuple[float, ...]:
+def _discriminant(numbers: NDArray[np.float64], counts: NDArray[np.number]) -> tuple[float, ...]:
     """Fisher's weights, on the numbers that every output has. They cancel shared noise."""
-    shared = sample.numbers[:, ~np.isnan(sample.numbers).any(axis=0)]
+    shared = numbers[:, ~np.isnan(numbers).any(axis=0)]
     if shared.shape[1] < 2:
         return ()
-    shares = sample.counts / sample.counts.sum(axis=1, keepdims=True)
+    shares = counts / counts.sum(axis=1, keepdims=True)
     pooled = shares.mean(axis=0)
     centred = shared - pooled @ shared
     covariance = centred.T @ (centred * pooled[:, None])

@@ -127,6 +127,14 @@ class Sample:
         return [tuple(item for item in pattern if item not in (OPEN, CLOSE)) for pattern in self.patterns]
 
     @functools.cached_property
+    def truths(self) -> NDArray[np.float64]:
+        """Each pattern's items as numbers: 1 for True, and 0 for anything else or nothing."""
+        truths = np.zeros((len(self.items), max(map(len, self.items))))
+        for row, items in zip(truths, self.items, strict=True):
+            row[: len(items)] = [item == "True" for item in items]
+        return truths
+
+    @functools.cached_property
     def numbers(self) -> NDArray[np.float64]:
         """Each output's numbers in order, then NaN."""
         rows = [values for _, values in self.outputs]

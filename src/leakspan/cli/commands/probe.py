@@ -34,15 +34,22 @@ def command(
         bool, typer.Option("--float-bits", help="Also attack the last bits of floats.")
     ] = False,
     confidence: Annotated[float, typer.Option(help="The probability that the floor is true.")] = 0.99,
-    calls: Annotated[int, typer.Option(help="How many times to run the function.")] = 500_000,
+    calls: Annotated[
+        int | None,
+        typer.Option(help="How many times to run the function.", show_default="500000; more under ε = 1"),
+    ] = None,
     seconds: Annotated[
-        float, typer.Option(help="Make fewer calls if they would take longer than this.")
-    ] = 30.0,
+        float | None,
+        typer.Option(
+            help="Make fewer calls if they would take longer than this.", show_default="30; more under ε = 1"
+        ),
+    ] = None,
 ) -> View:
     """Attack a function's claim to differential privacy, as a black box. This RUNS the file's code."""
     from leakspan.audit.probing.attack import probe
     from leakspan.report.views.algorithms.probe import probe_view
 
+    work: dict[str, Any] = {"calls": calls, "seconds": seconds}
     result = probe(
         function,
         epsilon=epsilon,
@@ -55,9 +62,8 @@ def command(
         bounds=None if bounds is None else _bounds(bounds),
         float_bits=float_bits,
         confidence=confidence,
-        calls=calls,
-        seconds=seconds,
         seed=common.seed,
+        **{name: limit for name, limit in work.items() if limit is not None},
     )
     return probe_view(result)
 

@@ -61,6 +61,10 @@ _FEATURES = {
         "the sum of the output's numbers, weighted by ({weights}),",
         "la somme des nombres de la sortie, pondérée par ({weights}),",
     ),
+    Measure.WEIGHTED_TRUTHS: (
+        "the count of True in the output, with its items weighted by ({weights}),",
+        "le nombre de True dans la sortie, ses éléments étant pondérés par ({weights}),",
+    ),
 }
 
 
