@@ -141,8 +141,15 @@ def test_the_example_loop_passes_on_the_command_line(cli, tmp_path):
         "--json",
     )
     assert outcome.status == 0
-    assert [each["canary"] for each in outcome.json["audits"]] == ["gradient", "searched", "oversized"]
+    assert [each["canary"] for each in outcome.json["audits"]] == [
+        "gradient",
+        "searched",
+        "oversized",
+        "outlier",
+    ]
     assert outcome.json["noise_check"]["faults"] == []
+    assert outcome.json["replay"]["faults"] == []
+    assert 0.3 < outcome.json["replay"]["ratio"] < 1.001
 
 
 @pytest.mark.parametrize(
@@ -156,7 +163,8 @@ def test_the_example_loop_passes_on_the_command_line(cli, tmp_path):
 )
 def test_a_trainer_without_pytorch_is_checked_by_the_spread_of_its_weights(bug, beaten, faults):
     result = audit(toys.blobs(), trainer=partial(toys.numpy_trainer, bug=bug), runs=200, seed=1, **toys.CLAIM)
-    assert [each.canary for each in result.audits] == ["searched", "oversized"]
+    assert [each.canary for each in result.audits] == ["searched", "oversized", "outlier"]
+    assert result.replay.obstacle == "no-optimiser"
     assert (result.noise_check.method, result.noise_check.faults) == (NoiseMethod.SPREAD, faults)
     assert result.exceeds(result.game) == beaten
 

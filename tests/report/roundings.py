@@ -288,6 +288,12 @@ def audit(view, _):
     return Case([view(result)], floors=(LOW,))
 
 
+@case("claim_audit_view")
+def claim_audit(view, _):
+    found = built(taken_by(view), claim=2, bounds={"outlier": LOW}, reach=LOW)
+    return Case([view(found)], (), (LOW,))
+
+
 @case("verification_view")
 def verification(view, _):
     kind = taken_by(view)

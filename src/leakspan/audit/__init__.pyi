@@ -1,4 +1,6 @@
 from .canaries.design import Dataset as Dataset
+from .games.plain_claim import ClaimAudit as ClaimAudit
+from .games.plain_claim import audit_claim as audit_claim
 from .games.play import audit as audit
 from .games.results import AuditResult as AuditResult
 from .games.results import CanaryAudit as CanaryAudit

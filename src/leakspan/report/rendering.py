@@ -29,6 +29,7 @@ _VIEWS = {
     "Calibration": ("report.views.models.accounting", "calibration_view"),
     "Certificate": ("report.views.values", "certificate_view"),
     "Checked": ("dossier.pages.views", "checked_view"),
+    "ClaimAudit": ("report.views.models.claim_audit", "claim_audit_view"),
     "Comparison": ("report.views.tables.comparison", "comparison_view"),
     "Dossier": ("dossier.pages.views", "dossier_view"),
     "Draft": ("dossier.pages.views", "draft_view"),

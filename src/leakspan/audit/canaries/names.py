@@ -27,5 +27,8 @@ class Canary(StrEnum):
     OVERSIZED = "oversized"
     """An input far larger than any other, under two labels. Only clipping hides it."""
 
+    OUTLIER = "outlier"
+    """A real record against one far out in every column. Exposes what is fitted on the features."""
+
     STEERED = "steered"
     """Two invented records, whose gradients stay opposite along whole pilot trainings."""

@@ -8,6 +8,7 @@ from leakspan.audit.bounds import balanced_limits, curve_bound
 from leakspan.audit.canaries import scenarios
 from leakspan.audit.canaries.design import Design
 from leakspan.audit.canaries.names import Canary
+from leakspan.audit.canaries.outlier import outlier
 from leakspan.audit.canaries.reference import Reference
 from leakspan.audit.canaries.searched import searched
 from leakspan.audit.canaries.steered import steered
@@ -78,7 +79,7 @@ def named_canaries(
 def default_canaries(
     rules: Rules, audited: Audited, noise_check: NoiseCheck | None, *, has_data: bool
 ) -> tuple[Canary, ...]:
-    """The strongest attack on gradients and the strongest on records; for a trainer, a test of clipping."""
+    """The strongest attack on gradients and the strongest on records; for a trainer, tests of its code."""
     if not has_data:
         return (Canary.WORST_CASE,)
     if audited is Audited.BUILT_IN and rules.claim.recipe.model is Architecture.MLP and not rules.one_run:
@@ -89,8 +90,8 @@ def default_canaries(
         return (Canary.MISLABELLED,)
     # A gradient canary needs a PyTorch optimiser to enter through. The noise check has looked for one.
     if noise_check and noise_check.method is NoiseMethod.STEPS and "clip" in rules.claim.stated:
-        return (Canary.GRADIENT, Canary.SEARCHED, Canary.OVERSIZED)
-    return (Canary.SEARCHED, Canary.OVERSIZED)
+        return (Canary.GRADIENT, Canary.SEARCHED, Canary.OVERSIZED, Canary.OUTLIER)
+    return (Canary.SEARCHED, Canary.OVERSIZED, Canary.OUTLIER)
 
 
 def worst_case_audit(rules: Rules, alpha: float, seed: int) -> CanaryAudit:
@@ -114,7 +115,7 @@ class Attacker:
         if rules.one_run:
             scores = one_run_scores(self.arena, canary, rules.game, rules.trials)
             return _judged(canary, scores, rules, alpha, target_row=None)
-        design = self._design(canary)
+        design = self.design(canary)
         scores = self.arena.counted_scores(canary.value, design, rules.trials)
         row = None if design.target is None else self.sample.places[design.target] + 1
         return _judged(canary, scores, rules, alpha, target_row=row)
@@ -123,7 +124,7 @@ class Attacker:
     def _reference(self) -> Reference:
         return self.arena.subject.reference(self.arena.data, self.arena.seed_for("reference"))
 
-    def _design(self, canary: Canary) -> Design:
+    def design(self, canary: Canary) -> Design:
         arena, data, game = self.arena, self.arena.data, self.rules.game
         match canary:
             case Canary.GRADIENT:
@@ -139,6 +140,8 @@ class Attacker:
                 return scenarios.natural(game, data, self.sample.spare, self._reference)
             case Canary.OVERSIZED:
                 return scenarios.oversized(game, arena)
+            case Canary.OUTLIER:
+                return outlier(game, arena, self.rules.trials)
             case Canary.STEERED if isinstance(arena.subject, Steerable):
                 allowed = self.sample.allowed_rows if self.rules.in_range else None
                 return steered(game, arena, arena.subject, self.rules.trials, allowed)

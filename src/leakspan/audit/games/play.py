@@ -18,6 +18,7 @@ from leakspan.audit.games.results import Audited, AuditResult
 from leakspan.audit.games.trials import Arena
 from leakspan.audit.subjects.choice import TrainingChoice, chosen_training
 from leakspan.audit.subjects.noise_check import NoiseCheck, check_noise
+from leakspan.audit.subjects.replay import Replay, replay
 from leakspan.audit.subjects.subject import Subject, spread_steps
 from leakspan.audit.subjects.trainer import Trainer
 from leakspan.core import checks
@@ -214,6 +215,7 @@ def _played(
     claim = rules.claim
     attacker = None if sample is None else _attacker(rules, training, sample, trained, runner, seed)
     noise_check = None if attacker is None or rules.one_run else _noise_check(attacker.arena, claim)
+    replayed = None if attacker is None or rules.one_run else _replay(attacker.arena, claim)
     canaries = named or default_canaries(rules, training.audited, noise_check, has_data=sample is not None)
     alpha = (1 - rules.confidence) / len(canaries)
     audits = tuple(
@@ -240,6 +242,7 @@ def _played(
         model_accounting=None if trained is None else trained.accounting,
         seed=seed,
         fresh_weights=training.fresh_weights,
+        replay=replayed,
     )
 
 
@@ -248,6 +251,12 @@ def _noise_check(arena: Arena, claim: Claim) -> NoiseCheck | None:
         return None
     seed = arena.seed_for("noise check")
     return check_noise(arena.subject, arena.data, claim.noise_multiplier, claim.stated, seed)
+
+
+def _replay(arena: Arena, claim: Claim) -> Replay | None:
+    if not isinstance(arena.subject, Trainer):
+        return None
+    return replay(arena.subject, arena.data, claim, arena.seed_for("replay"))
 
 
 def _assumed_divisor(subject: Subject) -> float | None:

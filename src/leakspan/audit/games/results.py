@@ -9,6 +9,7 @@ from leakspan.audit.canaries.names import Canary
 from leakspan.audit.games.records import DataSummary
 from leakspan.audit.games.verdicts import AuditVerdict
 from leakspan.audit.subjects.noise_check import NoiseCheck
+from leakspan.audit.subjects.replay import Replay
 from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency, Evidence, Guarantee, Span
 from leakspan.core.results import Result
@@ -67,6 +68,7 @@ class AuditResult(Result):
     - `data`: a summary of the rows used.
     - `seed`: repeats the audit.
     - `fresh_weights`: each run drew its own initial weights.
+    - `replay`: how far one record moved a trainer's first step, with the seed held fixed.
     """
 
     audits: tuple[CanaryAudit, ...]
@@ -84,6 +86,7 @@ class AuditResult(Result):
     model_accounting: Accounting | None
     seed: int
     fresh_weights: bool = False
+    replay: Replay | None = None
 
     @property
     def claim(self) -> Steps:
@@ -98,8 +101,10 @@ class AuditResult(Result):
 
     @property
     def refuted(self) -> bool:
-        """An attack beat the curve of the game's own adjacency, or the noise is not what was claimed."""
-        return self.exceeds(self.game) or bool(self.noise_check and self.noise_check.faults)
+        """An attack beat the curve of the game's own adjacency, or a check of a trainer found a fault."""
+        return self.exceeds(self.game) or any(
+            check and check.faults for check in (self.noise_check, self.replay)
+        )
 
     @property
     def span(self) -> Span:

@@ -89,7 +89,7 @@ def chosen_training(
         if not {"sampling_rate", "steps"} <= set(claim.stated):
             raise InputError(
                 f"State your trainer's {option('sampling_rate')} and {option('steps')}: its claim rests on "
-                "them, and they are never guessed."
+                f"them, and they are never guessed. If it does not use DP-SGD, give {option('claim')} alone."
             )
         divisor = None if divisor is None else checks.positive("divisor", divisor)
         return TrainingChoice(Audited.TRAINER, user_code(trainer), device, divisor)

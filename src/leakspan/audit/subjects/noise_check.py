@@ -7,7 +7,7 @@ So we train on features that are all zero. The weights that multiply them then g
 import math
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 
@@ -20,12 +20,14 @@ from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.training.networks.recipe import Optimiser
 
-_FALSE_ALARM = 1e-9
-_TOLERANCE = 0.1
+FALSE_ALARM = 1e-9
+TOLERANCE = 0.1
 _MOST_STEPS_COMPARED = 256
 _SPREAD_RUNS = 24
 _MOST_WEIGHTS_READ = 256
 _NOT_LINEAR = 1e-2
+# With no stated clip, only a tensor with next to none of the first layer's noise is at fault.
+_NEXT_TO_NONE = 1e-3
 
 
 class NoiseMethod(StrEnum):
@@ -45,6 +47,7 @@ class NoiseFault(StrEnum):
     SAME_IN_EVERY_RUN = "same-in-every-run"
     TOO_MANY_STEPS = "too-many-steps"
     SPREAD_TOO_WIDE = "spread-too-wide"
+    UNEVEN = "uneven"
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,11 @@ def check_noise(
     claimed = noise_multiplier * recipe.clip / trainer.divisor if "clip" in stated else None
     try:
         if noise_multiplier and (watched := _watched_noise(trainer, blank, seed)):
-            return _from_steps(*watched, claimed, recipe.steps)
+            check = _from_steps(*watched, claimed, recipe.steps)
+            least = claimed or _NEXT_TO_NONE * math.sqrt(np.mean(watched[0] ** 2))
+            if NoiseFault.TOO_SMALL not in check.faults and _spares_a_tensor(trainer, data, least, seed):
+                return replace(check, faults=(*check.faults, NoiseFault.UNEVEN))
+            return check
         if claimed and "learning_rate" in stated and recipe.optimiser is Optimiser.SGD:
             return _from_spread(
                 trainer, blank, claimed * recipe.learning_rate * math.sqrt(recipe.steps), seed
@@ -77,6 +84,37 @@ def check_noise(
         # Sound code may refuse blank features. Code that fails on the real ones fails again in the game.
         pass
     return NoiseCheck(NoiseMethod.NONE)
+
+
+def noise_at_most(trainer: Trainer, data: Dataset, seed: int) -> float | None:
+    """An upper limit on the standard deviation of the noise that the optimiser gets, if it can be read."""
+    watched = _watched_noise(trainer, Dataset(np.zeros_like(data.features), data.labels, data.classes), seed)
+    if watched is None:
+        return None
+    return math.sqrt(np.sum(watched[0] ** 2) / stats.chi2.ppf(FALSE_ALARM, watched[0].size))
+
+
+def _spares_a_tensor(trainer: Trainer, data: Dataset, least: float, seed: int) -> bool:
+    """Whether some tensor that learns from the data gets noise clearly under `least`.
+
+    Every record gets the first label and the model is made sure of it, so that little but noise is left. What
+    else is left only makes a small sum of squares rarer (Anderson's inequality), so it raises no false alarm.
+    """
+    from leakspan.audit.subjects.watching import squared_gradients, squares_when_sure
+
+    alike = Dataset(np.zeros_like(data.features), np.zeros_like(data.labels), data.classes)
+    try:
+        tensors, steps = squares_when_sure(partial(trainer.model, alike, seed, 0), data.classes)
+    except InputError:
+        # Sound code may refuse a table of one class.
+        return False
+    # Weights that are masked or frozen get no gradient from real records either, and need no noise.
+    learning = squared_gradients(partial(trainer.model, data, seed, 0)) > 0
+    sizes = [len(squares) for squares in tensors]
+    return len(learning) == sum(sizes) and any(
+        used.any() and _below(math.sqrt(squares[used].mean() / steps) / least, steps * int(used.sum()))
+        for squares, used in zip(tensors, np.split(learning, np.cumsum(sizes)[:-1]), strict=True)
+    )
 
 
 def _watched_noise(trainer: Trainer, blank: Dataset, seed: int) -> tuple[Floats, Floats] | None:
@@ -139,7 +177,7 @@ def _from_spread(trainer: Trainer, blank: Dataset, claimed: float, seed: int) ->
 
 
 def _below(ratio: float, freedom: int) -> bool:
-    return ratio < (1 - _TOLERANCE) * math.sqrt(stats.chi2.ppf(_FALSE_ALARM, freedom) / freedom)
+    return ratio < (1 - TOLERANCE) * math.sqrt(stats.chi2.ppf(FALSE_ALARM, freedom) / freedom)
 
 
 def _above(ratio: float, freedom: int) -> bool:
@@ -147,11 +185,11 @@ def _above(ratio: float, freedom: int) -> bool:
 
     It may be √2 times the claim: a margin is the difference of two outputs, unless the model has only one.
     """
-    return ratio > (1 + _TOLERANCE) * math.sqrt(2 * stats.chi2.isf(_FALSE_ALARM, freedom) / freedom)
+    return ratio > (1 + TOLERANCE) * math.sqrt(2 * stats.chi2.isf(FALSE_ALARM, freedom) / freedom)
 
 
 def _agree(signs: Floats, others: Floats) -> bool:
     """Whether most signs are equal, and more than chance explains. Independent signs agree half the time."""
     equal = int(np.sum(signs * others > 0))
     chance = stats.binom.sf(equal - 1, signs.size, 0.5)
-    return bool(equal > 0.75 * signs.size and chance < _FALSE_ALARM / _MOST_STEPS_COMPARED)
+    return bool(equal > 0.75 * signs.size and chance < FALSE_ALARM / _MOST_STEPS_COMPARED)

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn.modules.conv import _ConvNd
-from torch.nn.modules.module import register_module_forward_pre_hook
+from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from leakspan.audit.subjects.user_code import USER_CODE_LOCK
@@ -26,6 +26,7 @@ TrainingLoop: TypeAlias = Callable[[], object]
 Tensors: TypeAlias = Sequence[torch.Tensor]
 
 _MOST_IDLE_WEIGHTS = 1024
+_SURE_MARGIN = 30
 
 
 class NoOptimiser(InputError):
@@ -76,11 +77,63 @@ def squared_gradients(train: TrainingLoop) -> Floats:
 
     def add(weights: Tensors) -> None:
         nonlocal total
-        gradients = [torch.full_like(each, torch.inf) if each.grad is None else each.grad for each in weights]
-        total = total + _flat(gradients) ** 2
+        total = total + _gradients(weights, torch.inf) ** 2
 
     _watch(train, add)
     return total
+
+
+def squares_when_sure(train: TrainingLoop, classes: int) -> tuple[list[Floats], int]:
+    """As `squared_gradients`, tensor by tensor, with outputs sure of class 0; and the steps taken."""
+    total, steps = np.zeros(1), 0
+
+    def make_sure(module: torch.nn.Module, _: object, output: Any) -> Any:
+        if not (isinstance(module, torch.nn.Linear) and module.out_features in (1, classes)):
+            return None
+        # A single output is the logit of class 1.
+        others = torch.arange(module.out_features, device=output.device) >= min(1, module.out_features - 1)
+        return output - _SURE_MARGIN * others
+
+    def add(weights: Tensors) -> None:
+        nonlocal total, steps
+        total, steps = total + _gradients(weights, torch.inf) ** 2, steps + 1
+
+    with USER_CODE_LOCK, register_module_forward_hook(make_sure):
+        weights = _watch(train, add)
+    return np.split(total, np.cumsum([weight.numel() for weight in weights])[:-1]), steps
+
+
+class FirstSteps:
+    """Stops trainings at their first step. All start from the first one's weights, whatever their seeds."""
+
+    def __init__(self) -> None:
+        self._start: list[torch.Tensor] = []
+        self._size = 0
+
+    def gradient(self, train: TrainingLoop) -> Floats:
+        """What the optimiser is handed."""
+        placed: dict[int, torch.Tensor] = {}
+        handed = []
+
+        def place(module: torch.nn.Module, _: object) -> None:
+            for weight in module.parameters(recurse=False):
+                if type(weight) is torch.nn.Parameter and weight.requires_grad and id(weight) not in placed:
+                    if len(placed) == len(self._start):
+                        self._start.append(weight.data.clone())
+                    elif (start := self._start[len(placed)]).shape == weight.shape:
+                        weight.data.copy_(start)
+                    placed[id(weight)] = weight
+
+        def read(weights: Tensors) -> None:
+            handed.append(_gradients(weights, 0))
+            raise _StopTraining
+
+        with suppress(_StopTraining), USER_CODE_LOCK, register_module_forward_pre_hook(place):
+            _watch(train, read)
+        self._size = self._size or len(handed[0])
+        if len(handed[0]) != self._size or not np.isfinite(handed[0]).all():
+            raise InputError("The trainer's first gradient is not finite, or its size changes.")
+        return handed[0]
 
 
 def drift_when_pushed(train: TrainingLoop, pushed: NDArray[np.intp], pushes: Iterator[Floats]) -> Floats:
@@ -148,6 +201,10 @@ def _watch(train: TrainingLoop, before_step: Callable[[Tensors], None]) -> Tenso
 
 def _weights(optimiser: torch.optim.Optimizer) -> Tensors:
     return [weight for group in optimiser.param_groups for weight in group["params"] if weight.requires_grad]
+
+
+def _gradients(weights: Tensors, absent: float) -> Floats:
+    return _flat([torch.full_like(each, absent) if each.grad is None else each.grad for each in weights])
 
 
 def _flat(tensors: Tensors) -> Floats:

@@ -40,13 +40,21 @@ def command(
         ),
     ] = None,
     epsilon: Annotated[float | None, _flag(_CLAIM, "--epsilon", "Calibrate the noise to this ε.")] = None,
-    adjacency: Annotated[Adjacency | None, _flag(_CLAIM, "--adjacency", "What --epsilon means.")] = None,
+    adjacency: Annotated[
+        Adjacency | None, _flag(_CLAIM, "--adjacency", "What --epsilon or --claim means.")
+    ] = None,
     noise_multiplier: Annotated[
         float | None, _flag(_CLAIM, "--noise-multiplier", "The noise, relative to the clip.")
     ] = None,
     delta: Annotated[float | None, _flag(_CLAIM, "--delta", "The δ of every ε.", show_default="1e-5")] = None,
     trained: Annotated[
         Path | None, _flag(_CLAIM, "--from", "Audit a trained model's recipe and encoding.", metavar="DIR")
+    ] = None,
+    claim: Annotated[
+        float | None,
+        _flag(
+            _CLAIM, "--claim", "The ε of any --trainer, in place of noise, rate and steps.", metavar="EPSILON"
+        ),
     ] = None,
     canaries: Annotated[
         list[Canary] | None,
@@ -109,16 +117,50 @@ def command(
     common: Common,
 ) -> View:
     """Attack a training, and set what the attack reaches against what is proved."""
+    from leakspan.accounting.accountant import DEFAULT_DELTA
+    from leakspan.audit.games.plain_claim import audit_claim
     from leakspan.audit.games.play import audit
     from leakspan.audit.scorecards import audit_scorecard
     from leakspan.report.views.models.audit import audit_view
+    from leakspan.report.views.models.claim_audit import claim_audit_view
     from leakspan.report.views.models.scorecard_audit import scorecard_audit_view
     from leakspan.training import Scorecard, load_model
 
+    if claim is not None:
+        if table is None or trainer is None:
+            raise InputError("--claim is about your own code. Give a table and --trainer.")
+        of_dp_sgd = (epsilon, noise_multiplier, trained, slots, divisor, module, *training.given().values())
+        if one_run or fresh_weights or device != "cpu" or any(each is not None for each in of_dp_sgd):
+            raise InputError(
+                "--claim stands in for the settings of DP-SGD. Leave out the noise, the recipe, --epsilon, "
+                "--from, --module, --device, --divisor, --fresh-weights, --one-run and --slots."
+            )
+        if adjacency is Adjacency.SUBSTITUTE and game is Adjacency.ADD_REMOVE:
+            raise InputError("A substitute claim says nothing of the add-remove game. Leave out --game.")
+        tested = audit_claim(
+            table,
+            trainer=trainer,
+            claim=claim,
+            delta=DEFAULT_DELTA if delta is None else delta,
+            game=adjacency or game,
+            label=label,
+            schema=schema,
+            drop=names(drop),
+            rows=rows,
+            options=reading.options(),
+            canaries=canaries or (),
+            runs=runs,
+            in_range=in_range,
+            confidence=confidence,
+            scheduler=scheduler,
+            checkpoint=checkpoint,
+            seed=common.seed,
+        )
+        return claim_audit_view(tested)
     if trained is not None and isinstance(model := load_model(trained), Scorecard):
         data = (label, schema, drop, rows)
-        claim = (epsilon, adjacency, noise_multiplier, delta, *training.given().values())
-        others = (*data, *claim, canaries or None, slots, trainer, divisor, module, scheduler, checkpoint)
+        stated = (epsilon, adjacency, noise_multiplier, delta, *training.given().values())
+        others = (*data, *stated, canaries or None, slots, trainer, divisor, module, scheduler, checkpoint)
         if one_run or in_range or any(each is not None for each in others):
             raise InputError("A scorecard's audit takes only --game, --runs, --confidence and --seed.")
         found = audit_scorecard(model, game=game, runs=runs, confidence=confidence, seed=common.seed)

@@ -15,6 +15,7 @@ from leakspan.report.views.models.audit_method import (
     trainer_caveats,
 )
 from leakspan.report.views.models.audit_plots import audit_plots
+from leakspan.report.views.models.replay import replay_blocks
 from leakspan.report.words import (
     INTERNAL_EVIDENCE,
     ZERO_FLOOR,
@@ -37,9 +38,10 @@ from leakspan.report.words import (
 def audit_view(result: AuditResult) -> View:
     blocks: list[Block] = [
         Paragraph(joined(_promise(result), _attack(result), *_success(result), _outcome(result)), lead=True),
-        # Faulty noise voids the ceiling that any other verdict would quote.
+        # A faulty trainer voids the ceiling that any other verdict would quote.
         *([] if result.refuted and not result.exceeds(result.game) else [_verdict(result)]),
         *noise_blocks(result.noise_check),
+        *replay_blocks(result.replay),
         *trainer_caveats(result),
         Section(say("What the attacks reached", "Ce que les attaques ont atteint"), _attack_blocks(result)),
         Section(
@@ -116,8 +118,8 @@ def _outcome(result: AuditResult) -> Text:
         )
     if result.refuted:
         return say(
-            "The attack reached ε = {floor}, but the training's noise is faulty, so the promise is void.",
-            "L'attaque a atteint ε = {floor}, mais le bruit de l'entraînement est défectueux : la promesse "
+            "The attack reached ε = {floor}, but the training code is faulty, so the promise is void.",
+            "L'attaque a atteint ε = {floor}, mais le code d'entraînement est défectueux : la promesse "
             "est caduque.",
             floor=floor,
         )
@@ -254,6 +256,7 @@ def _json(result: AuditResult) -> dict[str, Any]:
         "audits": audits,
         "one_run": result.one_run,
         "noise_check": result.noise_check,
+        "replay": result.replay,
         "assumed_divisor": result.assumed_divisor,
         "audited": result.audited,
         "recipe": stated_recipe(result),

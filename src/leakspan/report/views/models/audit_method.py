@@ -65,6 +65,14 @@ _CANARIES = {
             "Une entrée cent fois plus grande que les autres, que seul l'écrêtage peut masquer.",
         ),
     ),
+    Canary.OUTLIER: (
+        say("outlier", "aberrant"),
+        say(
+            "A real record, and one far out in every column, which shifts any scaler fitted on the rows.",
+            "Un dossier réel, et un autre extrême dans chaque colonne, qui déplace toute mise à l'échelle "
+            "calculée sur les lignes.",
+        ),
+    ),
     Canary.STEERED: (
         say("steered", "guidé"),
         say(
@@ -86,6 +94,10 @@ _FAULTS = {
     NoiseFault.TOO_MANY_STEPS: say(
         "It is drawn for more steps than were stated.", "Il est tiré pour plus d'étapes que déclaré."
     ),
+    NoiseFault.UNEVEN: say(
+        "Some tensor, such as a bias, gets too little of it, or none.",
+        "Un tenseur, un biais par exemple, en reçoit trop peu ou pas du tout.",
+    ),
     NoiseFault.SPREAD_TOO_WIDE: say(
         "The final weights vary as much as when one noise vector serves at every step.",
         "Les poids finaux varient autant que lorsqu'un même bruit sert à chaque étape.",
@@ -97,7 +109,7 @@ _PLAIN_SGD = say(
     "Ce contrôle suppose une descente de gradient simple à partir de poids fixes, à taux constant et sans "
     "régularisation ; si ce n'est pas votre code, omettez --learning-rate.",
 )
-_ENCODINGS = {
+ENCODINGS = {
     Encoded.EXACTLY: say(
         "The columns were encoded once, with exact means and scales, and both sides of the game share that "
         "encoding. So all figures here cover the training steps alone; a released model also pays for its "
@@ -195,8 +207,14 @@ def noise_blocks(check: NoiseCheck | None) -> list[Block]:
         size = say("State --clip to have its size checked.", "Indiquez --clip pour contrôler son amplitude.")
     else:
         size = say(
-            "It measures {ratio} times the claim.",
-            "Il vaut {ratio} fois l'annonce.",
+            "The ratio of measured to claimed noise is {ratio}.",
+            "Le rapport du bruit mesuré au bruit annoncé est de {ratio}.",
+            ratio=about(check.ratio, 2),
+        )
+    if NoiseFault.UNEVEN in check.faults and check.ratio is not None:
+        size = say(
+            "On the first layer, the ratio of measured to claimed noise is {ratio}.",
+            "Sur la première couche, le rapport du bruit mesuré au bruit annoncé est de {ratio}.",
             ratio=about(check.ratio, 2),
         )
     if not check.faults:
@@ -239,7 +257,7 @@ def trainer_caveats(result: AuditResult) -> list[Block]:
 
 def scope_blocks(result: AuditResult) -> list[Block]:
     """What the figures cover."""
-    sentences = [_NO_DATA if result.data is None else _ENCODINGS[result.data.encoded]]
+    sentences = [_NO_DATA if result.data is None else ENCODINGS[result.data.encoded]]
     if result.data is not None and result.data.rows < result.data.people:
         sample = say(
             "The attacks ran on a random sample of {rows} of the {people} people. The ceilings hold "
@@ -317,13 +335,13 @@ def _facts(result: AuditResult) -> list[tuple[Words, Words]]:
         (say("Noise multiplier", "Multiplicateur de bruit"), about(result.claim.noise_multiplier, 5))
     )
     if result.data is not None:
-        facts.append((say("Data", "Données"), _data_words(result.data)))
+        facts.append((say("Data", "Données"), data_words(result.data)))
         if result.data.columns:
             facts.append((say("Columns", "Colonnes"), ", ".join(result.data.columns)))
     return [*facts, (say("Seed", "Graine"), str(result.seed))]
 
 
-def _data_words(data: DataSummary) -> Text:
+def data_words(data: DataSummary) -> Text:
     words = say(
         "{rows} of {people} people, {inputs} features, {classes} classes",
         "{rows} personnes sur {people}, {inputs} variables, {classes} classes",
