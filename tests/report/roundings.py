@@ -26,6 +26,7 @@ from leakspan.audit.synthetic.floor import GameFloor, GenerationFloor
 from leakspan.audit.synthetic.inference import RowInference, SecretRisk
 from leakspan.core.guarantee import Evidence, Span
 from leakspan.dossier.findings import read_findings
+from leakspan.dossier.kinds.algorithms.witness import witness_section
 from leakspan.dossier.kinds.existing.finding import ExistingFinding
 from leakspan.dossier.kinds.existing.words import describe_existing
 from leakspan.dossier.kinds.synthetic.finding import SyntheticFinding
@@ -37,6 +38,7 @@ from leakspan.ledger import Allowance, Charge, Cost, create_ledger
 from leakspan.report.document import Section
 from leakspan.statistics import preview_bulletin, preview_query
 from leakspan.statistics.estimates import Estimate
+from leakspan.synthesis.refuting.floor import RareOutput
 from leakspan.training.storage import load_model
 
 HIGH, LOW, DELTA, SHARE = 1.0001, 0.99999, 1.0001e-5, 0.50001
@@ -292,6 +294,11 @@ def audit(view, _):
 def claim_audit(view, _):
     found = built(taken_by(view), claim=2, bounds={"outlier": LOW}, reach=LOW)
     return Case([view(found)], (), (LOW,))
+
+
+@case("witness_section")
+def computed_witness(*_):
+    return Case([witness_section(SPAN.floor, RareOutput((1,), (0,), "[0]"))], (), (LOW,))
 
 
 @case("verification_view")

@@ -239,6 +239,36 @@ def test_the_quick_sampler_has_the_discrete_laplace_law(scale):
     assert {draw(Fraction(2**70)) % 2 for _ in range(50)} == {0, 1}
 
 
+def test_booleans_are_weighed_like_numbers():
+    def never_stops(q, epsilon):
+        level = random.expovariate(epsilon / 2) - random.expovariate(epsilon / 2)
+        return [x + random.expovariate(epsilon / 2) - random.expovariate(epsilon / 2) >= level for x in q]
+
+    result = quick(never_stops, differ=None, pairs=[([0] * 16, [1, -1] * 8)], calls=10_000)
+    assert result.refuted
+    assert result.witness.event[0].feature.measure == "weighted_truths"
+
+
+def test_only_the_default_calls_grow_as_the_claim_falls(monkeypatch):
+    budgets = []
+
+    def stop(calls, seconds):
+        budgets.append((calls, seconds))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("leakspan.audit.probing.attack.CallBudget", stop)
+    for settings in ({"epsilon": 2}, {"epsilon": 0.5}, {"epsilon": 0}, {"epsilon": 0.1, "calls": 500_000}):
+        with pytest.raises(KeyboardInterrupt):
+            probe(sum, differ="one", **settings)
+    assert budgets == [(500_000, 30), (1_000_000, 60), (5_000_000, 300), (500_000, 300)]
+
+
+def test_pairs_that_were_moved_apart_are_never_the_ones_tested():
+    result = quick(lambda q: sum(q) + laplace(10), epsilon=0.1, length=2, calls=30_000)
+    assert 0 < result.strict_bound <= 0.1
+    assert np.abs(np.subtract(result.witness.likelier, result.witness.rarer)).sum() == 1
+
+
 def test_a_slow_function_gets_fewer_calls(monkeypatch):
     clock = itertools.count()
     now = [0]

@@ -139,7 +139,9 @@ def probe(
             inputs = generated_pairs(target, neighbourhood, seed)
         work = CallBudget(calls, seconds)
         rounds = Rounds(target, work, advance)
-        witness = rounds.witness(inputs, 1 - confidence, delta, float_bits)
+        # The largest odd number up to the growth. Only made-up inputs with no bounds can be moved apart.
+        stretch = 1 if neighbourhood is None or bounds is not None else (int(growth) - 1) // 2 * 2 + 1
+        witness = rounds.witness(inputs, 1 - confidence, delta, float_bits, stretch)
     bound = witness_bound(witness.likelier_count, witness.rarer_count, witness.trials, delta, confidence)
     return Probe(
         function=target.name,

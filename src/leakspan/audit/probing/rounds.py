@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -33,6 +33,8 @@ class _Round:
 _ROUNDS = (_Round(0.15, 2, 20), _Round(0.15, 2, 8), _Round(0.17, 2, 3), _Round(0.18, 3, 1))
 _FINAL_SHARE = 0.5
 _FEWEST_RUNS = 20
+# Where stretched pairs are searched too, each search spends so much of the usual shares.
+_STRETCHED_EFFORT, _REAL_EFFORT = 0.25, 0.5
 # The search keeps its outputs in memory; the final test only counts.
 _MOST_SYMBOLS_PER_ROUND = 5_000_000
 _PILOT_SHARE = 0.01
@@ -57,12 +59,20 @@ class Rounds:
         self.pairs_tried = self.raised = self._symbols = 0
 
     def witness(
-        self, pairs: Sequence[tuple[Any, Any]], alpha: float, delta: float, float_bits: bool
+        self, pairs: Sequence[tuple[Any, Any]], alpha: float, delta: float, float_bits: bool, stretch: int
     ) -> Witness:
+        """With a `stretch` over 1, pairs that are so many times further apart help to choose the test."""
         self._learn_pace(pairs)
         trials = max(1, int(self._work.affordable() * _FINAL_SHARE / 2))
         final = FinalTest(trials, -NormalDist().inv_cdf(alpha / 2), delta)
-        pair, lead = self._search(pairs, final, float_bits)
+        pair, lead = self._search(pairs, final, float_bits, 1 if stretch == 1 else _REAL_EFFORT)
+        if stretch > 1 and lead.promise < 1 / stretch:
+            # A small loss drowns in sampling noise. It grows about in step with the distance between inputs.
+            far, raised = [_stretched(*each, stretch) for each in pairs], self.raised
+            scaled = replace(final, trials=max(1, trials // stretch**2))
+            found, hint = self._search(far, scaled, float_bits, _STRETCHED_EFFORT)
+            if self.raised == raised and hint.promise / stretch > lead.promise:
+                pair, lead = next(real for real, each in zip(pairs, far, strict=True) if each is found), hint
         return self._test(pair[lead.likelier], pair[1 - lead.likelier], lead.event)
 
     def _learn_pace(self, pairs: Sequence[tuple[Any, Any]]) -> None:
@@ -72,14 +82,14 @@ class Rounds:
                 return
 
     def _search(
-        self, pairs: Sequence[tuple[Any, Any]], final: FinalTest, float_bits: bool
+        self, pairs: Sequence[tuple[Any, Any]], final: FinalTest, float_bits: bool, effort: float
     ) -> tuple[tuple[Any, Any], Lead]:
         # Keyed by identity, so that pairs with an input in common share its runs, and inputs need not be
         # hashable.
         seen: dict[int, Counter[Output]] = {}
         for stage in _ROUNDS:
             in_memory = _MOST_SYMBOLS_PER_ROUND * self._work.made // self._symbols
-            calls = min(int(self._work.affordable() * stage.share), in_memory)
+            calls = min(int(self._work.affordable() * stage.share * effort), in_memory)
             pairs = pairs[: max(1, calls // (2 * _FEWEST_RUNS))]
             self.pairs_tried = max(self.pairs_tried, len(pairs))
             inputs = {id(data): data for pair in pairs for data in pair}
@@ -119,3 +129,12 @@ class Rounds:
             self.raised += count * (RAISED in pattern)
         self._advance(times)
         return outputs
+
+
+def _stretched(first: Any, second: Any, stretch: int) -> tuple[Any, Any]:
+    """Two numbers, lists or arrays, moved apart around their middle. `stretch` is odd."""
+    if isinstance(first, list):
+        apart = [_stretched(one, other, stretch) for one, other in zip(first, second, strict=True)]
+        return [one for one, _ in apart], [other for _, other in apart]
+    step = (first - second) * (stretch // 2)
+    return first + step, second - step

@@ -69,9 +69,12 @@ class Calculator:
         self._rows = 0
         self._allowed = math.inf
 
-    def distribution(self, arguments: Mapping[str, Any]) -> Distribution:
-        """`arguments` has a value for every parameter, `epsilon` included."""
-        return _Call(self, arguments).distribution()
+    def distribution(self, arguments: Mapping[str, Any], only: str | None = None) -> Distribution:
+        """`arguments` has a value for every parameter, `epsilon` included.
+
+        With `only`, states that cannot end in that output are dropped, and no other output's bounds hold.
+        """
+        return _Call(self, arguments, only).distribution()
 
     def value(self, expression: ir.Expr, arguments: Mapping[str, Any]) -> object:
         """The value of an expression in the parameters; None if it raises."""
@@ -91,7 +94,11 @@ class Calculator:
 
 
 class _Call:
-    def __init__(self, calculator: Calculator, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, calculator: Calculator, arguments: Mapping[str, Any], only: str | None = None) -> None:
+        self._only, self._returned = (
+            only,
+            None if only in (None, RAISES) else _returned_list(calculator.program),
+        )
         self._calculator, self._program, self._codec = calculator, calculator.program, calculator.codec
         self._arguments = arguments
         given = {**arguments, ir.ASSERTS_ARE_ON: True}
@@ -239,7 +246,11 @@ class _Call:
             numbers.append(self._content_numbers.setdefault((earlier, repr(item)), len(self._contents)))
             if numbers[-1] == len(self._contents):
                 self._contents.append((*self._contents[earlier], item))
-        return table.having({name: self._codec.column(numbers)[group]})
+        table = table.having({name: self._codec.column(numbers)[group]})
+        if self._only is None or name != self._returned:
+            return table
+        leads_there = [self._only.startswith(repr(list(self._contents[number]))[:-1]) for number in numbers]
+        return table[np.array(leads_there, dtype=np.bool_)[group]]
 
     def _stop(self, stop: ir.Stop, table: StateTable) -> None:
         table, columns = self._evaluated(stop.values, table)
@@ -258,6 +269,19 @@ class _Call:
             self._outputs[repr(_shaped(shape, values, dict(zip(names, contents, strict=True))))] += (
                 probability
             )
+
+
+def _returned_list(program: Program) -> str | None:
+    """The list that every return gives, if it is made once and so only grows."""
+    if program.generates:
+        return _YIELDED
+    statements = list(ir.statements(program.body))
+    shapes = [each.shape for each in statements if isinstance(each, ir.Stop) and each.shape is not None]
+    name = shapes[0] if shapes else None
+    if not isinstance(name, str) or any(shape != name for shape in shapes):
+        return None
+    made = [each for each in statements if isinstance(each, ir.NewList) and each.name == name]
+    return name if len(made) == 1 and any(each is made[0] for each in program.body) else None
 
 
 def _is_public(draw: ir.Draw) -> bool:

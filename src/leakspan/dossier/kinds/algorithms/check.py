@@ -8,6 +8,7 @@ from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.records import record_charge, record_gate
 from leakspan.dossier.kinds.algorithms.release import PROBE_CONFIDENCE, algorithm_charge, algorithm_input
+from leakspan.dossier.kinds.algorithms.witness import check_witness
 from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
 from leakspan.synthesis.certificates import check_certificate, matches_draft
@@ -48,12 +49,13 @@ def check_algorithm(
     require_same("span.ceiling.epsilon", ceiling.epsilon, wanted.epsilon)
     if floor is None:
         raise Fault("span.floor is missing, but the probe was run.")
-    bound = witness_bound(*finding.witness_counts, floor.trials // 2, 0.0, PROBE_CONFIDENCE)
-    require_same("span.floor.epsilon", floor.epsilon, bound)
-    if dossier.statement is None:
-        return
-    charge, answer = paid_answer(dossier.folder, place, finding, dossier.statement)
-    same = charge == priced
-    require(same, f"Entry {finding.entry} paid for another program, input or arguments.")
-    same = json.loads(answer) == json.loads((release / OUTPUT).read_bytes())
-    require(same, f"{place.release}/{OUTPUT} is not the answer that the ledger paid for.")
+    if dossier.statement is not None:
+        charge, answer = paid_answer(dossier.folder, place, finding, dossier.statement)
+        require(charge == priced, f"Entry {finding.entry} paid for another program, input or arguments.")
+        same = json.loads(answer) == json.loads((release / OUTPUT).read_bytes())
+        require(same, f"{place.release}/{OUTPUT} is not the answer that the ledger paid for.")
+    if finding.witness is not None and wanted.input:
+        check_witness(wanted, certificate, len(source.vector.keys), floor, finding.witness)
+    else:
+        bound = witness_bound(*finding.witness_counts, floor.trials // 2, 0.0, PROBE_CONFIDENCE)
+        require_same("span.floor.epsilon", floor.epsilon, bound)

@@ -1,6 +1,11 @@
 """What is stored about a synthesised algorithm."""
 
+from typing import Any
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
 from leakspan.dossier.parts import PrivateFinding
+from leakspan.synthesis.refuting.floor import RareOutput
 
 
 class AlgorithmFinding(PrivateFinding):
@@ -8,9 +13,19 @@ class AlgorithmFinding(PrivateFinding):
 
     For a function of records it holds the root mean square error on made-up people, if that was measured.
 
-    `witness_counts` are how often the probe's event came on the likelier input and on the rarer.
+    `witness_counts` are how often the probe's event came on the likelier input and on the rarer. With a
+    `witness`, the floor was computed from that instead, because it is higher than the probe's.
     """
 
     function: str
     noise: tuple[tuple[str, float], ...]
     witness_counts: tuple[int, int]
+    witness: RareOutput | None = None
+
+    @property
+    def stored_format(self) -> int:
+        return 1 if self.witness is None else 2
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in handler(self).items() if key != "witness" or value is not None}

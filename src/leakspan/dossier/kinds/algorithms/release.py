@@ -17,6 +17,7 @@ from leakspan.core.rounding import exact
 from leakspan.core.stored import dumps
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
+from leakspan.dossier.kinds.algorithms.witness import computed_floor, witness_section
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
@@ -31,7 +32,7 @@ from leakspan.statistics.vectors import GroupedVector, grouped_vector, reading_v
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof.certificate import Certificate, digest, write_certificate
 from leakspan.synthesis.results import Noise, Synthesis
-from leakspan.synthesis.runtime import drawing_from
+from leakspan.synthesis.runtime import Sampler, drawing_from
 from leakspan.synthesis.synthesiser import synthesise
 from leakspan.tables.schema import Schema
 
@@ -130,17 +131,30 @@ class AlgorithmRelease:
             seconds=PROBE_SECONDS,
             seed=self.context.seed_for(self.place, "probe"),
         )
+        computed = computed_floor(
+            self.wanted,
+            self.certificate,
+            len(self.source.vector.keys),
+            self.source.adjacency,
+            lambda entries: self.call(entries, lambda scale: 0),
+        )
+        floor, witness = (
+            computed if computed and computed[0].epsilon > probed.strict_bound else (probed.evidence, None)
+        )
         finding = AlgorithmFinding(
-            span=Span(guarantee, probed.evidence),
+            span=Span(guarantee, floor),
+            witness=witness,
             entry=entry,
             function=self.synthesis.name,
             noise=tuple((draw.value, self._noise_margin(draw)) for draw in self.synthesis.noise),
             witness_counts=(probed.witness.likelier_count, probed.witness.rarer_count),
         )
         details = [synthesis_view(self.synthesis).section, self._output(answer), probe_view(probed).section]
+        if witness is not None:
+            details.append(witness_section(floor, witness))
         return Outcome(finding, details)
 
-    def call(self, entries: Sequence[int], noise: Randomness) -> Any:
+    def call(self, entries: Sequence[int], noise: Randomness | Sampler) -> Any:
         private = {self.wanted.parameters[0]: [entry * self.source.vector.step for entry in entries]}
         with drawing_from(noise):
             output = self.synthesis.function(**private, **self.wanted.arguments, epsilon=self.wanted.epsilon)
