@@ -95,10 +95,8 @@ class Calculator:
 
 class _Call:
     def __init__(self, calculator: Calculator, arguments: Mapping[str, Any], only: str | None = None) -> None:
-        self._only, self._returned = (
-            only,
-            None if only in (None, RAISES) else _returned_list(calculator.program),
-        )
+        self._only = only
+        self._returned = _returned_list(calculator.program) if only and only.startswith("[") else None
         self._calculator, self._program, self._codec = calculator, calculator.program, calculator.codec
         self._arguments = arguments
         given = {**arguments, ir.ASSERTS_ARE_ON: True}
@@ -272,11 +270,13 @@ class _Call:
 
 
 def _returned_list(program: Program) -> str | None:
-    """The list that every return gives, if it is made once and so only grows."""
+    """The one list that the program can return, if it is made once and so only grows."""
     if program.generates:
         return _YIELDED
     statements = list(ir.statements(program.body))
-    shapes = [each.shape for each in statements if isinstance(each, ir.Stop) and each.shape is not None]
+    shapes = [each.shape for each in statements if isinstance(each, ir.Stop)]
+    # An error or a single value is never printed as a list.
+    shapes = [shape for shape in shapes if isinstance(shape, str | ir.Group)]
     name = shapes[0] if shapes else None
     if not isinstance(name, str) or any(shape != name for shape in shapes):
         return None
