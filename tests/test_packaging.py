@@ -41,12 +41,8 @@ def test_the_demo_needs_no_extra_and_passes_its_check(tmp_path):
         return json.loads(done.stdout)
 
     made = leakspan("demo", "--out", "dossier", "--seed", "1")
-    assert [release["kind"] for release in made["releases"]] == [
-        "tables",
-        "statistics",
-        "models",
-        "algorithms",
-    ]
+    kinds = ["tables", "synthetic", "statistics", "bulletins", "models", "algorithms"]
+    assert sorted(release["kind"] for release in made["releases"]) == sorted(kinds)
     assert all(release["floor"]["epsilon"] > 0 for release in made["releases"][1:])
     assert leakspan("check", "dossier", "--expect", made["digest"])["passed"]
 

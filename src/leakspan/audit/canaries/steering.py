@@ -88,7 +88,8 @@ def steer(gap: Gap, starts: Floats, allowed: AllowedRows | None) -> Floats:
         lengths, by_pairs = gap(pairs)
         better = is_legal & (np.nan_to_num(lengths) > longest)
         best[better], longest[better] = pairs[better], np.nan_to_num(lengths[better])
-        return -np.nan_to_num(unit * by_pairs).ravel()
+        slope: Floats = -np.nan_to_num(unit * by_pairs).ravel()
+        return slope
 
     final(descend(_SEARCH, (np.zeros_like(starts),), slope))
     return best
