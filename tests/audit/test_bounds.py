@@ -142,6 +142,13 @@ def test_pilots_choose_the_threshold_and_are_not_counted(estimator):
     assert PILOTED[estimator]([0.0], [1.0]).strict_bound(0) == 0
 
 
+@pytest.mark.parametrize("estimator", PILOTED)
+def test_sorted_scores_give_no_pilots(estimator):
+    """With pilots, sorted answers of randomised response passed the true ε in up to 13 % of games."""
+    sides = [np.sort(side) for side in randomised_response(np.random.default_rng(6), 600)]
+    assert np.array_equal(PILOTED[estimator](*sides).misses, error_limits(*sides, alpha=0.05 * 0.2).misses)
+
+
 def test_pilots_tighten_both_bounds():
     generator = np.random.default_rng(5)
 

@@ -101,6 +101,8 @@ def balanced_limits(side0: ArrayLike, side1: ArrayLike, *, alpha: float = 0.05) 
     (pilots0, counted0), (pilots1, counted1) = _split(side0, side1, _RUNS_PER_BALANCED_PILOT)
     if not len(pilots0):
         return error_limits(side0, side1, alpha=alpha)
+    if _came_sorted(side0, side1):
+        return tails
     median = np.sort(np.concatenate([pilots0, pilots1]))[len(pilots0)]
     # Scores that equal the median go to whichever side suits the pilots.
     cuts = np.array([np.nextafter(median, -np.inf), median])
@@ -119,6 +121,8 @@ def sharpest_limits(side0: ArrayLike, side1: ArrayLike, *, delta: float, alpha: 
     (pilots0, counted0), (pilots1, counted1) = _split(side0, side1, _RUNS_PER_SHARPEST_PILOT)
     if not len(pilots0):
         return error_limits(side0, side1, alpha=alpha)
+    if _came_sorted(side0, side1):
+        return tails
 
     def limits(low: Floats, high: Floats, cuts: Floats) -> Floats:
         """Of shape (2, tests): each cut with two limits, then each cut with one."""
@@ -195,13 +199,19 @@ def _odds(false_alarms: Floats, misses: Floats, delta: float) -> Floats:
 def _split(side0: ArrayLike, side1: ArrayLike, runs_per_pilot: int) -> list[tuple[Floats, Floats]]:
     """Each side's pilot scores and counted scores, sorted, and as many as the other side's.
 
-    Which runs are pilots depends on their positions alone. They are scattered, in case the runs came sorted.
+    Which runs are pilots depends on their positions alone. They are scattered, in case the runs drift.
     """
     sides = [np.asarray(side, dtype=np.float64) for side in (side0, side1)]
     size = min(map(len, sides))
     pilots = size // runs_per_pilot
     mixed = [simulator(0, "pilots", number).permutation(side) for number, side in enumerate(sides)]
     return [(np.sort(side[:pilots]), np.sort(side[pilots:size])) for side in mixed]
+
+
+def _came_sorted(*sides: ArrayLike) -> bool:
+    """Sorted scores are not independent, so fixed positions among them make no fair pilots."""
+    scores = [np.asarray(side, dtype=np.float64) for side in sides]
+    return any((side[1:] > side[:-1]).any() != (side[1:] < side[:-1]).any() for side in scores)
 
 
 def _errors(low: Floats, high: Floats, cuts: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
