@@ -5,12 +5,14 @@ from dataclasses import astuple
 from pathlib import Path
 
 from leakspan.core.files import PathLike, check_output_file, write_text
-from leakspan.dossier.demo_data import write_examples
+from leakspan.dossier.demo_data import population, write_examples
 from leakspan.dossier.running import Dossier, check_dossier_output, run
 from leakspan.report.words import Language
+from leakspan.tables.write import write_table
 
 _PLAN = "plan.toml"
 _FILES = (_PLAN, "first_branches.py")
+_LATER, _LATER_PEOPLE = "later_applicants.csv", 2000
 
 
 def demo(
@@ -34,17 +36,20 @@ def demo(
 def write_demo_files(folder: PathLike, *, force: bool = False) -> tuple[Path, ...]:
     """Write the demo's inputs in `folder`, and return their paths. `force` replaces files that exist.
 
-    They are a table of applicants, its schema, an electoral roll, a function and the plan.
+    They are a table of applicants, its schema, an electoral roll, a function, the plan, and later
+    applicants to test on.
 
     Example:
 
         >>> write_demo_files("tutorial")
     """
     copies = [check_output_file(Path(folder, name), force=force) for name in _FILES]
+    later = check_output_file(Path(folder, _LATER), force=force)
     tables = write_examples(folder, force=force)
     for copy in copies:
         write_text(copy, (_examples() / copy.name).read_text(encoding="utf-8"), force=force)
-    return (*astuple(tables), *copies)
+    write_table(population(_LATER_PEOPLE, seed=1).applicants, later, force=force)
+    return (*astuple(tables), *copies, later)
 
 
 def _examples() -> Path:
