@@ -10,7 +10,8 @@ from scipy import stats
 
 from leakspan import InputError, PrivacyError
 from leakspan.accounting import Steps, account
-from leakspan.ledger import create_ledger
+from leakspan.ledger import create_ledger, renew_ledger
+from leakspan.report import show
 from leakspan.report.views.models.pytorch import engine_view
 from leakspan.training.networks import network
 from leakspan.training.networks.descent import final, noiseless_steps
@@ -369,7 +370,7 @@ def test_checkpoints_carry_the_cost_forward_and_refund_nothing(tmp_path):
         resumed.load_checkpoint(path=tmp_path / "object.pt", module=later[0])
 
 
-def test_the_ledger_pays_for_the_whole_plan_first(tmp_path):
+def test_the_ledger_pays_for_the_whole_plan_first(tmp_path, capsys):
     ledger = create_ledger(
         tmp_path / "b.db", epsilon=5, delta=1e-4, adjacency="substitute", envelopes={"training": (4, 5e-5)}
     )
@@ -378,11 +379,14 @@ def test_the_ledger_pays_for_the_whole_plan_first(tmp_path):
     paying = {"ledger": ledger, "unit": "person", "seed": None}
     with pytest.raises(InputError, match="planned in full"):
         engine(**paying).make_private(**parts(), **NOISE)
+    renew_ledger(ledger, epsilon=5, delta=1e-4, period="May")
     ours = engine(**paying)
     ours.make_private_with_epsilon(**parts(), **TARGET)
     (entry,) = ledger.statement().paid
     assert 2.999 < entry.charge.substitute.epsilon <= 3
     assert (entry.charge.add_remove, entry.number) == (None, ours.report().entry)
+    show(ours.report())
+    assert "For a person in all periods ε = 10," in " ".join(capsys.readouterr().out.split())
     with pytest.raises(PrivacyError):
         engine(**paying).make_private_with_epsilon(**parts(), **TARGET)
 

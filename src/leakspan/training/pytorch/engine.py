@@ -18,6 +18,7 @@ from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Adjacency, Guarantee, as_adjacency
 from leakspan.core.randomness import randomness
+from leakspan.ledger.accounts import Renewal
 from leakspan.ledger.book import Ledger, open_ledger
 from leakspan.mechanisms.rounded_gaussian import noise_grid
 from leakspan.training.charges import training_charge
@@ -72,6 +73,7 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
         self._randomness = randomness(seed)
         self._delta = DEFAULT_DELTA
         self._entry: int | None = None
+        self._renewal: Renewal | None = None
         self._is_ghost = False
         self.accountant = Accountant(self.adjacency, self._randomness.rehearsal)
         self.secure_mode, self.secure_rng, self.dataset = False, None, None
@@ -149,7 +151,9 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
             Assumption.PUBLIC_SIZE if self._nominal_size is None else Assumption.NOMINAL_SIZE,
             Assumption.FIXED_SCHEDULE,
         )
-        return EngineReport(accounting, assumptions, guarantee, self._nominal_size, self._entry)
+        return EngineReport(
+            accounting, assumptions, guarantee, self._nominal_size, self._entry, self._renewal
+        )
 
     def load_checkpoint(
         self, *, path: Any, torch_load_kwargs: dict[str, Any] | None = None, **parts: Any
@@ -255,6 +259,7 @@ class PrivacyEngine(opacus.PrivacyEngine):  # type: ignore[misc]
             charge = dataclasses.replace(charge, add_remove=None)
         # The model stays with the user's own loop, so there is no answer to keep.
         self._entry = self._ledger.release(charge, bytes).entry
+        self._renewal = self._ledger.statement().renewal
 
 
 def _saved(checkpoint: dict[str, Any]) -> io.BytesIO:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from leakspan.accounting.accountant import Accounting, Epsilons
 from leakspan.core.guarantee import Guarantee
 from leakspan.core.results import Result
+from leakspan.ledger.accounts import Renewal
 
 
 class Assumption(StrEnum):
@@ -26,7 +27,8 @@ class EngineReport(Result):
     """The steps taken so far, priced under each adjacency in `accounting`, if the `assumptions` hold.
 
     `guarantee` is None for an engine of Opacus's own, which names no adjacency. `nominal_size` is None when
-    the exact size was treated as public. `entry` is the ledger's entry, if one was charged.
+    the exact size was treated as public. `entry` is the ledger's entry, if one was charged. If that
+    ledger was renewed, `renewal` has its current period's cap and the total of all periods.
     """
 
     accounting: Accounting
@@ -34,6 +36,7 @@ class EngineReport(Result):
     guarantee: Guarantee | None = None
     nominal_size: int | None = None
     entry: int | None = None
+    renewal: Renewal | None = None
 
     @property
     def epsilon(self) -> Epsilons:

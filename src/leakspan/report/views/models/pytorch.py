@@ -1,6 +1,7 @@
 """What a PyTorch run has cost."""
 
 from leakspan.report.document import Block, Bullets, Callout, Facts, Section, Tone, View
+from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.views.models.accounting import accounting_view
 from leakspan.report.words import REHEARSAL, guarantee_words, say
 from leakspan.training.pytorch.summary import Assumption, EngineReport
@@ -54,7 +55,8 @@ def engine_view(report: EngineReport) -> View:
     if rehearsal:
         blocks.append(Callout(REHEARSAL, Tone.WARNING))
     if report.guarantee is not None:
-        blocks.append(Facts([(say("Guarantee", "Garantie"), guarantee_words(report.guarantee))]))
+        own = say("Guarantee", "Garantie"), guarantee_words(report.guarantee)
+        blocks.append(Facts([own, *renewal_facts(report.renewal)]))
     assumed = Bullets([_ASSUMPTIONS[assumption] for assumption in report.assumptions])
     blocks += [*explanation, Section(say("What the figures assume", "Hypothèses"), [assumed])]
     json = {
