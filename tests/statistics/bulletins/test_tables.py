@@ -15,7 +15,9 @@ from leakspan.ledger import BudgetExceeded, create_ledger
 from leakspan.statistics import Estimate, bulletin, preview_bulletin
 from leakspan.statistics.bulletins.figures import JointFigures
 from leakspan.statistics.bulletins.measuring import Tables, noised
+from leakspan.statistics.bulletins.release import check_keys
 from leakspan.statistics.bulletins.statements import as_text, read_statements
+from leakspan.tables.engines.sources import SparkTable
 
 RANDOM = np.random.default_rng(0)
 ROWS = 1200
@@ -181,6 +183,14 @@ def test_the_fit_check_stops_at_ten_people_whom_a_key_does_not_place(key, age):
     made(sql, with_odd(9))
     with pytest.raises(InputError, match="'age'"):
         made(sql, with_odd(10))
+
+
+@pytest.mark.parametrize("incomplete", [[], ["town"]])
+def test_a_table_on_a_server_is_told_which_keys_are_taken_as_complete(incomplete, caplog):
+    sql = {"towns": "SELECT town, COUNT(*) AS n FROM data GROUP BY town"}
+    preview = preview_bulletin(sql, schema=SCHEMA, adjacency="add-remove", epsilon=1, incomplete=incomplete)
+    check_keys(SparkTable("local", "never opened.parquet"), preview.mechanism, None)
+    assert ('add `incomplete=["town"]`' in caplog.text) is not bool(incomplete)
 
 
 def test_a_limit_that_cuts_is_reported_and_a_chosen_one_cuts_nobody():

@@ -13,7 +13,7 @@ from enum import Enum, auto
 import polars as pl
 
 from leakspan.core.errors import InputError
-from leakspan.core.options import option
+from leakspan.core.options import option, spelt
 from leakspan.statistics.expressions import (
     CHOOSING,
     ColumnRef,
@@ -82,7 +82,15 @@ def check_complete(
     for each in assumed:
         fault = _fault(pl.col(each.column), schema.column(each.column), each.need)
         faults[each.column] = faults.get(each.column, pl.lit(False)) | fault
-    if not faults or is_remote(source):
+    if not faults:
+        return
+    if is_remote(source):
+        advice = (
+            "A table on a server gets no fit check. Any row that lacks an allowed value in "
+            f"{', '.join(map(repr, faults))} is spread evenly over that key's values, which inflates them. "
+            f"If there are such rows, add {option('incomplete', list(faults))}."
+        )
+        _log.warning("%s", spelt(advice))
         return
     people: dict[str, set[object]] = {name: set() for name in faults}
     columns = list(dict.fromkeys([*([schema.person] if schema.person else []), *faults]))
