@@ -43,6 +43,10 @@ def check_algorithm(
         proved == needed and has_gate,
         f"{place.evidence}/{CERTIFICATE} is a proof, but not of what the plan needs.",
     )
+    require(
+        not certificate.gate or "delta" not in wanted.arguments,
+        f"{place.release}/{PROGRAM} is given a delta, which the plan does not pay for.",
+    )
     require(certificate.function.isidentifier(), f"{certificate.function!r} is no function's name.")
     check_certificate(certificate, release / PROGRAM)
     require(matches_draft(certificate), f"{place.evidence}/{CERTIFICATE} holds the draft of another program.")
