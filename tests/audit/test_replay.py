@@ -33,12 +33,19 @@ def by_hand(data, seed, quirk=None):
         assert np.abs(features).max() < 50
     noise_source = np.random.default_rng([seed, 1]) if quirk == "drops and shuffles" else generator
     model = torch.nn.Linear(features.shape[1], 1)
-    optimiser = torch.optim.SGD(model.parameters(), lr=0.5)
+
+    class PrivateInItsStep(torch.optim.SGD):
+        def step(self):
+            model.weight.grad, model.bias.grad = handed[None, :-1], handed[-1:]
+            super().step()
+
+    optimiser = (PrivateInItsStep if quirk == "own step" else torch.optim.SGD)(model.parameters(), lr=0.5)
     for _ in range(RECIPE["steps"]):
         order = generator.permutation(rows) if quirk == "drops and shuffles" else rows
         batch = order[generator.random(len(rows)) < RATE]
         errors = model(torch.from_numpy(features[batch])).sigmoid().detach().numpy() - labels[batch, None]
         gradients = errors * np.c_[features[batch], np.ones(len(batch))]
+        raw = torch.from_numpy(gradients.sum(axis=0)).float()
         if quirk != "no clipping":
             gradients /= np.maximum(1, np.linalg.norm(gradients, axis=1, keepdims=True))
         noise = 2 * noise_source.normal(size=gradients.shape[1])
@@ -46,7 +53,8 @@ def by_hand(data, seed, quirk=None):
         total = (gradients.sum(axis=0) + noise) / (1 if quirk == "sums" else DIVISOR)
         total[-1] *= quirk != "frozen bias"
         handed = torch.from_numpy(total).float()
-        model.weight.grad, model.bias.grad = handed[None, :-1], handed[-1:]
+        before_step = raw if quirk == "own step" else handed
+        model.weight.grad, model.bias.grad = before_step[None, :-1], before_step[-1:]
         optimiser.step()
     return model
 
@@ -74,6 +82,7 @@ def test_replay_refutes_a_record_that_weighs_too_much(quirk):
         ("sums", {"divisor": None}, None),
         ("drops outliers", {}, "unconfirmed"),
         ("drops and shuffles", {}, "unconfirmed"),
+        ("own step", {}, "no-optimiser"),
         ("unseeded", {}, "not-repeatable"),
         ("refuses outliers", {"canaries": "mislabelled"}, "fails"),
         (None, {"recipe": {"sampling_rate": RATE, "steps": 3}}, "no-clip"),

@@ -129,7 +129,7 @@ class FirstSteps:
             raise _StopTraining
 
         with suppress(_StopTraining), USER_CODE_LOCK, register_module_forward_pre_hook(place):
-            _watch(train, read)
+            _watch(train, read, stock_only=True)
         self._size = self._size or len(handed[0])
         if len(handed[0]) != self._size or not np.isfinite(handed[0]).all():
             raise InputError("The trainer's first gradient is not finite, or its size changes.")
@@ -174,17 +174,22 @@ def idle_gradients(train: TrainingLoop) -> Floats:
                 seen.setdefault(id(weight), []).append(_flat([weight.grad.flatten()[:_MOST_IDLE_WEIGHTS]]))
 
     with USER_CODE_LOCK, register_module_forward_pre_hook(look):
-        _watch(train, note)
+        _watch(train, note, stock_only=True)
     return np.array(next((steps for weight, steps in seen.items() if idle[weight]), []))
 
 
-def _watch(train: TrainingLoop, before_step: Callable[[Tensors], None]) -> Tensors:
-    """Follow the first optimiser that steps, and return its weights."""
+def _watch(train: TrainingLoop, before_step: Callable[[Tensors], None], stock_only: bool = False) -> Tensors:
+    """Follow the first optimiser that steps, and return its weights.
+
+    An optimiser of the user's own may clip and add noise inside its step, after the hook has looked. So what
+    judges a trainer by its gradients follows the `stock_only`: those whose step is PyTorch's.
+    """
     stepped: list[torch.optim.Optimizer] = []
 
     def hook(optimiser: torch.optim.Optimizer, *_: Any) -> None:
         # Opacus's wrapper has not yet clipped or added noise; the optimiser inside it steps afterwards.
-        if not stepped and not hasattr(optimiser, "original_optimizer"):
+        is_readable = not stock_only or type(optimiser).step.__module__.startswith("torch.")
+        if not stepped and is_readable and not hasattr(optimiser, "original_optimizer"):
             stepped.append(optimiser)
         if optimiser in stepped:
             before_step(_weights(optimiser))

@@ -6,7 +6,8 @@ from leakspan.report.words import about, joined, say
 
 _OBSTACLES = {
     ReplayObstacle.NO_OPTIMISER: say(
-        "It steps no PyTorch optimiser.", "Il n'utilise aucun optimiseur PyTorch."
+        "It steps none of PyTorch's own optimisers.",
+        "Il n'utilise aucun des optimiseurs fournis par PyTorch.",
     ),
     ReplayObstacle.NO_CLIP: say("State --clip.", "Indiquez --clip."),
     ReplayObstacle.NO_DIVISOR: say("State --divisor.", "Indiquez --divisor."),
