@@ -42,6 +42,6 @@ class _Watch:
         if not torch.is_tensor(labels) or labels.dim() < 2 or named.get("num_items_in_batch") is not None:
             return
         loss = output.get("loss") if isinstance(output, Mapping) else output[0]
-        is_uneven = len((labels != _UNLABELLED).flatten(1).sum(dim=1).unique()) > 1
+        is_uneven = len(set((labels != _UNLABELLED).flatten(1).sum(dim=1).tolist())) > 1
         if is_uneven and torch.is_tensor(loss) and loss.dim() == 0 and loss.requires_grad:
-            loss.register_hook(self._refuse)
+            loss.register_hook(self._refuse)  # type: ignore[no-untyped-call]
