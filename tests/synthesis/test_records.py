@@ -1,6 +1,7 @@
 import json
 import math
 import random
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -347,3 +348,36 @@ def test_the_advice_on_weekly_totals_gives_noise_that_does_not_grow(written):
     )
     result = synthesise(written(text), private="weeks", differ="all", sensitivity=7)
     assert (len(result.noise), result.grows_with_length) == (2, False)
+
+
+@pytest.mark.parametrize("adjacency", ["substitute", "add-remove"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "old = df[df.age > 30]\n    return [len(old), old['income'].mean()]",
+        "return [len(df), df['income'].clip(upper=20).sum()]",
+        "return [df['income'].count(), df['income'].mean()]",
+        "return [len(df), (df['income'] + df['age']).mean(), df['income'].fillna(0).mean()]",
+        "return [df['income'].sum() / len(df), df['income'].var(ddof=0)]",
+    ],
+)
+def test_a_missing_cell_is_passed_over_by_a_frames_statistics_but_counted_by_len(body, adjacency, written):
+    frame = pd.DataFrame({"age": [20, 35, 50, 65], "income": [10, None, 16, 40], "region": list("nnsn")})
+    reference = written(f"def f(df):\n    {body}\n")
+    found = noiseless(of_records(reference, "df", adjacency, schema=SCHEMA).function, frame)
+    assert found == pytest.approx(load_function(reference)(frame), abs=0.02)
+
+
+@pytest.mark.parametrize(("size", "sql"), [("len(df)", "COUNT(*)"), ("df.income.count()", "COUNT(income)")])
+def test_the_suggested_query_counts_the_same_people(size, sql, written):
+    reference = written(f"def f(df):\n    return [{size}, df.income.mean()]\n")
+    assert f"SELECT {sql}, AVG(income) FROM data" == of_records(reference, "df", schema=SCHEMA).query
+
+
+def test_bounds_are_not_advised_where_they_would_not_help(written):
+    body = "def f(xs):\n    return sum({} for x in xs)\n"
+    days = "min((x['left'] - x['came']).days, 30)"
+    with pytest.raises(InputError, match=r"has no bounds\. Clip it at both ends"):
+        of_records(written(body.format(days)))
+    stay = of_records(written(body.format(f"max({days}, 0)"))).function
+    assert noiseless(stay, [{"came": date(2025, 1, 1), "left": date(2025, 1, 4)}]) == pytest.approx(3)

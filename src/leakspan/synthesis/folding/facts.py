@@ -7,7 +7,7 @@ import ast
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from leakspan.core.options import option
@@ -76,10 +76,12 @@ class Facts:
             lacking = [name for name in self.sources(value) if not self.stated(name, self.bounds)]
             helpers = sorted(trees.free_names(value) & self.read.helpers.keys())
             example = dict.fromkeys(helpers or lacking, "LOW,HIGH")
-            advice = (
-                f"Give {option('bounds', example)} or a {option('schema')}, or clip" if example else "Clip"
-            )
-            raise Unsupported(at, f"{ast.unparse(value)} has no bounds. {advice} it with min() and max().")
+            # Bounds on the columns do not bound everything that is made of them, such as days between dates.
+            bounded = replace(self, bounds={**self.bounds, **dict.fromkeys(example, (1.0, 2.0))})
+            advice = "Clip it at both ends"
+            if not any(end in _ANY for end in bounded._interval(value, 0)):
+                advice = f"Give {option('bounds', example)} or a {option('schema')}, or clip it"
+            raise Unsupported(at, f"{ast.unparse(value)} has no bounds. {advice} with min() and max().")
         low, high = (trees.tidy(_shown(end)) for end in ends)
         return low, high
 

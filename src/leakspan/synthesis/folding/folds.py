@@ -35,6 +35,22 @@ class Fold:
     form: str = "{}"
 
 
+def cells_present(value: ast.expr) -> list[ast.expr]:
+    """A test for each cell without which the value is missing too."""
+    match value:
+        case ast.Subscript(_, ast.Constant(str())):
+            return [parsed(f"{text(value)} is not None")]
+        case ast.BinOp(left, _, right):
+            parts = [left, right]
+        case ast.UnaryOp(ast.USub(), operand):
+            parts = [operand]
+        case ast.Call(ast.Name("min" | "max" | "abs") | ast.Attribute(ast.Name("np")), parts):
+            pass
+        case _:
+            return []
+    return [test for part in parts for test in cells_present(part)]
+
+
 def summed(added: Stream) -> Fold:
     """A sum of ones, or of truths, is a count."""
     match added.value:
@@ -118,6 +134,9 @@ class Folds:
     def _called(self, function: str, over: Stream, arguments: list[ast.expr], call: ast.Call) -> Fold | None:
         named = {each.arg: each.value for each in call.keywords if each.arg != "ddof"}
         statistic, counted = _STATISTICS.get(function), replace(over, value=ONE)
+        if statistic in ("total", "mean", "variance", "deviation") and function.startswith((".", "np.nan")):
+            # pandas passes over missing cells, so these are fewer people than `len` counts.
+            over = over.where(*cells_present(over.value))
         match function, [*arguments, *([named.pop("q")] if "q" in named else [])]:
             case _ if named:
                 return None

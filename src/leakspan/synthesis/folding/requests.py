@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from leakspan.synthesis.folding import trees
 from leakspan.synthesis.folding.facts import Facts, singular
-from leakspan.synthesis.folding.folds import Fold
+from leakspan.synthesis.folding.folds import Fold, cells_present
 from leakspan.synthesis.folding.streams import Stream
 from leakspan.synthesis.folding.trees import text
 from leakspan.synthesis.frontend import syntax
@@ -154,17 +154,25 @@ def as_query(requests: Sequence[Request], facts: Facts) -> str | None:
                 return symbol and f"{name} {symbol} {shown}"
         return None
 
-    first = requests[0].fold.stream if requests else None
+    def as_in_sql(stream: Stream) -> Stream:
+        """An aggregate passes over missing cells without being told."""
+        implied = set(map(ast.unparse, cells_present(stream.value)))
+        return replace(stream, tests=tuple(test for test in stream.tests if ast.unparse(test) not in implied))
+
+    streams = [as_in_sql(request.fold.stream) for request in requests]
+    first = streams[0] if streams else None
     if first is None or any(
-        r.repeats or r.fold.stream.filter != first.filter or not trees.same(r.fold.stream.key, first.key)
-        for r in requests
+        request.repeats or stream.filter != first.filter or not trees.same(stream.key, first.key)
+        for request, stream in zip(requests, streams, strict=True)
     ):
         return None
     keys, tests, figures = [column(first.key)] if first.key else [], list(map(condition, first.tests)), []
-    for request in requests:
+    for request, stream in zip(requests, streams, strict=True):
         name, is_median = column(request.fold.stream.value), trees.same(request.fold.share, ast.Constant(0.5))
         for statistic in sorted(request.wanted):
             form = "MEDIAN({})" if is_median else _SQL.get(statistic)
+            if statistic == "count" and stream.filter != request.fold.stream.filter:
+                form = name and "COUNT({})"
             figures.append(form and form.format(name) if name or statistic == "count" else None)
     if None in (*keys, *tests, *figures):
         return None

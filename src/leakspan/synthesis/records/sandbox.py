@@ -38,7 +38,7 @@ _MODULES = {
     "statistics": (statistics, "fmean mean median pstdev pvariance stdev variance"),
     "bisect": (bisect, "bisect bisect_left bisect_right"),
 }
-_METHODS = """add append copy count day endswith extend fromkeys get index insert isdigit items join
+_METHODS = """add append copy count day days endswith extend fromkeys get index insert isdigit items join
 keys lower lstrip month most_common pop replace reverse rstrip setdefault shape split startswith strip title
 tolist update upper values weekday year"""
 _OF_THE_GATE = "best decide flip moments noisy quantile size top total"
