@@ -72,3 +72,17 @@ def test_the_order_of_a_plan_s_arguments_and_columns_is_no_part_of_the_request(m
         return json.dumps(records.record_charge(wanted, "substitute", certificate).details)
 
     assert details("ab") == details("ba") != details("ac")
+
+
+@pytest.mark.slow
+def test_a_function_that_divides_by_noisy_counts_is_probed_among_enough_people(plan):
+    part = '[algorithms.rates]\nfunction = "rates.py:rates"\nprivate = "rows"\n'
+    file = plan(BUDGET, part + "epsilon = 1\nprobe_calls = 1000\n")
+    (file.parent / "rates.py").write_text(
+        "from collections import Counter\n"
+        "def rates(rows):\n"
+        "    people = Counter(row['job'] for row in rows)\n"
+        "    return [1 / people[job] for job in people]\n"
+    )
+    run(file, out=file.parent / "made", seed=1)
+    check(file.parent / "made")

@@ -38,6 +38,9 @@ from leakspan.tables.schema import ColumnType, Schema
 
 Row = Mapping[str, Any]
 
+_CROWDS = (50, 200, worth.MADE_UP_SIZE)
+_TRIAL_CALLS = 10
+
 
 def record_gate(wanted: AlgorithmPlan, adjacency: Adjacency) -> dict[str, Any]:
     """The number of people stays private even under substitution: a row may be replaced by a blank one."""
@@ -156,9 +159,25 @@ class RecordRelease:
 
     def _neighbours(self) -> list[tuple[list[Row], list[Row]]]:
         lowest, middle, highest = self.made_up_rows(3)
+        pairs = [([middle], [middle, highest]), ([middle], [middle, lowest])]
         if self.price.guarantee.adjacency is Adjacency.SUBSTITUTE:
-            return [([middle, lowest], [middle, highest]), ([lowest], [highest])]
-        return [([middle], [middle, highest]), ([middle], [middle, lowest])]
+            pairs = [([middle, lowest], [middle, highest]), ([lowest], [highest])]
+        crowd: list[Row] = []
+        for size in _CROWDS:
+            if self._returns([*crowd, *pairs[0][0]]):
+                break
+            crowd = self.made_up_rows(size)
+        return [([*crowd, *first], [*crowd, *second]) for first, second in pairs]
+
+    def _returns(self, rows: Sequence[Row]) -> bool:
+        """Among too few people a noisy count is often zero, and a function that divides by it only raises."""
+        try:
+            with drawing_from(randomness(0)):
+                for _ in range(_TRIAL_CALLS):
+                    self.call(rows)
+        except (TypeError, ValueError, LookupError, ArithmeticError):
+            return False
+        return True
 
     def _error(self) -> tuple[tuple[str, float], ...]:
         assert self.synthesis.trial is not None
