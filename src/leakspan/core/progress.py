@@ -118,16 +118,19 @@ def _bar(label: str, total: float) -> Iterator[Advance]:
 
 @contextmanager
 def _lines(label: str, total: float) -> Iterator[Advance]:
+    """The pace is measured from the end of the first step, which also pays for loading and compiling."""
     started = printed = time.monotonic()
-    done = 0.0
+    done = first = 0.0
 
     def advance(amount: float) -> None:
-        nonlocal done, printed
+        nonlocal done, first, printed, started
         done += amount
         now = time.monotonic()
-        if 0 < done < total and now - printed >= _SECONDS_BETWEEN_LINES:
+        if not first:
+            first, started = done, now
+        if first < done < total and now - max(printed, started) >= _SECONDS_BETWEEN_LINES:
             printed = now
-            left = (now - started) * (total - done) / done
+            left = (now - started) * (total - done) / (done - first)
             print(f"{label}: {done / total:.0%}, about {left:.0f} s left", file=sys.stderr, flush=True)
 
     yield advance
