@@ -25,7 +25,7 @@ schema = {schema}
 # curator = "Who answers for the data"
 # purpose = "Why these releases are made"
 
-# The most that the statistics, models and algorithms may leak together. It is fixed at the first run.
+# The most that all releases with an ε may leak together. It is fixed at the first run.
 # Up to 1 is strong, 2 to 5 a practical compromise, 10 or more weak.
 [budget]
 epsilon = 4

@@ -59,11 +59,12 @@ def _singling_out_of_noise(findings: Findings) -> list[Words]:
     if cap.adjacency is Adjacency.ADD_REMOVE:
         change = say("removed", "retiré")
     words = say(
-        "The noisy releases hold no record. Were one person's record {change}, the chance of any outcome of "
-        "all of them together would change by a factor of at most {factor}, give or take δ = {delta}.",
-        "Les diffusions bruitées ne contiennent aucun enregistrement. Si celui d'une personne était "
-        "{change}, la probabilité de tout résultat d'ensemble changerait d'un facteur {factor} au plus, à δ "
-        "= {delta} près.",
+        "The noisy releases copy nobody's record, though a made-up row can match a real one by chance. Were "
+        "one person's record {change}, the chance of any outcome of all of them together would change by a "
+        "factor of at most {factor}, give or take δ = {delta}.",
+        "Les diffusions bruitées ne copient l'enregistrement de personne, même si une ligne inventée peut "
+        "coïncider par hasard avec une vraie. Si celui d'une personne était {change}, la probabilité de tout "
+        "résultat d'ensemble changerait d'un facteur {factor} au plus, à δ = {delta} près.",
         change=change,
         factor=up(math.exp(cap.epsilon) if cap.epsilon < 700 else math.inf),
         delta=up(cap.delta),

@@ -45,9 +45,9 @@ def overall_guarantee(findings: Findings) -> list[Block]:
     if findings.ledger is None:
         return []
     words = say(
-        "Together, the statistics, models and algorithms charged to this budget have one guarantee: {cap}. "
+        "Together, all the releases charged to this budget have one guarantee: {cap}. "
         "Smaller is safer: ε up to 1 is strong, 2 to 5 a practical compromise, 10 or more weak.",
-        "Ensemble, les statistiques, modèles et algorithmes imputés à ce budget ont une même garantie : "
+        "Ensemble, toutes les diffusions imputées à ce budget ont une même garantie : "
         "{cap}. La protection est forte pour ε jusqu'à 1, un compromis pratique de 2 à 5, faible dès 10.",
         cap=guarantee_words(findings.ledger.cap),
     )

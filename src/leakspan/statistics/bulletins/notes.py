@@ -42,10 +42,12 @@ TOO_NOISY = Note(
 _TOTALS = Note(
     "Counts and sums of the same rows, by public keys, add up to the same totals in every table, before "
     "rounding. A table leaves out the rows that have no listed value for one of its keys, if that key was "
-    "stated to be incomplete. Otherwise any such row is spread evenly over the key's values.",
+    "stated to be incomplete; a ROLLUP's total over that key still counts them. If it was not, any such row "
+    "is spread evenly over the key's values.",
     "Les effectifs et sommes des mêmes lignes, par clés publiques, ont les mêmes totaux dans tous les "
     "tableaux, avant arrondi. Un tableau omet les lignes sans valeur listée pour une de ses clés, si elle a "
-    "été déclarée incomplète. Sinon, une telle ligne est répartie également entre les valeurs de la clé.",
+    "été déclarée incomplète ; le total d'un ROLLUP sur cette clé les compte encore. Si elle ne l'a pas été, "
+    "une telle ligne est répartie également entre les valeurs de la clé.",
 )
 _SELECTED = Note(
     "Where a table's keys are not public, its small groups are left out.",
