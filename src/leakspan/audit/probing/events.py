@@ -49,7 +49,7 @@ class Feature:
                 total = np.zeros(len(sample.patterns))
                 for column, weight in zip(sample.truths.T, self.weights, strict=False):
                     total += weight * column
-                by_pattern = total.tolist()
+                return np.take(total, sample.pattern_codes)
             case _:
                 return self._of_numbers(sample.numbers)
         values: NDArray[np.float64] = np.array(by_pattern, np.float64)[sample.pattern_codes]
