@@ -5,11 +5,11 @@ ones. It is held as rows: each column in turn is regressed on the others and dra
 limits which tables can be measured together.
 """
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 
+from leakspan.core.arrays import Floats
 from leakspan.generation.coding import systematic
 from leakspan.generation.kernels import add_all_pairs, pick_versions
 from leakspan.generation.measurements import Measurement, Measurements
@@ -63,7 +63,7 @@ class Model:
             term = Term(
                 [table.columns[at] for at in others],
                 [len(each) for each in weights],
-                np.asarray(functools.reduce(np.kron, weights) if weights else np.ones((1, 1))),
+                _kronecker(weights),
                 own,
                 np.moveaxis(table.noisy, axis, -1).reshape(-1, own.shape[1]) * self.scale,
                 ridge,
@@ -117,3 +117,10 @@ def _rounded(versions: Codes, sizes: list[int]) -> Codes:
     for _ in range(_ROUNDING_PASSES):
         pick_versions(bins, costs, weights, picks)
     return np.ascontiguousarray(versions[picks, :, np.arange(len(picks))].T)
+
+
+def _kronecker(matrices: list[Floats]) -> Floats:
+    product = np.ones((1, 1))
+    for matrix in matrices:
+        product = np.asarray(np.kron(product, matrix), dtype=np.float64)
+    return product
