@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from leakspan.core.arrays import Floats, Integers
 from leakspan.generation.kernels import count_tables
 from leakspan.generation.views import LEVELS, Codes, View
-from leakspan.mechanisms.binning_grid import Floats, Integers
 
 _MOST_TRIPLES = 2500
 _MOST_CELLS = 400

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from leakspan.core.arrays import Floats, Integers
 from leakspan.generation.views import Codes
 from leakspan.mechanisms.binning import Bins, NumberBins
-from leakspan.mechanisms.binning_grid import Floats, Integers
 
 _AREA_CHARACTERS = 2
 

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
+from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import PrivacyError
 from leakspan.core.randomness import Randomness
 from leakspan.generation.candidates import Candidates
@@ -21,7 +22,6 @@ from leakspan.generation.layout import Layout
 from leakspan.generation.pricing import Allowance
 from leakspan.generation.views import LENGTH, Codes, View, seen_through
 from leakspan.mechanisms.binning import noisy_totals
-from leakspan.mechanisms.binning_grid import Floats, Integers
 from leakspan.mechanisms.selection import exponential_choice
 
 FULL_IMPORTANCE = 1024

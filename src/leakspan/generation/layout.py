@@ -13,10 +13,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError
 from leakspan.core.options import option
 from leakspan.generation import limits
-from leakspan.mechanisms.binning_grid import Floats, Grid, public_grid
+from leakspan.mechanisms.binning_grid import Grid, public_grid
 from leakspan.tables.rules import Rule, parsed_rules
 from leakspan.tables.schema import ColumnType, Role, Schema, load_schema
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from leakspan.core.arrays import Floats
 from leakspan.generation.coding import CategoryBins, Coding, Labels, area_of, bins_of
 from leakspan.generation.curator import Curator
 from leakspan.generation.layout import Layout
@@ -14,7 +15,6 @@ from leakspan.generation.measurements import Measurement, Measurements
 from leakspan.generation.views import grouping
 from leakspan.mechanisms.binning import category_bins, measured_bins
 from leakspan.mechanisms.binning_density import positive
-from leakspan.mechanisms.binning_grid import Floats
 from leakspan.tables.schema import ColumnType
 
 OTHER = "(other)"

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from leakspan.core.arrays import Floats
 from leakspan.generation.coding import Coding
 from leakspan.generation.views import View
-from leakspan.mechanisms.binning_grid import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leakspan.core.arrays import Floats
 from leakspan.core.progress import progress
 from leakspan.generation.candidates import Candidates, candidates_for
 from leakspan.generation.coding import CategoryBins, Coding
@@ -16,7 +17,6 @@ from leakspan.generation.margins import measured_codings, measured_margins
 from leakspan.generation.measurements import Measurement, Measurements
 from leakspan.generation.pricing import Allowance
 from leakspan.generation.views import LEVELS, View, views_of
-from leakspan.mechanisms.binning_grid import Floats
 
 _BINS_SHARE = 0.087
 _UNLISTED_SHARE = 0.03

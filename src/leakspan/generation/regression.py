@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from leakspan.core.arrays import Floats
 from leakspan.generation.kernels import LANES, draw_bins, spread_out
 from leakspan.generation.views import Codes
-from leakspan.mechanisms.binning_grid import Floats
 
 _EVALUATIONS = 40
 _TOLERANCE = 5

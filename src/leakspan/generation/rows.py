@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from leakspan.core.arrays import Floats
 from leakspan.generation.coding import CategoryBins, Coding, drawn_values
 from leakspan.generation.fit import Fitted
 from leakspan.generation.layout import Layout
 from leakspan.generation.margins import OTHER_POSTCODE
 from leakspan.generation.views import Codes
-from leakspan.mechanisms.binning_grid import Floats, Grid
+from leakspan.mechanisms.binning_grid import Grid
 from leakspan.tables.schema import ColumnType
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from leakspan.core.arrays import Floats, Integers
 from leakspan.mechanisms.binning import equal_runs
-from leakspan.mechanisms.binning_grid import Floats, Integers
 
 # The bin of each column (first axis) in each row (second axis).
 Codes: TypeAlias = NDArray[np.uint8]

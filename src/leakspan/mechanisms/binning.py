@@ -16,10 +16,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import Randomness
 from leakspan.mechanisms.binning_density import denoised, pooled, positive
-from leakspan.mechanisms.binning_grid import Floats, Grid, Integers
+from leakspan.mechanisms.binning_grid import Grid
 from leakspan.mechanisms.rounded_gaussian import noise_grid
 
 _FEW_CELLS = 12

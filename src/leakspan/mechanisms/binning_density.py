@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression, least_squares
 
-from leakspan.mechanisms.binning_grid import Floats, Grid
+from leakspan.core.arrays import Floats
+from leakspan.mechanisms.binning_grid import Grid
 
 _KNOTS = 24
 _STIFFNESS = 1.2

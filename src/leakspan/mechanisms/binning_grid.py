@@ -6,14 +6,11 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from leakspan.core.arrays import Floats, Integers
 from leakspan.core.errors import InputError
 from leakspan.core.rounding import exact
 from leakspan.tables.schema import Column, ColumnType
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 _LARGEST_POINT = 2**50
 _FEW_POINTS = 128

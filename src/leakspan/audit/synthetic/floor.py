@@ -18,6 +18,7 @@ from leakspan.audit.bounds import balanced_limits, curve_bound, sharpest_limits
 from leakspan.audit.limits import GENERATION_RUNS
 from leakspan.audit.synthetic.questions import Exact, Recorder, Repeating, log_likelihood_ratio
 from leakspan.core import checks
+from leakspan.core.arrays import Floats
 from leakspan.core.guarantee import Adjacency, Evidence, Guarantee, Span
 from leakspan.core.progress import progress
 from leakspan.core.randomness import Randomness, randomness
@@ -29,7 +30,6 @@ from leakspan.generation.preview import GenerationPreview
 from leakspan.generation.release import synthesised
 from leakspan.generation.results import Answer
 from leakspan.mechanisms.binning import NumberBins
-from leakspan.mechanisms.binning_grid import Floats
 from leakspan.tables.schema import load_schema
 
 MEASUREMENTS, WHOLE_RUNS, ROWS, OUTLIER = "measurements", "whole runs", "rows", "outlier"

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from leakspan.audit.bounds import lower_limit, upper_limit
+from leakspan.core.arrays import Integers
 from leakspan.core.errors import InputError
 from leakspan.core.progress import announce
 from leakspan.core.randomness import Rehearsal, simulation_seed, simulator
@@ -20,7 +21,6 @@ from leakspan.generation.layout import Layout
 from leakspan.generation.preview import GenerationPreview
 from leakspan.generation.release import synthesised
 from leakspan.generation.results import Answer, SyntheticTable
-from leakspan.mechanisms.binning_grid import Integers
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.private import read_private
 from leakspan.tables.schema import Role

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from leakspan.core.arrays import Floats, Integers
 from leakspan.generation.curator import FULL_IMPORTANCE, Ballot, Curator
-from leakspan.mechanisms.binning_grid import Floats, Integers
 
 
 @dataclass(frozen=True)

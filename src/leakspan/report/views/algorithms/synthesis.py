@@ -96,9 +96,11 @@ _NOT_COVERED_FOR_RECORDS = Section(
 )
 _BEHIND_THE_GATE = say(
     "The function no longer sees its data. It asks a gate for noisy answers, out of one budget, and computes "
-    "the rest from those. The gate's guarantee holds whatever the function does.",
+    "the rest from those. The gate's guarantee covers mistakes in the function, "
+    "but not code written to escape it.",
     "La fonction ne voit plus ses données. Elle demande à un guichet des réponses bruitées, sur un budget "
-    "unique, et en déduit le reste. La garantie du guichet tient quoi que fasse la fonction.",
+    "unique, et en déduit le reste. La garantie du guichet couvre les erreurs de la fonction, "
+    "mais pas un code écrit pour lui échapper.",
 )
 
 
