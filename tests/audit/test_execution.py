@@ -139,7 +139,9 @@ def test_an_unseeded_audit_resumes_after_ctrl_c(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         audit(toys.blobs(), trainer=interrupted_once, checkpoint=tmp_path / "kept", **settings)
     resumed = audit(toys.blobs(), trainer=interrupted_once, checkpoint=tmp_path / "kept", **settings)
-    calls = [seed for position, seed in enumerate(CALLS, start=1) if position != 70]
+    # Each start tries one replay, which a checkpoint does not keep either.
+    assert CALLS[70] == CALLS[0]
+    calls = [*CALLS[:69], *CALLS[71:]]
 
     CALLS[:] = [None] * 70
     whole = audit(toys.blobs(), trainer=interrupted_once, seed=resumed.seed, **settings)
