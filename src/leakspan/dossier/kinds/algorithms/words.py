@@ -31,8 +31,10 @@ def describe_algorithm(
             function=finding.function,
         )
     untested = say(
-        "Running time, and the real table: the attack ran on made-up lists.",
-        "Le temps de calcul, et la vraie table : l'attaque a porté sur des listes fictives.",
+        "Running time, and the real table: the attack ran on made-up lists, which one person may not be "
+        "able to move as far.",
+        "Le temps de calcul, et la vraie table : l'attaque a porté sur des listes fictives, qu'une seule "
+        "personne ne peut pas forcément modifier autant.",
     )
     return describe_private(finding, budget, cost=cost, untested=untested)
 
