@@ -10,6 +10,8 @@ import pytest
 
 from leakspan.audit import engine
 
+pytestmark = pytest.mark.slow
+
 TINY = ("--rows", 30, "--runs", 200, "--steps", 4, "--hidden", 3, "--rate", 1)
 
 

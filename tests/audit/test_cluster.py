@@ -11,6 +11,8 @@ from leakspan.core.errors import InputError
 from tests.audit import toys
 from tests.audit.dask_cluster import local_cluster
 
+pytestmark = pytest.mark.slow
+
 DYING_TRAINER = """
 import os, signal
 from pathlib import Path

@@ -10,6 +10,8 @@ from leakspan.dossier.demo_data import population
 from leakspan.tables import write_table
 from tests.needs import missing
 
+pytestmark = pytest.mark.slow
+
 COLUMN = "<img src=x onerror=alert(1)>"
 VALUE = "</td><script>alert(2)</script>$x^$"
 SCHEMA = f"""
