@@ -60,7 +60,7 @@ def test_new_values_take_a_label_that_covers_them_or_else_a_star(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"method": "local", "labels": "means"}, "no recipe.*leave out `?labels.*earlier"),
+        ({"method": "local", "labels": "means"}, "made with .*optimal.*leave out `?like"),
         ({"qi": "pay"}, "only one of the recipe"),
         ({"treat": {"pay": "round:5"}}, "other treatments"),
         ({"levels": {"day": 2}}, "fixes the levels"),

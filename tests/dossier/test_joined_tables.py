@@ -133,3 +133,17 @@ def test_two_deliveries_at_k_5_cut_each_others_classes(made, tmp_path):
         {"k": 1, "below_k": 1, "unique_people": 1},
     )
     assert "Joined to the earlier deliveries" in (tmp_path / "dossier" / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_plan_saves_and_follows_a_recipe_of_local_recoding(made, tmp_path):
+    local = 'method = "local"\nlabels = "means"\n'
+    made(PLAN + local + "save_recipe = true\n")
+    (tmp_path / "dossier").rename(tmp_path / "first")
+    PEOPLE[1:].write_csv(tmp_path / "people.csv")
+    follows = PLAN + 'like = "first/evidence/tables/open/recipe.json"\n'
+    with pytest.raises(InputError, match='repeat it: method = "local" and labels = "means"'):
+        made(follows)
+    finding = made(follows + local + 'earlier = ["first/release/tables/open/table.csv"]\n')
+    assert (finding.after.rows, finding.after.k, finding.earlier.crowding.below_k) == (20, 10, 0)
+    assert check(tmp_path / "dossier").passed

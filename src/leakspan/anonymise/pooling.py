@@ -10,7 +10,7 @@ import numpy as np
 from leakspan.anonymise.tally import examples, group_numbers
 from leakspan.core.arrays import Floats, Integers
 
-_FEWEST_PEOPLE = 3
+FEWEST_PEOPLE = 3
 _USUAL_SHARE = 0.1
 
 
@@ -19,7 +19,7 @@ def pooled(numbers: Floats, classes: Integers, counts: Integers, persons: Intege
 
     The column's total is kept, unless the whole column has too few holders: they then lose their values.
     """
-    fewest, usual = min(k, _FEWEST_PEOPLE), _usual(numbers, counts, k)
+    fewest, usual = min(k, FEWEST_PEOPLE), _usual(numbers, counts, k)
     held = np.flatnonzero(~np.isnan(numbers) & (numbers != usual))
     if not len(held):
         return numbers

@@ -1,22 +1,24 @@
 """A recipe: the generalisation of one delivery, stored so that the next one gets the same labels.
 
 It lists the original values under each label, so it is as private as the table. It promises nothing by
-itself: the new delivery is held to its own k, l and t, and loses the classes that fail.
+itself: the new delivery is held to its own k, l and t. Classes that fail are suppressed by the optimal
+method, and widened by the local one.
 """
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from leakspan.anonymise import labels
 from leakspan.anonymise.hierarchy import Hierarchy, HierarchySource
 from leakspan.anonymise.inputs import gather_hierarchies
-from leakspan.anonymise.models import Distance, Method
+from leakspan.anonymise.models import Distance, Labels, Method
 from leakspan.anonymise.roles import Names, Roles, as_names
+from leakspan.anonymise.stored_classes import StoredClasses
 from leakspan.anonymise.tally import Tally, tally
 from leakspan.anonymise.treatments import Rules, Treatment, treatments_of
 from leakspan.core.errors import InputError
@@ -33,7 +35,10 @@ _NOTICE = "Internal: this file lists values from the private table. Do not send 
 
 
 class Recipe(BaseModel):
-    """`labels` has, for each generalised column, the values under each label. "" stands for missing."""
+    """`labels` has, for each generalised column, the values under each label. "" stands for missing.
+
+    Local recoding gives one value several labels, so it has `classes` instead.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -41,6 +46,25 @@ class Recipe(BaseModel):
     person: str | None
     treat: dict[str, tuple[str, ...]]
     labels: dict[str, dict[str, tuple[str, ...]]]
+    classes: StoredClasses | None = None
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        if self.classes is not None and set(self.classes.kinds) != set(self.roles.get("qi", ())):
+            raise ValueError("its classes are not those of its quasi-identifiers, so the file is damaged")
+        return self
+
+    def method(self, stated: Method, style: Labels | None) -> tuple[Method, Labels]:
+        """The recipe's method and labels. The optimal method is the default, so it counts as not stated."""
+        own = (
+            (Method.OPTIMAL, Labels.HIERARCHY) if self.classes is None else (Method.LOCAL, self.classes.style)
+        )
+        if stated not in (Method.OPTIMAL, own[0]) or style not in (None, own[1]):
+            raise InputError(
+                f"The recipe was made with {option('method', own[0].value)} and "
+                f"{option('labels', own[1].value)}. Give the same, or leave out {option('like')}."
+            )
+        return own
 
     def completed_roles(self, stated: Mapping[str, Names]) -> dict[str, Names]:
         """The recipe's roles, for the columns that are given none."""
@@ -69,13 +93,13 @@ class Recipe(BaseModel):
         return self.treat
 
     def levels(self, qi: Sequence[str]) -> dict[str, int]:
-        """The level of each column, in its hierarchy from `hierarchies`."""
+        """The level of each column, in its hierarchy from `hierarchies`. Local recoding has none."""
         if changed := set(qi) ^ set(self.roles.get("qi", ())):
             raise InputError(
                 f"{min(changed)!r} is a quasi-identifier in only one of the recipe and this request. Give "
                 f"the same ones, or leave out {option('like')}."
             )
-        return {name: int(name in self.labels) for name in qi}
+        return {name: int(name in self.labels) for name in qi} if self.classes is None else {}
 
     def hierarchies(
         self, table: Tally, given: Mapping[str, HierarchySource], schema: Schema | None, country: str | None
@@ -140,28 +164,15 @@ def _continued(
     return found
 
 
-def require_optimal(method: Method) -> None:
-    if method is not Method.OPTIMAL:
-        raise InputError(
-            "Local recoding fits its classes to one table's rows, so it has no recipe for another. "
-            f"For labels that stay the same, give {option('method', 'optimal')} and leave out "
-            f"{option('labels')}. Or go without a recipe, and let a plan's `earlier` measure the deliveries "
-            "joined."
-        )
-
-
 def check_recipe_request(
     like: PathLike | None,
     save: PathLike | None,
-    method: Method,
     levels: object,
     *,
     spared: Sequence[object],
     force: bool,
 ) -> None:
     """Refuse now, before any work. `spared` are the request's other files."""
-    if like is not None or save is not None:
-        require_optimal(method)
     if like is not None and levels:
         raise InputError(f"The recipe fixes the levels. Leave out {option('levels')} or {option('like')}.")
     if save is None:
@@ -179,7 +190,8 @@ def recipe_of(
     treatments: Sequence[Treatment],
     trees: Mapping[str, Hierarchy],
     levels: Mapping[str, int],
-    earlier: Recipe | None = None,
+    earlier: Recipe | None,
+    classes: StoredClasses | None,
 ) -> Recipe:
     """An `earlier` recipe that was followed keeps its labels, even those that this delivery lacks."""
     under: dict[str, dict[str, list[str]]] = {name: {} for name, level in levels.items() if level}
@@ -200,7 +212,9 @@ def recipe_of(
         "drop": roles.drop,
         "pseudonymise": roles.pseudonymise,
     }
-    return Recipe.model_validate({"roles": stated, "person": roles.person, "treat": rules, "labels": under})
+    return Recipe.model_validate(
+        {"roles": stated, "person": roles.person, "treat": rules, "labels": under, "classes": classes}
+    )
 
 
 def write_recipe(recipe: Recipe, path: PathLike, *, force: bool) -> None:

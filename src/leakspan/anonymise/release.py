@@ -22,6 +22,7 @@ from leakspan.anonymise.recoding import Damage, damage
 from leakspan.anonymise.roles import Names, Roles, stated_roles
 from leakspan.anonymise.solving import Problem, TradeOffPoint, solve, trade_off
 from leakspan.anonymise.steering import LevelRange, steering_of
+from leakspan.anonymise.stored_classes import stored_classes
 from leakspan.anonymise.tally import Tally, sums
 from leakspan.anonymise.treatments import Action, Rules, Treatment, treatments_of
 from leakspan.core import checks
@@ -58,6 +59,7 @@ class Anonymisation(Damage, Result):
     - `gives_back`: for an unchanged column, the generalised ones whose hidden detail it tells.
     - `treatments`: the rules that were applied. `before` and the losses describe the table after them.
     - `taken_for_french`: the postcodes that are released as French regions, though no country was stated.
+    - `rows_as_before`: after a recipe of local recoding, the rows that got their earlier class's labels.
     - `rehearsal`: a seed was given, so the shuffle can be undone.
     """
 
@@ -85,6 +87,7 @@ class Anonymisation(Damage, Result):
     gives_back: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     treatments: tuple[Treatment, ...] = ()
     taken_for_french: tuple[str, ...] = ()
+    rows_as_before: int | None = None
 
     @property
     def table(self) -> pl.DataFrame:
@@ -168,8 +171,8 @@ def anonymise(
     - `weight_of`: how much a quasi-identifier's detail matters; 1 for those not named.
     - `levels`: for a quasi-identifier, its least and greatest level, or its only one. None is an open end.
     - `country`: whose postcodes these are, such as "US". By default the schema's, and else France.
-    - `like`: an earlier delivery's recipe, whose treatments and labels this table gets. With no schema, it
-      also gives the roles that the arguments leave out.
+    - `like`: an earlier delivery's recipe, whose method, treatments and labels this table gets. With no
+      schema, it also gives the roles that the arguments leave out.
     - `save_recipe`: where to write this delivery's recipe. It lists private values, so keep it internal.
     - `work`: the search stops after reading so many million distinct rows.
     - `compare_k`: other values of k to solve for, into `trade_off`.
@@ -193,15 +196,16 @@ def anonymise(
         checks.choice("t_distance", t_distance, Distance),
     )
     method, metric = checks.choice("method", method, Method), checks.choice("metric", metric, Metric)
-    style = _style(labels, method)
+    style = None if labels is None else checks.choice("labels", labels, Labels)
     suppress, work = checks.share("suppress", suppress, one=False), checks.positive("work", work)
     other_ks = {checks.whole("compare_k", other, least=1) for other in compare_k}
     facts = None if schema is None else load_schema(schema)
     if facts is not None:
         facts.require_checked()
     stated = {"qi": qi, "sensitive": sensitive, "keep": keep, "drop": drop, "pseudonymise": pseudonymise}
-    check_recipe_request(like, save_recipe, method, levels, spared=(table, out, key, schema), force=force)
+    check_recipe_request(like, save_recipe, levels, spared=(table, out, key, schema), force=force)
     recipe = None if like is None else read_recipe(like)
+    method, style = (method, _style(style, method)) if recipe is None else recipe.method(method, style)
     if recipe is not None and facts is None:
         stated, person = recipe.completed_roles(stated), person or recipe.person
     roles = stated_roles(stated, person, facts, no_person=no_person)
@@ -229,16 +233,20 @@ def anonymise(
             warn_of_missing_codes(counted, facts)
         distance = required.t_distance
         given = hierarchies or {}
-        if recipe is not None:
+        earlier = None if recipe is None or recipe.classes is None else recipe.classes.place(counted)
+        if recipe is not None and earlier is None:
             given = {**given, **recipe.hierarchies(counted, given, facts, country)}
         trees = gather_hierarchies(
             counted, given, facts, generalised=roles.qi, distance=distance, country=country
         )
         references = distributions(counted, distance, trees, count_missing=count_missing, schema=facts)
         problem = Problem(
-            counted, trees, references, required, method, metric, style, suppress, work, steering
+            counted, trees, references, required, method, metric, style, suppress, work, steering, earlier
         )
         recoding, optimum = solve(problem)
+        classes = None
+        if save_recipe is not None and method is Method.LOCAL:
+            classes = stored_classes(counted.frame[roles.qi], pl.DataFrame(dict(recoding.labels)), style)
         points = trade_off(problem, sorted(other_ks - {k}))
         release = place.publish(problem, recoding, roles, key=secret, source=source)
 
@@ -246,8 +254,9 @@ def anonymise(
     own = (TradeOffPoint(k, cost.loss, after.mean_risk, cost.suppressed_rows),) if other_ks else ()
     if export_hierarchies is not None:
         write_hierarchies(trees, export_hierarchies, force=force)
-    if save_recipe is not None and optimum is not None:
-        write_recipe(recipe_of(roles, treatments, trees, optimum.levels, recipe), save_recipe, force=force)
+    chosen = {} if optimum is None else optimum.levels
+    if save_recipe is not None:
+        write_recipe(recipe_of(roles, treatments, trees, chosen, recipe, classes), save_recipe, force=force)
     return Anonymisation(
         **vars(cost),
         _rows=release.rows,
@@ -259,7 +268,7 @@ def anonymise(
         labels=style,
         allowed_suppressed_rows=problem.allowed,
         hierarchies=trees,
-        levels={} if optimum is None else optimum.levels,
+        levels=chosen,
         optimal=optimum is not None and optimum.proved,
         lower_bound=None if optimum is None else min(optimum.lower_bound, getattr(cost, metric)),
         nodes=None if optimum is None else optimum.nodes,
@@ -273,6 +282,7 @@ def anonymise(
         as_released=release.as_released,
         gives_back=release.gives_back,
         treatments=treatments,
+        rows_as_before=None if earlier is None else int(counted.counts @ earlier.unchanged(recoding.labels)),
         taken_for_french=tuple(
             name
             for name in (() if country else roles.qi)
@@ -281,10 +291,9 @@ def anonymise(
     )
 
 
-def _style(labels: Labels | str | None, method: Method) -> Labels:
-    if labels is None:
+def _style(style: Labels | None, method: Method) -> Labels:
+    if style is None:
         return Labels.RANGES if method is Method.LOCAL else Labels.HIERARCHY
-    style = checks.choice("labels", labels, Labels)
     if method is Method.OPTIMAL and style is not Labels.HIERARCHY:
         raise InputError(
             f"Only local recoding writes {style}. Add {option('method', 'local')}, or leave out "

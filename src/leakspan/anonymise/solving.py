@@ -15,6 +15,7 @@ from leakspan.anonymise.models import Diversity, Infeasible, Labels, Method, Met
 from leakspan.anonymise.recoding import Recoding, damage, recoding_at
 from leakspan.anonymise.search import Optimum, search
 from leakspan.anonymise.steering import UNSTEERED, Steering
+from leakspan.anonymise.stored_classes import Placement
 from leakspan.anonymise.tally import Tally
 from leakspan.core.errors import PrivacyError
 from leakspan.core.options import option
@@ -26,7 +27,7 @@ _USUAL_RECURSIVE_L = 2
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A request to anonymise one tally. `suppress` is a share of its rows."""
+    """A request about one tally. `suppress` is a share of its rows. Local recoding uses `earlier`."""
 
     table: Tally
     hierarchies: Mapping[str, Hierarchy]
@@ -38,6 +39,7 @@ class Problem:
     suppress: float
     work: float
     steering: Steering = UNSTEERED
+    earlier: Placement | None = None
 
     @property
     def allowed(self) -> int:
@@ -67,7 +69,11 @@ def solve(problem: Problem) -> tuple[Recoding, Optimum | None]:
     given = problem.table, problem.hierarchies, problem.references, problem.required
     if problem.method is Method.LOCAL:
         return local_recoding(
-            *given, metric=problem.metric, style=problem.labels, steering=problem.steering
+            *given,
+            metric=problem.metric,
+            style=problem.labels,
+            steering=problem.steering,
+            earlier=problem.earlier,
         ), None
     optimum = search(
         *given, metric=problem.metric, allowed=problem.allowed, work=problem.work, steering=problem.steering

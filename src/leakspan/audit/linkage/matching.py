@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from leakspan.anonymise.class_labels import decimal_places
 from leakspan.anonymise.hierarchy import HierarchySource
-from leakspan.anonymise.local import decimal_places
 from leakspan.anonymise.tally import Coded, coded, examples, group_numbers
 from leakspan.audit.linkage.coverage import Coverage, as_numbers, coverage
 from leakspan.core.arrays import Integers

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from leakspan.anonymise.class_labels import decimal_places
 from leakspan.anonymise.hierarchy import HierarchySource
-from leakspan.anonymise.local import decimal_places
 from leakspan.anonymise.tally import Flags, coded, examples
 from leakspan.audit.linkage.coverage import as_numbers, coverage
 from leakspan.audit.linkage.matching import Matcher

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leakspan.anonymise.exposure import measure_rows
+from leakspan.anonymise.models import Labels, Method
 from leakspan.anonymise.pseudonyms import load_key
-from leakspan.anonymise.recipe import Recipe, read_recipe, recipe_of, require_optimal, write_recipe
+from leakspan.anonymise.recipe import Recipe, read_recipe, recipe_of, write_recipe
 from leakspan.anonymise.release import Anonymisation, anonymise, rows_of
+from leakspan.anonymise.stored_classes import stored_classes
 from leakspan.audit.linkage.attack import Linkage
 from leakspan.audit.utility.comparison import Comparison
 from leakspan.core.errors import InputError
@@ -122,11 +124,15 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
         raise InputError(
             f"treat: The data sheet must state the recipe's treatments, so repeat them: {rules}."
         )
-    recipe = None
-    if wanted.save_recipe:
-        require_optimal(result.method)
-        followed = None if like is None else read_recipe(like)
-        recipe = recipe_of(result.roles, result.treatments, result.hierarchies, result.levels, followed)
+    if result.method is Method.LOCAL and (wanted.method, wanted.labels or Labels.RANGES) != (
+        result.method,
+        result.labels,
+    ):
+        raise InputError(
+            "like: The data sheet must state the recipe's method, so repeat it: "
+            f'method = "{result.method}" and labels = "{result.labels}".'
+        )
+    recipe = _recipe(result, like) if wanted.save_recipe else None
     return TableRelease(
         place,
         result,
@@ -138,3 +144,11 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
         measure_earlier(result, wanted, context),
         recipe,
     )
+
+
+def _recipe(result: Anonymisation, like: Path | None) -> Recipe:
+    rows, classes = rows_of(result), None
+    if result.method is Method.LOCAL:
+        classes = stored_classes(rows.treated[rows.origins, result.roles.qi], rows.values, result.labels)
+    followed = None if like is None else read_recipe(like)
+    return recipe_of(result.roles, result.treatments, result.hierarchies, result.levels, followed, classes)

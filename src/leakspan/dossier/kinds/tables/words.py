@@ -47,6 +47,11 @@ _MEANS = say(
     "diminue. Elle remplit aussi les cases vides du groupe : le total ne vaut que pour une colonne qui n'en "
     "avait pas.",
 )
+_EARLIER_MEANS = say(
+    "Groups that were in an earlier delivery keep the mean they had there, so here totals are only close.",
+    "Les groupes d'une livraison antérieure gardent la moyenne qu'ils y avaient : ici, les totaux ne sont "
+    "donc qu'approchés.",
+)
 _TABLE_WITHHELD = say(
     "Withheld: the attack picked people's rows more often than k suggests. It matched on a column that is no "
     "quasi-identifier, or its targets have many rows. This table was kept out of the folder “release”.",
@@ -147,7 +152,7 @@ def table_sheet_entry(wanted: TablePlan, finding: TableFinding) -> SheetEntry:
     )
     notes = [note]
     if wanted.labels is Labels.MEANS and finding.as_released is not None:
-        notes.append(_MEANS)
+        notes += [_MEANS] if wanted.like is None else [_MEANS, _EARLIER_MEANS]
     if finding.taken_for_french:
         notes.append(french_regions_notice(finding.taken_for_french))
     return SheetEntry(facts, [Paragraph(words) for words in notes])

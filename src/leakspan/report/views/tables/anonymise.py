@@ -102,7 +102,7 @@ def _json(result: Anonymisation) -> dict[str, Any]:
         *("levels", "loss", "discernibility", "suppressed_rows", "optimal", "lower_bound", "nodes", "method"),
         *("metric", "labels", "column_losses", "allowed_suppressed_rows", "required", "roles", "trade_off"),
         *("exposed_identifiers", "linked_by", "rehearsal", "out", "as_released", "gives_back"),
-        "taken_for_french",
+        *("taken_for_french", "rows_as_before"),
     )
     return {
         **{key: getattr(result, key) for key in shown},
@@ -168,6 +168,19 @@ def _cautions(result: Anonymisation) -> Iterator[Block]:
                 "entiers n'ont pas été mesurés, et peuvent en isoler bien davantage.",
             )
             yield Callout(unmeasured, Tone.WARNING)
+    if result.rows_as_before is not None:
+        followed = say(
+            "{same} of the {rows} rows have the labels of their class in the recipe; any others are in new "
+            "or wider classes. k holds for this table alone. Whoever also has the earlier one learns who "
+            "came, left or changed: a plan's `earlier` measures the two joined.",
+            "{same} des {rows} lignes portent les libellés de leur classe dans la recette ; les autres sont "
+            "dans des classes nouvelles ou élargies. k ne vaut que pour cette table. Qui détient aussi la "
+            "précédente apprend qui est arrivé, parti ou a changé : la clé `earlier` d'un plan mesure leur "
+            "jointure.",
+            same=count(result.rows_as_before),
+            rows=count(result.after.rows),
+        )
+        yield Callout(followed)
     if result.taken_for_french:
         advice = say("If they are not, give --country.", "S'ils ne le sont pas, indiquez --country.")
         yield Callout(joined(french_regions_notice(result.taken_for_french), advice), Tone.WARNING)
