@@ -87,7 +87,11 @@ def test_an_added_field_neither_changes_a_model_nor_makes_it_pay_again(monkeypat
 
 @pytest.mark.parametrize(
     ("kind", "left_out"),
-    [(Schema, {"no_person", "country", "weight", "rules"}), (FileFacts, set()), (Column, {"hierarchy"})],
+    [
+        (Schema, {"no_person", "country", "weight", "rules"}),
+        (FileFacts, set()),
+        (Column, {"hierarchy", "date_format"}),
+    ],
 )
 def test_a_new_schema_key_must_be_stored_or_left_out_on_purpose(kind, left_out):
     """A key that shapes an answer and is not stored would let a new request pass for a retry."""

@@ -28,6 +28,7 @@ name = { role = "identifier" }
 a = { values = ["no", "yes"], role = "sensitive" }
 b = { bounds = [0, 5], step = 1 }
 c = { bounds = [0, 9], step = 1 }
+born = { role = "identifier", type = "date" }
 """
 
 
@@ -36,14 +37,16 @@ def test_a_plan_pays_once_for_any_number_of_rows_and_is_checked(tmp_path, monkey
     monkeypatch.setattr(floor, "_COPIES", 500)
     b = np.random.default_rng(0).integers(6, size=900)
     real = {"name": [f"n{at}" for at in range(900)], "a": np.where(b > 2, "yes", "no"), "b": b, "c": b + 1}
-    pl.DataFrame(real).write_csv(tmp_path / "t.csv")
-    (tmp_path / "s.toml").write_text(SCHEMA)
-    for folder, more in (("first", ""), ("second", 'rows = 77\ntest = "t.csv"')):
+    pl.DataFrame(real | {"born": "1980/01/31"}).write_csv(tmp_path / "t.csv")
+    spelt = SCHEMA.replace('"date"', '"date", date_format = "%Y/%m/%d"')
+    for folder, schema, more in (("first", SCHEMA, ""), ("second", spelt, 'rows = 77\ntest = "t.csv"')):
+        (tmp_path / "s.toml").write_text(schema)
         (tmp_path / "plan.toml").write_text(PLAN + more)
         run(tmp_path / "plan.toml", out=tmp_path / folder)
         assert check(tmp_path / folder).faults == ()
     assert len(open_ledger(tmp_path / "l.db").statement().paid) == 1
-    assert pl.read_csv(tmp_path / "second/release/synthetic/rows/table.csv").shape == (77, 4)
+    rows = pl.read_csv(tmp_path / "second/release/synthetic/rows/table.csv")
+    assert (rows.shape, set(rows["born"])) == ((77, 5), {"1900/01/01"})
     sheet = (tmp_path / "second/release/data-sheet.html").read_text(encoding="utf-8")
     assert "a × b" in sheet
     assert "are not valid on synthetic rows" in sheet

@@ -12,7 +12,8 @@ from leakspan import InputError
 from leakspan.cli.main import run
 from leakspan.generation import fit, generate, more_rows, preview_generation
 from leakspan.ledger import create_ledger
-from leakspan.tables import load_schema, read_table
+from leakspan.tables import draft_schema, load_schema, read_private, read_table
+from leakspan.tables.date_formats import DATE_FORMATS, spelt_dates
 
 STAYS = """
 person = "patient"
@@ -221,3 +222,75 @@ def test_columns_that_determine_each_other_are_fitted_under_little_noise(data):
     rows = made.to_frame()
     assert made.fits
     assert ((rows["pdays"] == -1) == (rows["previous"] == 0)).mean() > 0.99
+
+
+SPELLINGS = {
+    "dots": ("01.09.2025", "21.10.2025", "%d.%m.%Y"),
+    "usual": ("01/09/2025", "21/10/2025", None),
+    "short": ("1-9-25", "21-10-25", "%-d-%-m-%y"),
+    "iso": ("2025-09-01", "2025-10-21", "%Y-%m-%d"),
+    "date": ("20250901", "20251021", "%Y%m%d"),
+    "named": ("01 Sep 2025", "21 Oct 2025", "%d %b %Y"),
+    "timed": ("2025/09/01 00:00", "2025/10/21 00:00", "%Y/%m/%d %H:%M"),
+}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_dates_are_spelt_as_the_drafted_schema_says(tmp_path, suffix):
+    real = pl.DataFrame({name: cells[:2] * 300 for name, cells in SPELLINGS.items()})
+    write, read = (
+        (real.write_csv, lambda path: pl.read_csv(path, infer_schema=False))
+        if suffix == ".csv"
+        else (real.write_ndjson, pl.read_ndjson)
+    )
+    write(table := tmp_path / f"t{suffix}")
+    draft = draft_schema(table)
+    formats = {name: cells[2] for name, cells in SPELLINGS.items()}
+    if suffix == ".jsonl":
+        formats |= {"usual": "%d/%m/%Y", "iso": None}
+    assert {name: column.date_format for name, column in draft.columns.items()} == formats
+    schema = draft.model_copy(update={"drafted": False})
+    rows = rehearse(table, schema, rows=50, out=(out := tmp_path / f"out{suffix}")).to_frame()
+    for name, (*_, date_format) in SPELLINGS.items():
+        assert read(out)[name].to_list() == [day.strftime(date_format or "%d/%m/%Y") for day in rows[name]]
+
+
+def test_the_spelling_comes_from_the_schema_alone_and_another_costs_nothing(tmp_path):
+    book = create_ledger(tmp_path / "l.db", epsilon=9, delta=1e-5, adjacency="add-remove")
+    (table := tmp_path / "t.csv").write_text("day,n\n" + "01.09.2025,1\n99.99.9999,1\n" * 300)
+    day = {"type": "date", "bounds": ["2025-09-01", "2025-09-02"], "missing": ["99.99.9999"]}
+
+    def written(request_id, **stated):
+        schema = {"file": {"date_order": "dmy"}, "columns": {"day": day | stated, "n": {"values": [1]}}}
+        out = tmp_path / "out.csv"
+        generate(table, schema=schema, epsilon=4, ledger=book, request_id=request_id, out=out, force=True)
+        return set(pl.read_csv(out)["day"].value_counts().filter(pl.col("count") > 200)["day"])
+
+    assert written("r") == {"01/09/2025", "99.99.9999"}
+    assert written("r", date_format="%d.%m.%Y") == {"01.09.2025", "99.99.9999"}
+    assert len(book.statement().paid) == 1
+    written("another", date_format="%d.%m.%Y")
+    more_rows(book, book.statement().paid[-1].number, rows=50, out=tmp_path / "more.csv")
+    assert "01.09.2025" in (tmp_path / "more.csv").read_text()
+
+
+@pytest.mark.parametrize("order", ["dmy", "mdy"])
+def test_every_date_format_reads_back(order):
+    days = pl.Series([datetime.date(2025, 9, 1), datetime.date(1999, 12, 31)])
+    spelt = [spelt_dates(days, each) for each, needed in DATE_FORMATS.items() if needed in (None, order)]
+    schema = {"file": {"date_order": order}, "columns": {"day": {"type": "date"}}}
+    read = read_private(pl.DataFrame({"day": pl.concat(spelt)}), schema, ["day"])
+    assert read["day"].to_list() == days.to_list() * len(spelt)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ({"type": "date", "date_format": "DD.MM.YYYY"}, "no spelling of a date.*%d.%m.%Y"),
+        ({"type": "date", "date_format": "%m/%d/%Y"}, 'needs date_order = "mdy"'),
+        ({"type": "text", "date_format": "%Y%m%d"}, "is for dates"),
+    ],
+)
+def test_a_date_format_that_would_mislead_is_refused(column, message):
+    with pytest.raises(InputError, match=message):
+        load_schema({"file": {"date_order": "dmy"}, "columns": {"day": column}})

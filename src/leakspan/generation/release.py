@@ -95,6 +95,7 @@ def generate(
     if book is None or request_id is None or not book.statement().answered(request_id):
         table = readable_twice(table)
         _check_table(table, preview, options, fit_check, no_person)
+    formats = {name: each.date_format for name, each in layout.schema.columns.items() if each.date_format}
 
     def produce() -> bytes:
         stated = (options or ReadOptions()).over(layout.schema.file.options())
@@ -107,7 +108,7 @@ def generate(
         )
         answer = synthesised(mechanism, frame, source, rows, dialect)
         ordered = answer.frame[[name for name in names if name in answer.frame.columns]]
-        return encode_answer(replace(answer, frame=ordered))
+        return encode_answer(replace(answer, frame=ordered, date_formats=formats))
 
     guarantee, most = replace(preview.guarantee, rehearsal=source.rehearsal), mechanism.allowance.max_rows
     if book is None:
@@ -116,7 +117,8 @@ def generate(
     details = {**preview.charge.details, "table": name}
     charge = replace(preview.charge, details=details, rehearsal=source.rehearsal)
     receipt = resuming(book).release(charge, produce, request_id)
-    answer = resized(decode_answer(receipt.answer), rows)
+    # A retry may spell its dates otherwise, as it may ask for another number of rows.
+    answer = replace(resized(decode_answer(receipt.answer), rows), date_formats=formats)
     return _delivered(
         SyntheticTable(answer, guarantee, most, receipt.entry, receipt.replayed), book, out, force
     )

@@ -33,6 +33,7 @@ def encode_answer(answer: Answer) -> bytes:
         "format": ANSWER_FORMAT,
         "layout": answer.layout.facts(),
         "dialect": {key: getattr(answer.dialect, key) for key in _DIALECT_KEYS},
+        "date_formats": dict(answer.date_formats),
         "fitted": {"misfit": fitted.misfit, "shape": codes.shape, "bytes": len(packed)},
         "rows": measurements.rows,
         "sigma": measurements.sigma,
@@ -71,6 +72,7 @@ def decode_answer(stored: bytes) -> Answer:
         Fitted(codes[0], codes[1:], fit["misfit"]),
         pl.read_parquet(io.BytesIO(rest[fit["bytes"] :])),
         Dialect(**dialect),
+        record.get("date_formats", {}),
     )
 
 

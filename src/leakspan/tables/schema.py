@@ -15,6 +15,7 @@ from leakspan.core.errors import InputError, suggestion
 from leakspan.core.files import PathLike
 from leakspan.core.results import Result
 from leakspan.core.stored import check_format
+from leakspan.tables.date_formats import DATE_FORMATS, DateFormat
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.rules import parsed_rules
 from leakspan.tables.toml import read_toml, validated
@@ -55,6 +56,8 @@ class Column(_Facts):
     - `hierarchy`: a file of generalisations, in ARX's format.
     - `missing`: codes that mean no value, such as -9.
     - `aliases`: other spellings, each with the listed value that it stands for.
+    - `date_format`: how synthetic rows spell its dates, such as "%d.%m.%Y". It changes no figure, so it is
+      left out of dumps, and hence of the ids of requests that were paid for.
     """
 
     role: Role | None = None
@@ -66,6 +69,7 @@ class Column(_Facts):
     # None, not empty, when unstated: request ids and stored models hold every key that is not None.
     missing: tuple[str, ...] | None = None
     aliases: dict[str, str] | None = None
+    date_format: DateFormat | None = Field(default=None, exclude=True)
 
     def __hash__(self) -> int:
         return hash((self.type, self.bounds, self.values, self.missing))
@@ -163,6 +167,8 @@ class Column(_Facts):
         ordered = self.type in (ColumnType.NUMBER, ColumnType.DATE)
         if not ordered and (self.bounds is not None or self.step is not None):
             raise ValueError(f"bounds and step are for numbers and dates, and its type is {self.type}")
+        if self.date_format is not None and self.type is not ColumnType.DATE:
+            raise ValueError(f"date_format is for dates, and its type is {self.type}")
         if ordered and self.values is not None:
             raise ValueError(f'a {self.type} has bounds, not values. To list values, set type = "category"')
         if self.bounds and isinstance(self.bounds[0], datetime.date) != (self.type is ColumnType.DATE):
@@ -246,6 +252,14 @@ class Schema(_Facts, Result):
             raise ValueError(
                 f"the weight {self.weight!r} is no column. {suggestion(self.weight, self.columns)}"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_date_formats(self) -> Self:
+        for name, column in self.columns.items():
+            needed = DATE_FORMATS.get(column.date_format or "")
+            if needed is not None and needed != self.file.options().date_order:
+                raise ValueError(f'the date_format of {name!r} needs date_order = "{needed}" under [file]')
         return self
 
     @field_validator("country")

@@ -18,6 +18,7 @@ from leakspan.core.errors import InputError
 from leakspan.core.files import PathLike, check_output_file, output_file
 from leakspan.tables import limits, sources
 from leakspan.tables.cells import CURRENCY, FORMULA, as_text
+from leakspan.tables.date_formats import USUAL
 from leakspan.tables.dialect import DateOrder, Dialect, Format
 from leakspan.tables.frames import as_frame
 from leakspan.tables.table import Table, TableSource
@@ -25,7 +26,6 @@ from leakspan.tables.table import Table, TableSource
 _log = logging.getLogger("leakspan")
 
 _WRITTEN = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".parquet", ".pq", ".jsonl", ".ndjson")
-_DATE_FORMATS = {DateOrder.YMD: "%Y-%m-%d", DateOrder.DMY: "%d/%m/%Y", DateOrder.MDY: "%m/%d/%Y"}
 _HARMLESS = r"^(?:-|-[0-9]+(?:[.,][0-9]+)?(?:[eE][+-]?[0-9]+)?)$"
 # An amount with its sign, as people type one. Nine digits after a plus are a phone number.
 _SIGNED_AMOUNT = (
@@ -159,7 +159,7 @@ def _spelt(column: pl.Series, dialect: Dialect, as_typed: bool) -> pl.Series:
     if column.dtype == pl.Date:
         # Without a day past the 12th, only ISO dates would read back without a question.
         shows_its_order = (column.dt.day() > 12).any()
-        return column.dt.to_string(_DATE_FORMATS[dialect.date_order if shows_its_order else DateOrder.YMD])
+        return column.dt.to_string(USUAL[dialect.date_order if shows_its_order else DateOrder.YMD])
     if column.dtype.is_float():
         return _number_text(column).str.replace(".", dialect.decimal, literal=True)
     if column.dtype.is_numeric():

@@ -44,6 +44,15 @@ class RunContext:
             raise InputError("This release needs a [budget].")
         return self.plan.budget
 
+    def require_delta(self, otherwise: str = "") -> None:
+        """For a release with Gaussian noise. `otherwise` says what can be had with δ = 0."""
+        if not self.budget.delta:
+            raise InputError(
+                "Its noise is Gaussian, so it needs a δ above 0, and [budget] has delta = 0. Raise that, to "
+                "1e-6 for example. If the ledger exists already, first open a period with the new cap: "
+                f"`leakspan budget renew`. {otherwise}".strip()
+            )
+
     def file(self, key: str, name: str) -> Path:
         """The file that the plan names under `key`."""
         return existing_file(key, self.folder, name)

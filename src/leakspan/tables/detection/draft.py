@@ -13,6 +13,7 @@ import tomlkit
 
 from leakspan.core.files import PathLike, check_output_file, write_text
 from leakspan.tables.cells import UNDECODABLE, as_text
+from leakspan.tables.date_formats import USUAL, commonest_format
 from leakspan.tables.detection import vocabulary
 from leakspan.tables.detection.guess import (
     MOST_CATEGORIES,
@@ -108,6 +109,8 @@ def draft_text(
         lines += [_entry(key, value) for key, value in facts.items()]
     for name, guess in guesses.items():
         lines += ["", f"[columns.{tomlkit.key(name).as_string()}]", *_column_lines(frame[name], guess)]
+        if guess.type is ColumnType.DATE:
+            lines += _format_lines(table, name)
     return "\n".join(lines) + "\n"
 
 
@@ -175,6 +178,16 @@ def _column_lines(column: pl.Series, guess: Guess) -> Iterator[str]:
                 present = present.filter(~unknown)
             present = _spelt_alike(present)
         yield _values_line(present)
+
+
+def _format_lines(table: Table, name: str) -> list[str]:
+    """Nothing where dates have a type of their own, or are spelt as synthetic rows would be anyway."""
+    order, text = table.dialect.date_order, table.spelt(name)
+    if text is None or table.dialect.format not in (Format.CSV, Format.JSON_LINES):
+        return []
+    found = commonest_format(table.frame[name], text, order)
+    usual = USUAL[order if table.dialect.format is Format.CSV else DateOrder.YMD]
+    return [] if found in (None, usual) else [_entry("date_format", found, "how synthetic rows spell it")]
 
 
 def _spelt_alike(text: pl.Series) -> pl.Series:

@@ -38,7 +38,7 @@ def check_synthetic(
     # A dossier's copy of the schema has no rules, and they do not change the price.
     for name in preview.charge.details.keys() - {"rules"}:
         require_same(f"The ledger's {name}", charge.details.get(name), preview.charge.details[name])
-    answer = resized(decode_answer(stored), wanted.rows)
+    answer = replace(resized(decode_answer(stored), wanted.rows), date_formats=finding.date_formats)
     result = SyntheticTable(answer, ceiling, preview.mechanism.allowance.max_rows)
     for name, value in public_findings(result).items():
         require_same(name, getattr(finding, name), value)

@@ -1,6 +1,9 @@
 """What is stored about a synthetic table."""
 
+from pydantic import Field
+
 from leakspan.dossier.parts import Part, PrivateFinding
+from leakspan.tables.date_formats import DateFormat
 
 
 class Guessed(Part):
@@ -20,6 +23,7 @@ class SyntheticFinding(PrivateFinding):
     measured: tuple[tuple[str, ...], ...]
     made_up: tuple[str, ...]
     fits: bool
+    date_formats: dict[str, DateFormat] = Field(default_factory=dict)
     histories: bool
     one_way_error: float
     two_way_error: float | None

@@ -88,6 +88,7 @@ def public_findings(result: "SyntheticTable") -> dict[str, Any]:
         "measured": result.measured,
         "made_up": tuple(name for name in layout.made_up if name in result.to_frame().columns),
         "fits": result.fits,
+        "date_formats": dict(result.answer.date_formats),
         "histories": layout.schema.person is not None,
     }
 
@@ -101,6 +102,7 @@ def prepare_synthetic(place: Place, wanted: SyntheticPlan, context: RunContext) 
     from leakspan.generation.preview import preview_generation
     from leakspan.generation.release import check_rows, warn_if_too_small
 
+    context.require_delta()
     preview = preview_generation(**_request(wanted, context))
     layout = preview.mechanism.layout
     check_rows(layout, wanted.rows)
