@@ -214,3 +214,12 @@ def test_a_plan_names_its_key_and_keeps_the_error():
     assert str(caught.value) == (
         "plan.toml: table: '--k': `method = \"local\"`, `sheet` (under [file] in the schema), `force=True`"
     )
+
+
+@pytest.mark.parametrize("name", ["anonymise", "audit"])
+def test_calling_a_package_names_the_function_to_import(name):
+    package = getattr(leakspan, name)
+    with pytest.raises(TypeError, match=f"write: from leakspan.{name} import {name}$"):
+        package(pl.DataFrame({"age": [30]}), k=5)
+    assert inspect.isfunction(getattr(package, name))
+    assert pickle.loads(pickle.dumps(package)) is package
