@@ -6,7 +6,7 @@ from leakspan import InputError
 from leakspan.dossier import check, run
 from leakspan.dossier.manifest import MANIFEST, seal
 from leakspan.ledger import open_ledger
-from tests.dossier.parts import BUDGET
+from tests.dossier.parts import BUDGET, STATISTICS
 
 BULLETIN = """
 [bulletins.yearly]
@@ -52,3 +52,12 @@ def test_a_key_with_missing_cells_stops_the_plan_before_any_charge(file):
     with pytest.raises(InputError, match="incomplete"):
         run(file, out=file.parent / "dossier")
     assert not file.with_suffix(".ledger.db").exists()
+
+
+@pytest.mark.parametrize("part", [BULLETIN, BULLETIN + "delta = 1e-6\n", "[synthetic.rows]\nepsilon = 1\n"])
+def test_a_budget_without_delta_is_refused_before_any_charge(file, plan, part):
+    plan(BUDGET.replace("1e-5", "0"), STATISTICS, part)
+    before = set(file.parent.iterdir())
+    with pytest.raises(InputError, match=r"\[budget\] has delta = 0. Raise that.*budget renew"):
+        run(file, out=file.parent / "dossier")
+    assert set(file.parent.iterdir()) == before

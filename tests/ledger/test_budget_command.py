@@ -1,6 +1,9 @@
+from fractions import Fraction
+
 import pytest
 
-from leakspan.ledger import BudgetExceeded, Charge, Cost, open_ledger
+from leakspan.ledger import BudgetExceeded, Charge, Cost, create_ledger, open_ledger
+from leakspan.ledger.privacy_filter import largest_rho
 from tests.ledger.tools import charge, never, run_sql
 
 TERMS = ("--epsilon", 4, "--delta", 2e-6, "--adjacency", "substitute")
@@ -72,3 +75,19 @@ def test_bad_terms_create_nothing(cli, tmp_path, flags, message):
     outcome = cli("budget", "init", tmp_path / "budget.db", *TERMS, *flags)
     assert (outcome.status, list(tmp_path.iterdir())) == (2, [])
     assert message in outcome.err
+
+
+def test_an_envelope_with_only_crumbs_left_is_called_used_up(cli, tmp_path):
+    book = create_ledger(tmp_path / "l.db", epsilon=2, delta=3e-6, adjacency="substitute")
+    book.release(Charge("statistics", "small", None, Cost(0.01)), bytes)
+    assert "used up" not in cli("budget", "show", book.name).out
+    rest = largest_rho(Fraction(2), Fraction(1, 10**6)) - Cost(0.01).rho - Fraction(1, 10**9)
+    book.release(Charge("statistics", "the rest", None, Cost(2, 1e-6, rest, Fraction(0))), bytes)
+    (line,) = (
+        row for row in cli("budget", "show", book.name).out.splitlines() if row.startswith("statistics")
+    )
+    assert line.strip().endswith("none: it is used up")
+    room = cli("budget", "show", book.name, "--json").json["envelopes"]["statistics"]["room"]
+    assert 4.47e-5 < room["epsilon"] <= 2e-9**0.5
+    with pytest.raises(BudgetExceeded, match=r"is used up .*budget renew"):
+        book.release(Charge("statistics", "more", None, Cost(0.01)), never)

@@ -125,7 +125,10 @@ def _checked_delta(delta: float | None, ledger: Ledger | None) -> float:
     if delta is None and ledger is not None:
         envelope = ledger.terms.envelopes.get(Envelope.STATISTICS)
         if envelope is None or not envelope.delta:
-            raise InputError("A synthetic table needs a δ above 0, and the ledger has none for statistics.")
+            raise InputError(
+                "A synthetic table needs a δ above 0, and the ledger has none for statistics. `budget renew` "
+                "opens a period with another cap."
+            )
         delta = float(envelope.delta / DELTA_SHARE)
     value = checks.share("delta", _DELTA_WITHOUT_LEDGER if delta is None else delta, one=False)
     if not limits.LEAST_DELTA <= value <= 0.1:

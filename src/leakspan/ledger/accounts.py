@@ -19,6 +19,7 @@ from leakspan.ledger.privacy_filter import Filter, Rule
 from leakspan.ledger.terms import Terms
 
 _DIGITS = 6
+_RENEW = "`budget renew` opens a new period, whose cap adds to this one's."
 
 
 @dataclass(frozen=True)
@@ -115,17 +116,19 @@ class Accounts:
         room = self.filters[envelope].room
         needed = (round_up(printed_above(value), _DIGITS) for value in (cost.epsilon, cost.delta))
         left = (round_down(printed_below(value), _DIGITS) for value in (room.epsilon, room.delta))
-        if not room.epsilon:
-            advice = "It is used up. `budget renew` opens a new period, whose cap adds to this one's."
+        figures = "ε = {:g}, δ = {:g}"
+        state = f"has room for {figures.format(*left)}"
+        if self.filters[envelope].is_used_up:
+            state, advice = "is used up", _RENEW
+        elif cost.delta and not self.filters[envelope].size.delta:
+            advice = f"Only releases with δ = 0 fit. {_RENEW}"
         elif cost.epsilon > room.epsilon:
             advice = "Ask for that much or less."
         else:
             advice = "Ask for a smaller δ." if room.delta else "Only releases with δ = 0 fit."
-        figures = "ε = {:g}, δ = {:g}"
         return (
-            f"Over budget: this release needs {figures.format(*needed)}, but the {envelope} envelope has "
-            f"room for {figures.format(*left)} ({self.terms.adjacency} adjacency, per {self.terms.unit}). "
-            f"{advice}"
+            f"Over budget: this release needs {figures.format(*needed)}, but the {envelope} envelope "
+            f"{state} ({self.terms.adjacency} adjacency, per {self.terms.unit}). {advice}"
         )
 
 

@@ -32,6 +32,8 @@ from leakspan.ledger.costs import Cost
 _ORDERS = tuple(1 + 1.05**power for power in range(-150, 400))
 _FLOAT_MARGIN = 1e-9
 _DIGITS = 6
+# Rounding leaves crumbs of ε. Room below both of these is of no use.
+_LEAST_USEFUL_SHARE, _LEAST_USEFUL_EPSILON = Fraction(1, 1000), Fraction(1, 100)
 
 
 class Rule(StrEnum):
@@ -81,6 +83,11 @@ class Filter:
             epsilon = math.sqrt(2 * (self._rho_limit - self.rho)) * (1 - _FLOAT_MARGIN)
             rooms.append(Allowance(exact(round_down(epsilon, _DIGITS)), self._third - self.rho_delta))
         return max(rooms, key=lambda room: room.epsilon)
+
+    @property
+    def is_used_up(self) -> bool:
+        """Whether nothing useful is left. It is only for the words: `after` still admits what fits."""
+        return self.room.epsilon < min(self.size.epsilon * _LEAST_USEFUL_SHARE, _LEAST_USEFUL_EPSILON)
 
     @property
     def _third(self) -> Fraction:

@@ -9,6 +9,7 @@ from leakspan.ledger.accounts import Renewal
 from leakspan.ledger.amounts import Allowance, printed_above, printed_below
 from leakspan.ledger.costs import Cost, Envelope
 from leakspan.ledger.extract import figures
+from leakspan.ledger.privacy_filter import Filter
 from leakspan.ledger.statement import Entry, Statement, Status
 from leakspan.report import plots
 from leakspan.report.document import (
@@ -180,7 +181,7 @@ def _envelopes(statement: Statement) -> Grid:
         say("Largest next release", "Prochaine diffusion, au plus"),
     ]
     rows = [
-        [_ENVELOPES[name], _ceiling(envelope.size), _ceiling(envelope.spent), _floor(envelope.room)]
+        [_ENVELOPES[name], _ceiling(envelope.size), _ceiling(envelope.spent), _room(envelope)]
         for name, envelope in statement.accounts.filters.items()
     ]
     return Grid(header, rows, labels=len(header))
@@ -281,8 +282,12 @@ def _ceiling(amount: Allowance | Cost | None) -> Text:
     return _pair(up(printed_above(amount.epsilon), _DIGITS), up(printed_above(amount.delta)))
 
 
-def _floor(amount: Allowance) -> Text:
-    return _pair(down(printed_below(amount.epsilon), _DIGITS), down(printed_below(amount.delta)))
+def _room(envelope: Filter) -> Text:
+    if envelope.is_used_up:
+        return say("none: it is used up", "aucune : elle est épuisée")
+    return _pair(
+        down(printed_below(envelope.room.epsilon), _DIGITS), down(printed_below(envelope.room.delta))
+    )
 
 
 def _pair(epsilon: Text, delta: Text) -> Text:

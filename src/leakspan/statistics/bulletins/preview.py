@@ -135,7 +135,8 @@ def _delta(stated: float | None, epsilon: Fraction, ledger: Ledger | None) -> Fr
     if not delta:
         raise InputError(
             f"A bulletin's noise is Gaussian, so it needs a {option('delta')} above 0, and a ledger that "
-            "allows one. With δ = 0, ask for each table with `query`."
+            "allows one: `budget renew` opens a period with another cap. With δ = 0, "
+            "ask for each table with `query`."
         )
     return delta
 

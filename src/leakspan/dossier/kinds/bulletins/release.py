@@ -88,6 +88,7 @@ def priced_bulletin(
 
 
 def prepare_bulletin(place: Place, wanted: BulletinPlan, context: RunContext) -> BulletinRelease:
+    context.require_delta("To keep δ = 0, ask for each table under [statistics.NAME].")
     joined, budget, delta = joined_files(wanted, context), context.budget, wanted.delta
     if delta is None:
         delta = float(
