@@ -18,11 +18,11 @@ from leakspan.dossier.checking.faults import require_same
 from leakspan.dossier.kinds import registry
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, ReleaseKind
-from leakspan.dossier.kinds.words import describe_private, private_sheet_entry
+from leakspan.dossier.kinds.words import NOT_MEASURED, describe_private, private_sheet_entry
 from leakspan.dossier.layout import Kind, Place
 from leakspan.dossier.manifest import seal
 from leakspan.dossier.pages.views import checked_view, dossier_view, priced_view
-from leakspan.dossier.parts import Part, Positive, PrivateFinding
+from leakspan.dossier.parts import Positive, PrivateFinding, ReleasePlan
 from leakspan.dossier.plan import load_plan
 from leakspan.ledger import BudgetExceeded, Charge, Cost, Envelope, open_ledger
 from leakspan.ledger.costs import charge_facts
@@ -38,7 +38,7 @@ from tests.dossier.parts import BUDGET
 HEADCOUNT = "[headcounts.staff]\nepsilon = 1\n"
 
 
-class HeadcountPlan(Part):
+class HeadcountPlan(ReleasePlan):
     epsilon: Positive
 
 
@@ -92,8 +92,8 @@ HEADCOUNTS = ReleaseKind(
     prepare=prepare,
     check=check_headcount,
     checked="heads counted again",
-    describe=lambda wanted, found, budget: describe_private(
-        found, budget, cost="A few heads.", untested="Hats.", inference="nothing about hats."
+    describe=lambda wanted, found: describe_private(
+        found, usefulness=NOT_MEASURED, cost="A few heads.", untested="Hats.", inference="nothing about hats."
     ),
     sheet_entry=lambda wanted, found: private_sheet_entry(found, Paragraph("One noisy number.")),
     draft=lambda schema, label: f"\n{HEADCOUNT}",

@@ -25,6 +25,7 @@ from leakspan.audit import AuditVerdict
 from leakspan.audit.synthetic.floor import GameFloor, GenerationFloor
 from leakspan.audit.synthetic.inference import RowInference, SecretRisk
 from leakspan.core.guarantee import Evidence, Span
+from leakspan.dossier import Thresholds
 from leakspan.dossier.findings import read_findings
 from leakspan.dossier.kinds.algorithms.witness import witness_section
 from leakspan.dossier.kinds.existing.finding import ExistingFinding
@@ -194,8 +195,8 @@ def synthetic(view, _):
     if view.__name__ == "row_inference_view":
         public = {"rows": 1, "measured": (), "made_up": (), "fits": True, "histories": False}
         private = {"one_way_error": 0, "two_way_error": 0, "guessed": {"a": {"risk": 0, "high": SHARE}}}
-        describe_synthetic(None, SyntheticFinding(span=Span(GUARANTEE), entry=1, **public, **private), None)
-        return Case([view(RowInference((built(SecretRisk, high=SHARE),), twin=True))], (SHARE,))
+        describe_synthetic(None, SyntheticFinding(span=Span(GUARANTEE), entry=1, **public, **private))
+        return Case([view(RowInference((built(SecretRisk, high=SHARE),), twin=True))], (SHARE,), (1,))
     if view.__name__ == "synthetic_view":
         return Case([view(generate(pl.DataFrame({"a": [1]}), **request, seed=0), None, floor)], floors=(LOW,))
     shown = (
@@ -255,7 +256,7 @@ def inference(view, _):
         "refutes": False,
     }
     auc = {"value": 0.5, "low": 0.4, "high": 0.6}
-    existing = describe_existing(None, ExistingFinding(auc=auc, claimed=ACCOUNTING, **unmeasured), None)
+    existing = describe_existing(None, ExistingFinding(auc=auc, claimed=ACCOUNTING, **unmeasured))
     kind = taken_by(view)
     setting = built(part(kind, "setting"), guarantee=GUARANTEE, accounting=ACCOUNTING, classes=("a", "b"))
     attack, values = built(part(kind, "attacks")), {"values": ("a", "b")}
@@ -344,9 +345,14 @@ def dossier(view, folder):
         for kind in ("statistics", "models", "algorithms")
     }
     book = findings.ledger.model_copy(update={"cap": GUARANTEE})
-    findings = findings.model_copy(update={**private, "ledger": book})
+    strict = Thresholds(max_risk=0.1, max_epsilon=1, max_total_epsilon=1, min_usefulness=1)
+    plan = findings.plan.model_copy(update={"thresholds": strict})
+    findings = findings.model_copy(update={**private, "ledger": book, "plan": plan})
     table = findings.tables["contractor"]
     ceilings, floors = (HIGH, DELTA, 1 / table.after.k), (LOW, table.found_before, table.found_after)
+    verdicts = findings.verdicts()
+    ceilings += tuple(each.ceiling for each in verdicts)
+    floors += tuple(each.usefulness_share for each in verdicts if each.usefulness_share is not None)
     if view is not None:
         located = {"folder": folder} if view.__name__ == "dossier_view" else {}
         return Case([view(built(taken_by(view), findings=findings, **located))], ceilings, floors)

@@ -5,7 +5,12 @@ from .demonstration import demo as demo
 from .demonstration import write_demo_files as write_demo_files
 from .drafting import Draft as Draft
 from .drafting import init as init
+from .parts import Thresholds as Thresholds
 from .preparing import PricedPlan as PricedPlan
 from .preparing import price_plan as price_plan
 from .running import Dossier as Dossier
+from .running import ThresholdsMissed as ThresholdsMissed
 from .running import run as run
+from .scale import RISK_EXPLAINED as RISK_EXPLAINED
+from .scale import risk_ceiling as risk_ceiling
+from .verdicts import ReleaseVerdict as ReleaseVerdict

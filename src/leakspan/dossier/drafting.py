@@ -23,7 +23,19 @@ title = {title}
 table = {table}
 schema = {schema}
 # curator = "Who answers for the data"
+# recipient = "Who gets the releases"    # a release may state its own recipient and purpose
 # purpose = "Why these releases are made"
+
+# Your organisation's limits; the figures here are only examples. A run stops before it spends on a miss.
+# [thresholds]
+# max_risk = 0.5             # of any release, from 0 (nothing learnt) to 1 (certainty); ε = 1 is 0.47
+# max_epsilon = 3            # of one release
+# max_total_epsilon = 4      # of the budget
+# max_total_delta = 1e-5
+# adjacency = "substitute"
+# min_k = 5                  # of a table
+# max_alone = 0              # people who stand alone in a table, its sensitive columns aside
+# min_usefulness = 0.6       # the share of its usefulness that a release keeps
 
 # The most that all releases with an ε may leak together. It is fixed at the first run.
 # Up to 1 is strong, 2 to 5 a practical compromise, 10 or more weak.

@@ -7,15 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from leakspan.core.guarantee import Guarantee
 from leakspan.core.stored import jsonable, read_stored, write_stored
 from leakspan.dossier.kinds.interface import Description
 from leakspan.dossier.kinds.registry import AnyKind, all_kinds, kind_of
 from leakspan.dossier.layout import FINDINGS, Place
-from leakspan.dossier.parts import Finding, Part
+from leakspan.dossier.parts import Finding, Part, ReleasePlan
 from leakspan.dossier.plan import Plan, by_name, plan_class
+from leakspan.dossier.verdicts import ReleaseVerdict, Total, holds_back, judge
 from leakspan.ledger.accounts import Renewal
 from leakspan.ledger.extract import figures
 from leakspan.ledger.statement import Statement
@@ -23,7 +24,7 @@ from leakspan.report.words import Language
 from leakspan.tables.toml import validated
 
 _KIND = "dossier"
-_FORMAT_WITH_PERIODS = 2
+_FORMAT_WITH_PERIODS = _FORMAT_WITH_THRESHOLDS = 2
 
 
 class LedgerFinding(Part):
@@ -54,7 +55,7 @@ class Findings(Part):
     """What every dossier states. `_findings_class` adds a field for each kind, such as `tables`.
 
     Each of those maps a release's name to what was found about it. A rehearsal has no `ledger`, and neither
-    has a plan in which nothing has a price.
+    has a plan in which nothing has a price. `missed` has the thresholds that each release missed, by its key.
     """
 
     version: str
@@ -64,16 +65,36 @@ class Findings(Part):
     plan: Plan
     facts: dict[str, Any]
     ledger: LedgerFinding | None
+    missed: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
     def releases(self) -> Iterator[tuple[Place, Finding]]:
         for kind in all_kinds():
             for name, finding in getattr(self, kind.key).items():
-                yield Place(kind.key, name, finding.withheld), finding
+                held_back = holds_back(self.missed.get(Place(kind.key, name).key, ()))
+                yield Place(kind.key, name, finding.withheld or held_back), finding
 
     def described(self) -> Iterator[tuple[Place, Description]]:
         """Each release in words, for the officer."""
         for place, finding in self.releases():
-            yield place, kind_of(place.kind).describe(self.plan.wanted(place), finding, self.plan.budget)
+            yield place, kind_of(place.kind).describe(self.plan.wanted(place), finding)
+
+    @property
+    def total(self) -> Total | None:
+        """In a rehearsal, what the plan's budget would guarantee. None if no release has an ε."""
+        if self.ledger is not None:
+            return Total(self.ledger.cap, fixed=True)
+        budget = self.plan.budget
+        if budget is None or not self.plan.adds_noise:
+            return None
+        return Total(Guarantee(budget.epsilon, budget.delta, budget.adjacency, "person", True), fixed=False)
+
+    def verdicts(self) -> tuple[ReleaseVerdict, ...]:
+        """Each release against the plan's thresholds, worked out from what was found."""
+        plan, total, paid = self.plan, self.total, self.ledger is not None
+        return tuple(
+            judge(place, plan.wanted(place), described.standing, plan.thresholds, total, paid=paid)
+            for place, described in self.described()
+        )
 
     def kinds(self) -> Counter[AnyKind]:
         """The kinds that are present, and how many releases each has."""
@@ -104,6 +125,8 @@ def write_findings(findings: Findings, folder: Path) -> None:
     for place, finding in findings.releases():
         version = max(version, finding.stored_format, findings.plan.wanted(place).stored_format)
     body = jsonable(findings.model_dump(by_alias=True))
+    if _keep_stated(findings, body):
+        version = max(version, _FORMAT_WITH_THRESHOLDS)
     if findings.ledger is not None and findings.ledger.renewal is not None:
         version = max(version, _FORMAT_WITH_PERIODS)
     elif findings.ledger is not None:
@@ -112,6 +135,22 @@ def write_findings(findings: Findings, folder: Path) -> None:
         if kind.format > version:
             del body[kind.key], body["plan"][kind.key]
     write_stored(folder / FINDINGS, _KIND, version, {"findings": body}, force=True)
+
+
+def _keep_stated(findings: Findings, body: dict[str, Any]) -> bool:
+    """Leave out the recipients, purposes and thresholds that are not stated, and say whether any is.
+
+    Format 1 has none of these keys, but for the plan's own purpose.
+    """
+    plan = body["plan"]
+    plan["thresholds"] = jsonable(findings.plan.thresholds.stated(without=set()))
+    optional = [(body, "missed"), (plan, "thresholds"), (plan, "recipient")]
+    for place, _ in findings.releases():
+        optional += [(plan[place.kind][place.name], key) for key in ReleasePlan.model_fields]
+    for part, key in optional:
+        if not part[key]:
+            del part[key]
+    return any(key in part for part, key in optional)
 
 
 def read_findings(folder: Path) -> Findings:

@@ -41,6 +41,9 @@ Names: TypeAlias = Annotated[tuple[str, ...], _written_as('a list of texts, such
 Count: TypeAlias = Annotated[int, Field(strict=True, ge=1)]
 Positive: TypeAlias = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 Share: TypeAlias = Annotated[float, Field(strict=True, ge=0, lt=1)]
+Portion: TypeAlias = Annotated[
+    float, Field(strict=True, gt=0, le=1), _written_as("a share above 0 and up to 1, such as 0.5 for 50 %")
+]
 EpsilonDelta: TypeAlias = Annotated[tuple[Positive, Share], _written_as("[ε, δ], such as [3, 5e-6]")]
 Accuracy: TypeAlias = Annotated[
     Positive | dict[str, Positive], _written_as("a number above 0, or one for each figure: { n = 10 }")
@@ -60,6 +63,49 @@ class Part(BaseModel):
     def stated(self, *, without: set[str]) -> dict[str, Any]:
         """The keys that have a value, as keyword arguments: the others keep the function's defaults."""
         return {key: value for key, value in self if value is not None and key not in without}
+
+
+class ReleasePlan(Part):
+    """What any release may state: its own `recipient` and `purpose`, in place of the plan's.
+
+    They are for the pages alone, and shape no answer.
+    """
+
+    recipient: str | None = None
+    purpose: str | None = None
+
+    def stated(self, *, without: set[str]) -> dict[str, Any]:
+        return super().stated(without={*without, *ReleasePlan.model_fields})
+
+    def changes_for(self, epsilon: float) -> dict[str, object]:
+        """The keys that give the release this ε. None removes a key."""
+        return {"epsilon": epsilon}
+
+
+class Thresholds(Part):
+    """An organisation's limits: the part `[thresholds]` of a plan. Each is optional.
+
+    - `max_risk`: the highest ceiling of any release, on the scale of `risk_ceiling`.
+    - `max_epsilon`: the highest ε of one release.
+    - `max_total_epsilon`, `max_total_delta`: the highest cap of the ledger, over all its periods.
+    - `adjacency`: the one that every ε must be for.
+    - `min_k`: the fewest people in a group of a table.
+    - `max_alone`: the most people who stand alone in a table, over all its columns but the sensitive ones.
+    - `min_usefulness`: the least share of its usefulness that a release keeps, where that is measured.
+    """
+
+    max_risk: Portion | None = None
+    max_epsilon: Positive | None = None
+    max_total_epsilon: Positive | None = None
+    max_total_delta: Share | None = None
+    adjacency: Adjacency | None = None
+    min_k: Count | None = None
+    max_alone: Annotated[int, Field(strict=True, ge=0)] | None = None
+    min_usefulness: Portion | None = None
+
+    def __bool__(self) -> bool:
+        """A heading with no key under it states nothing."""
+        return bool(self.stated(without=set()))
 
 
 class Budget(Part):

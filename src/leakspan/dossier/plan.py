@@ -19,7 +19,7 @@ from leakspan.core.stored import check_format
 from leakspan.dossier import limits
 from leakspan.dossier.kinds.registry import AnyKind, all_kinds, kind_of
 from leakspan.dossier.layout import Place
-from leakspan.dossier.parts import Budget, Count, Name, Part
+from leakspan.dossier.parts import Budget, Count, Name, Part, ReleasePlan, Thresholds
 from leakspan.tables.toml import read_toml, validated
 
 PLAN_FORMAT = 1
@@ -31,12 +31,14 @@ class Plan(Part):
     format: Count = PLAN_FORMAT
     title: str | None = None
     curator: str | None = None
+    recipient: str | None = None
     purpose: str | None = None
     table: str
     schema_file: str = Field(alias="schema")
     budget: Budget | None = None
+    thresholds: Thresholds = Thresholds()
 
-    def releases(self) -> Iterator[tuple[Place, Part]]:
+    def releases(self) -> Iterator[tuple[Place, ReleasePlan]]:
         """Each release and what is wanted of it, in the order in which they are made."""
         for kind in all_kinds():
             for name, wanted in getattr(self, kind.key).items():
@@ -44,6 +46,12 @@ class Plan(Part):
 
     def wanted(self, place: Place) -> Any:
         return getattr(self, place.kind)[place.name]
+
+    def recipient_of(self, place: Place) -> str | None:
+        return self.wanted(place).recipient or self.recipient
+
+    def purpose_of(self, place: Place) -> str | None:
+        return self.wanted(place).purpose or self.purpose
 
     @property
     def adds_noise(self) -> bool:

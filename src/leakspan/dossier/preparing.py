@@ -14,13 +14,15 @@ from leakspan.core.results import Result
 from leakspan.dossier.account import Account, account_of
 from leakspan.dossier.editions import edition_of
 from leakspan.dossier.kinds.context import RunContext
-from leakspan.dossier.kinds.interface import Release
+from leakspan.dossier.kinds.interface import Release, Standing
 from leakspan.dossier.kinds.registry import kind_of
+from leakspan.dossier.kinds.words import private_standing
 from leakspan.dossier.layout import Kind, Place
 from leakspan.dossier.manifest import table_hash
 from leakspan.dossier.mistakes import existing_file, named
 from leakspan.dossier.parts import Part
 from leakspan.dossier.plan import load_plan
+from leakspan.dossier.verdicts import ReleaseVerdict, Total, judge
 from leakspan.ledger.amounts import Allowance
 from leakspan.ledger.errors import BudgetExceeded
 from leakspan.ledger.statement import Status
@@ -49,7 +51,8 @@ class PricedPlan(Result):
 
     `quotes` has the price of each release. `cap` is the ledger's guarantee, and `spent` what the ledger would
     show after the run; both are None if no release has an ε. `setting`, `releases` and `account` are what
-    `run` goes on from: the plan with its files, the prepared releases, and the ledger.
+    `run` goes on from: the plan with its files, the prepared releases, and the ledger. `verdicts` holds each
+    release against the plan's thresholds, as far as that can be known before it is made.
     """
 
     quotes: tuple[Quote, ...]
@@ -58,6 +61,13 @@ class PricedPlan(Result):
     setting: RunContext = field(repr=False)
     releases: tuple[Release, ...] = field(repr=False)
     account: Account | None = field(repr=False)
+    verdicts: tuple[ReleaseVerdict, ...] = ()
+
+    @property
+    def spends(self) -> bool:
+        """A run would charge the ledger."""
+        unpaid = any(quote.guarantee is not None and not quote.paid for quote in self.quotes)
+        return unpaid and self.setting.seed is None
 
 
 def price_plan(
@@ -65,7 +75,8 @@ def price_plan(
 ) -> PricedPlan:
     """Check every release of the TOML file `plan`, and that together they fit its ledger.
 
-    This is `run --dry-run`: it spends nothing and writes nothing.
+    This is `run --dry-run`: it spends nothing and writes nothing. A missed threshold is no error here: it
+    shows in the result's `verdicts`.
 
     - `seed` prices a rehearsal, which ignores what the ledger has spent.
     - `fit_check`, if False, skips the check that the table fits its schema.
@@ -89,13 +100,33 @@ def price_plan(
         with named(file, place.key):
             releases.append(_prepared(place, wanted, context))
     quotes = tuple(_quote(release, account) for release in releases)
+    verdicts = tuple(
+        verdict_on(release.place, _foreseen(release), context, account, paid=quote.paid)
+        for release, quote in zip(releases, quotes, strict=True)
+    )
     if account is None:
-        return PricedPlan(quotes, None, None, context, tuple(releases), None)
+        return PricedPlan(quotes, None, None, context, tuple(releases), None, verdicts)
     unpaid = [release for release, quote in zip(releases, quotes, strict=True) if not quote.paid]
     spent = _spent_after(file, account, unpaid)
     if fit_check:
         _check_fit(context, releases, account)
-    return PricedPlan(quotes, account.terms.guarantee, spent, context, tuple(releases), account)
+    return PricedPlan(quotes, account.terms.guarantee, spent, context, tuple(releases), account, verdicts)
+
+
+def verdict_on(
+    place: Place, standing: Standing, context: RunContext, account: Account | None, *, paid: bool
+) -> ReleaseVerdict:
+    total = None
+    if account is not None:
+        total = Total((account.statement or account.terms).guarantee, fixed=account.statement is not None)
+    return judge(place, context.plan.wanted(place), standing, context.plan.thresholds, total, paid=paid)
+
+
+def _foreseen(release: Release) -> Standing:
+    if release.price is not None:
+        return private_standing(release.price.guarantee)
+    foresee = kind_of(release.place.kind).foresee
+    return Standing(None, None, "") if foresee is None else foresee(release)
 
 
 def _prepared(place: Place, wanted: Part, context: RunContext) -> Release:

@@ -16,7 +16,7 @@ from leakspan.dossier.figures import write_pages
 from leakspan.dossier.findings import Findings, findings_from, ledger_finding, write_findings
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Release, Workspace
-from leakspan.dossier.kinds.registry import all_kinds
+from leakspan.dossier.kinds.registry import all_kinds, kind_of
 from leakspan.dossier.layout import FINDINGS, LEDGER_EXTRACT, REPORT, Place
 from leakspan.dossier.manifest import ADDED, altered_files, seal
 from leakspan.dossier.mistakes import named
@@ -24,15 +24,27 @@ from leakspan.dossier.pages.cards import public_pages
 from leakspan.dossier.pages.report import report_section
 from leakspan.dossier.parts import Finding, PrivateFinding
 from leakspan.dossier.plan import Plan
-from leakspan.dossier.preparing import PricedPlan, price_plan
+from leakspan.dossier.preparing import PricedPlan, price_plan, verdict_on
+from leakspan.dossier.verdicts import ReleaseVerdict, holds_back
 from leakspan.ledger.accidents import saying_what_is_kept
 from leakspan.ledger.book import Ledger, is_connection_string, resuming
 from leakspan.ledger.extract import write_extract
 from leakspan.ledger.statement import Statement
-from leakspan.report.words import Language
+from leakspan.report.words import Language, spoken
 from leakspan.training.storage import schema_facts
 
 _KEPT = "The ledger {ledger} keeps every charge and answer so far, for the next run."
+
+_MOST_MISSES_NAMED = 10
+
+
+class ThresholdsMissed(PrivacyError):
+    """A run stopped before it spent anything, because releases miss the plan's thresholds.
+
+    `verdicts` has one for each of those releases.
+    """
+
+    verdicts: tuple[ReleaseVerdict, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,11 @@ class Dossier(Result):
     ledger: str | None = None
     new_ledger: bool = False
 
+    @property
+    def verdicts(self) -> tuple[ReleaseVerdict, ...]:
+        """Each release against the plan's thresholds."""
+        return self.findings.verdicts()
+
 
 def run(
     plan: PathLike,
@@ -66,6 +83,9 @@ def run(
     The whole plan is checked and priced first. The ledger keeps each answer with its charge, so running
     the plan again, after an interruption or in another language, pays only for what changed.
 
+    If a release can be seen to miss the plan's thresholds, a run that would spend raises `ThresholdsMissed`
+    instead. Any other miss is in the dossier's `verdicts`.
+
     - `language` is that of the pages: "en" or "fr".
     - `seed` makes it a rehearsal: nothing is charged, and nothing in it may be released.
     - `force` replaces a dossier that is already at `out`.
@@ -81,6 +101,8 @@ def run(
     check_dossier_output(out, force=force)
     while True:
         priced = price_plan(plan, seed=seed, fit_check=fit_check, no_person=no_person)
+        if priced.spends:
+            _require_met(plan, priced.verdicts, language)
         account = priced.account if seed is None else None
         ledger = None if account is None else _opened(Path(plan), priced.setting)
         # Of two first runs at once, one names the table's edition. The other prices again, under that name.
@@ -88,12 +110,16 @@ def run(
             break
     kept = None if ledger is None else _KEPT.format(ledger=ledger.name)
     with saying_what_is_kept(kept), output_folder(out, force=force, marker=FINDINGS) as folder:
-        outcomes = {}
+        outcomes, verdicts = {}, []
         for number, release in enumerate(priced.releases, 1):
             announce(f"Making and attacking {release.place.key} ({number} of {len(priced.releases)})")
             with named(plan, release.place.key):
                 priced.setting.require_same_table()
-                outcomes[release.place] = _make(release, folder, ledger, rehearsal=seed is not None)
+                outcomes[release.place], verdict = _make(release, priced, folder, ledger)
+            verdicts.append(verdict)
+            if priced.spends and not any(each.price for each in priced.releases[:number]):
+                # A table is measured again from its file, and may come out worse than was foreseen.
+                _require_met(plan, [verdict], language)
             if ledger is not None:
                 _keep_receipts(Path(plan), priced.setting, ledger)
 
@@ -102,9 +128,8 @@ def run(
         if statement is not None:
             _require_paid(priced.releases, statement)
             write_extract(statement, folder / LEDGER_EXTRACT)
-        findings = _findings(
-            priced, {place: each.finding for place, each in outcomes.items()}, statement, language
-        )
+        found = {place: each.finding for place, each in outcomes.items()}
+        findings = _findings(priced, found, verdicts, statement, language)
         write_findings(findings, folder)
         report = report_section(
             findings, {place.name: each.details for place, each in outcomes.items()}, statement
@@ -114,6 +139,23 @@ def run(
     if account is None:
         return Dossier(Path(out), digest, findings)
     return Dossier(Path(out), digest, findings, account.name, new_ledger=account.statement is None)
+
+
+def _require_met(plan: PathLike, verdicts: Sequence[ReleaseVerdict], language: Language) -> None:
+    misses = tuple(verdict for verdict in verdicts if verdict.meets is False)
+    if not misses:
+        return
+    lines = [
+        f"{each.key}: {spoken(each.reason, language)} {spoken(each.remedy or '', language)}".strip()
+        for each in misses[:_MOST_MISSES_NAMED]
+    ]
+    if len(misses) > len(lines):
+        lines.append(f"And {len(misses) - len(lines):,} more.")
+    error = ThresholdsMissed(
+        "\n".join([f"{plan}: The plan misses its [thresholds]. Nothing was spent.", *lines])
+    )
+    error.verdicts = misses
+    raise error
 
 
 def _opened(plan: Path, context: RunContext) -> Ledger | None:
@@ -147,9 +189,12 @@ def check_dossier_output(out: PathLike, *, force: bool) -> None:
             )
 
 
-def _make(release: Release, folder: Path, ledger: Ledger | None, *, rehearsal: bool) -> Outcome:
-    """A release is made among the evidence, and moves out only once no attack has contradicted it."""
-    if release.price is not None and ledger is None and not rehearsal:
+def _make(
+    release: Release, priced: PricedPlan, folder: Path, ledger: Ledger | None
+) -> tuple[Outcome, ReleaseVerdict]:
+    """A release is made among the evidence, and moves out only if no attack or threshold holds it back."""
+    context = priced.setting
+    if release.price is not None and ledger is None and context.seed is None:
         raise PrivacyError("This release has a price, but there is neither a ledger to charge nor a seed.")
     place = release.place
     workspace = Workspace(
@@ -159,12 +204,14 @@ def _make(release: Release, folder: Path, ledger: Ledger | None, *, rehearsal: b
     outcome = release.make(workspace)
     if isinstance(outcome.finding, PrivateFinding) != (release.price is not None):
         raise PrivacyError("A release must state an ε if it has a price, and only then. This is a bug.")
-    if not outcome.finding.withheld:
+    standing = kind_of(place.kind).describe(context.plan.wanted(place), outcome.finding).standing
+    verdict = verdict_on(place, standing, context, priced.account, paid=ledger is not None)
+    if not (outcome.finding.withheld or holds_back(verdict.missed)):
         (folder / place.release).parent.mkdir(parents=True, exist_ok=True)
         workspace.release.rename(folder / place.release)
         if not any(workspace.evidence.iterdir()):
             workspace.evidence.rmdir()
-    return outcome
+    return outcome, verdict
 
 
 def _require_paid(releases: Sequence[Release], statement: Statement) -> None:
@@ -175,7 +222,11 @@ def _require_paid(releases: Sequence[Release], statement: Statement) -> None:
 
 
 def _findings(
-    priced: PricedPlan, found: Mapping[Place, Finding], statement: Statement | None, language: Language
+    priced: PricedPlan,
+    found: Mapping[Place, Finding],
+    verdicts: Sequence[ReleaseVerdict],
+    statement: Statement | None,
+    language: Language,
 ) -> Findings:
     by_kind = {
         kind.key.value: {place.name: finding for place, finding in found.items() if place.kind == kind.key}
@@ -191,6 +242,7 @@ def _findings(
             "facts": schema_facts(priced.setting.schema)
             | ({"person": False} if priced.setting.schema.no_person else {}),
             "ledger": None if statement is None else ledger_finding(statement),
+            "missed": {verdict.key: verdict.missed for verdict in verdicts if verdict.missed},
             **by_kind,
         }
     )

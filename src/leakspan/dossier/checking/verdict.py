@@ -20,6 +20,7 @@ from leakspan.dossier.layout import DATA_SHEET, FINDINGS, LEDGER_EXTRACT, REPORT
 from leakspan.dossier.manifest import MANIFEST, altered_files, dossier_files, file_hash, is_ordinary, litter
 from leakspan.dossier.parts import Finding, PrivateFinding
 from leakspan.dossier.plan import Plan
+from leakspan.dossier.verdicts import ReleaseVerdict
 from leakspan.ledger.extract import read_extract
 
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{64})")
@@ -32,6 +33,7 @@ class Topic(StrEnum):
     FILES = "files"
     FINDINGS = "findings"
     LEDGER = "ledger"
+    THRESHOLDS = "thresholds"
     PAGES = "pages"
 
 
@@ -52,6 +54,9 @@ class Checked(Result):
     `by_rows_only` names the tables whose people cannot be told apart in the release, so that k counted rows.
     `findings` are what was checked, if they could be read. `ignored` are a file browser's own files.
     `untagged_pages` says that leakspan 0.1.0 wrote the pages, so that only some figures could be compared.
+
+    `passed` says that the dossier is whole and true. A true dossier may report a miss: `verdicts` holds each
+    release against the plan's thresholds, worked out again, and is empty unless the findings were sound.
     """
 
     digest: str
@@ -69,6 +74,15 @@ class Checked(Result):
     @property
     def passed(self) -> bool:
         return not self.faults
+
+    @property
+    def verdicts(self) -> tuple[ReleaseVerdict, ...]:
+        return self.findings.verdicts() if self.findings is not None and self.sound else ()
+
+    @property
+    def sound(self) -> bool:
+        """Only a page is at fault, if anything is: the findings can be relied on."""
+        return all(each.topic is Topic.PAGES for each in self.faults)
 
 
 def check(dossier: PathLike, *, expect: str | None = None) -> Checked:
@@ -133,6 +147,8 @@ def _contents(folder: Path, findings: Findings) -> Iterator[Check]:
     for place, finding in findings.releases():
         announce(f"Checking {place.key}")
         yield _tried(place.kind, place.key, partial(_check_release, opened, findings.plan, place, finding))
+    if findings.plan.thresholds or findings.missed:
+        yield _tried(Topic.THRESHOLDS, FINDINGS, partial(_check_verdicts, findings))
     yield _tried(Topic.PAGES, REPORT, partial(check_pages, folder, findings))
 
 
@@ -142,6 +158,13 @@ def _check_release(dossier: OpenedDossier, plan: Plan, place: Place, finding: Fi
     kind_of(place.kind).check(dossier, place, plan.wanted(place), finding)
     if isinstance(finding, PrivateFinding) and dossier.statement is not None:
         paid_answer(dossier.folder, place, finding, dossier.statement)
+
+
+def _check_verdicts(findings: Findings) -> None:
+    """The stored misses say where each release was put, so they must be those that the figures give."""
+    missed = {verdict.key: verdict.missed for verdict in findings.verdicts() if verdict.missed}
+    for key in sorted(missed.keys() | findings.missed.keys()):
+        require_same(f"missed.{key}", list(findings.missed.get(key, ())), list(missed.get(key, ())))
 
 
 def _check_outline(folder: Path, findings: Findings) -> None:
@@ -166,8 +189,9 @@ def _check_outline(folder: Path, findings: Findings) -> None:
     }
     for name in dossier_files(folder):
         require(name in allowed or not name.startswith("release/"), f"{name} is no part of any release.")
-    for name in findings.withheld:
-        raise Fault(f"An attack on {name} did better than its guarantee allows, and it was withheld.")
+    for place, finding in findings.releases():
+        beaten = f"An attack on {place.name} did better than its guarantee allows, and it was withheld."
+        require(not finding.withheld, beaten)
 
 
 def _tried(topic: Topic | Kind, subject: str, attempt: Callable[[], None]) -> Check:

@@ -6,22 +6,22 @@ The rest of this package takes each step for every kind in `registry.KINDS`, and
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from leakspan.core.guarantee import Guarantee
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.layout import ANSWER, Kind, Place
-from leakspan.dossier.parts import Budget, Finding, Part
+from leakspan.dossier.parts import Budget, Finding, ReleasePlan, Thresholds
 from leakspan.ledger.book import Ledger
 from leakspan.ledger.costs import Charge, Envelope
 from leakspan.ledger.statement import Statement
-from leakspan.report.document import Block, Callout, Facts, Gauge, Section
+from leakspan.report.document import Block, Callout, Facts, Section
 from leakspan.report.words import Words
 from leakspan.tables.schema import Schema, load_schema
 
-Wanted = TypeVar("Wanted", bound=Part)
+Wanted = TypeVar("Wanted", bound=ReleasePlan)
 Found = TypeVar("Found", bound=Finding)
 
 
@@ -96,16 +96,58 @@ class OpenedDossier:
 
 
 @dataclass(frozen=True)
+class Usefulness:
+    """The `share` of its usefulness that a release keeps, if that can be scored, and a few `words` on it."""
+
+    share: float | None
+    words: Words
+
+
+@dataclass(frozen=True)
+class Mend:
+    """How a release could meet the thresholds: new values for its keys, and `advice` where no key will do.
+
+    The value None removes a key.
+    """
+
+    changes: Mapping[str, object] = field(default_factory=dict)
+    advice: Words | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a release is judged on. `ceiling` and `floor` are on the scale of `dossier.scale`.
+
+    A ceiling of None says that nothing is proved. `terms` says in a few words what the ceiling rests on, or
+    why there is none. With a `guarantee` it holds against any attacker; without one, only on those terms.
+    `k` and `alone` are for a release of real records. `usefulness` is None until the release is made.
+
+    `mend` takes the thresholds that are missed. It is for a release with no guarantee: an ε is mended in one
+    way whatever its kind.
+    """
+
+    ceiling: float | None
+    floor: float | None
+    terms: Words
+    usefulness: Usefulness | None = None
+    guarantee: Guarantee | None = None
+    k: int | None = None
+    alone: int | None = None
+    mend: Callable[[Thresholds], Mend] = lambda missed: Mend()
+
+
+@dataclass(frozen=True)
 class Description:
     """A release for the officer. It may hold exact figures from the data, so it never leaves.
 
-    `gauge` draws the span, and `alarms` undo its ceiling. `protects` says who is protected against what,
-    `cost` what usefulness was lost, and `untested` what no attack tried. `figures` are the release's keys in
-    the JSON of `run`. The last three answer the regulators' criteria, where there is more to say than the
-    budget's guarantee does.
+    `standing` is its row on the first page, `span` gives its floor and ceiling in its kind's own terms, and
+    `alarms` must be read before either. `protects` says who is protected against what, `cost` what usefulness
+    was lost, and `untested` what no attack tried. `figures` are the release's keys in the JSON of `run`. The
+    last three answer the regulators' criteria, where there is more to say than the budget's guarantee does.
     """
 
-    gauge: Gauge
+    standing: Standing
+    span: Words
     alarms: Sequence[Callout]
     protects: Words
     cost: Words
@@ -155,7 +197,7 @@ class ReleaseKind(Generic[Wanted, Found]):
     checked: Words
     """What `check` covers, in a few words."""
 
-    describe: Callable[[Wanted, Found, Budget | None], Description]
+    describe: Callable[[Wanted, Found], Description]
     """Put a release into words for the officer."""
 
     sheet_entry: Callable[[Wanted, Found], SheetEntry]
@@ -163,6 +205,9 @@ class ReleaseKind(Generic[Wanted, Found]):
 
     draft: Callable[[Schema, str | None], str]
     """Its commented part of a first plan, given the schema and the column to predict, if one was named."""
+
+    foresee: Callable[[Any], Standing] | None = None
+    """The standing of a prepared release that has no price, before anything is spent."""
 
     cards: Callable[[Place, Path, Facts], Mapping[str, Section]] = lambda place, folder, provenance: {}
     """Pages that leave in its folder, by file name. They are written from the released files alone."""

@@ -11,7 +11,7 @@ from leakspan.core.errors import InputError
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.manifest import table_hash
-from leakspan.dossier.parts import Part
+from leakspan.dossier.parts import ReleasePlan
 from leakspan.statistics.fitting import require_paired
 from leakspan.statistics.others import load_others
 from leakspan.statistics.plan import Query
@@ -24,7 +24,7 @@ JOIN_KEYS = frozenset(("lookup", "also", "also_schema"))
 _SCHEMAS, _KIND, _FORMAT = "also-schemas.json", "joined schemas", 1
 
 
-class JoiningPart(Part):
+class JoiningPart(ReleasePlan):
     """Each key maps a table's name in the SQL to a file."""
 
     lookup: dict[str, str] | None = None

@@ -1,12 +1,13 @@
 """Phrases that several kinds of release share."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from leakspan.accounting.curves import claimed_trade_off
-from leakspan.core.guarantee import Adjacency
-from leakspan.dossier.kinds.interface import Description, SheetEntry
-from leakspan.dossier.parts import Budget, PrivateFinding
-from leakspan.report.document import Block, Callout, Gauge, Tone
+from leakspan.core.guarantee import Adjacency, Evidence, Guarantee
+from leakspan.dossier.kinds.interface import Description, SheetEntry, Standing, Usefulness
+from leakspan.dossier.parts import PrivateFinding
+from leakspan.dossier.scale import at_least, risk_ceiling, risk_floor
+from leakspan.report.document import Block, Callout, Tone
 from leakspan.report.words import (
     Text,
     Words,
@@ -21,6 +22,7 @@ from leakspan.report.words import (
 )
 
 NONE = say("none", "aucune")
+NOT_MEASURED = Usefulness(None, say("Not measured", "Non mesurée"))
 
 _WITHHELD = say(
     "Withheld: an attack did better than the proof allows. That is a bug, or rare bad luck. This release "
@@ -41,31 +43,50 @@ def secret_of(adjacency: Adjacency) -> Text:
     return say("what her record says", "ce que disent ses données")
 
 
+def private_standing(
+    guarantee: Guarantee, floor: Evidence | None = None, usefulness: Usefulness | None = None
+) -> Standing:
+    return Standing(
+        ceiling=risk_ceiling(guarantee.epsilon, guarantee.delta),
+        floor=None if floor is None else risk_floor(floor),
+        # Pages say once, and loudly, that a dossier is a rehearsal.
+        terms=guarantee_words(replace(guarantee, rehearsal=False)),
+        usefulness=usefulness,
+        guarantee=guarantee,
+    )
+
+
 def describe_private(
     finding: PrivateFinding,
-    budget: Budget | None,
     *,
+    usefulness: Usefulness,
     cost: Words,
     untested: Words,
-    best_accuracy: float | None = None,
     inference: Words | None = None,
 ) -> Description:
-    """A differentially private release. Its bar runs to the whole budget.
-
-    `best_accuracy` is the most that any attacker can reach. By default it follows from ε and δ alone.
-    """
-    ceiling = finding.span.ceiling
-    if best_accuracy is None:
-        best_accuracy = claimed_trade_off(ceiling.epsilon, ceiling.delta).best_accuracy
+    """A differentially private release."""
+    span = finding.span
+    standing = private_standing(span.ceiling, span.floor, usefulness)
     return Description(
-        gauge=_epsilon_gauge(finding, ceiling.epsilon if budget is None else budget.epsilon),
+        standing=replace(standing, ceiling=None) if finding.withheld else standing,
+        span=_epsilon_span(finding),
         alarms=[Callout(_WITHHELD, Tone.BAD)] if finding.withheld else [],
-        protects=_protects(finding, percent_up(best_accuracy)),
+        protects=_protects(span.ceiling),
         cost=cost,
         untested=untested,
-        figures={"guarantee": ceiling, "floor": finding.span.floor},
+        figures={"guarantee": span.ceiling, "floor": span.floor},
         inference=inference,
     )
+
+
+def usable_figures(figures: int, too_noisy: int) -> Usefulness:
+    share = (figures - too_noisy) / max(figures, 1)
+    words = say(
+        "{share} of the figures are precise enough to use",
+        "{share} des chiffres sont assez précis pour servir",
+        share=at_least(share),
+    )
+    return Usefulness(share, words)
 
 
 def private_sheet_entry(finding: PrivateFinding, *notes: Block) -> SheetEntry:
@@ -76,7 +97,7 @@ def margins(widths: Iterable[tuple[str, float]]) -> Words:
     return listed(joined(name, "±", about(width, 2)) for name, width in widths)
 
 
-def _epsilon_gauge(finding: PrivateFinding, whole: float) -> Gauge:
+def _epsilon_span(finding: PrivateFinding) -> Text:
     ceiling, floor = finding.span.ceiling, finding.span.floor
     if floor is None:
         attack = say("no attack could be run", "aucune attaque n'a pu être menée")
@@ -92,17 +113,15 @@ def _epsilon_gauge(finding: PrivateFinding, whole: float) -> Gauge:
         delta=up(ceiling.delta),
         adjacency=adjacency_name(ceiling.adjacency),
     )
-    if ceiling.rehearsal:
-        caption = joined(say("Rehearsal.", "Répétition."), caption)
-    return Gauge(0 if floor is None else floor.epsilon / whole, ceiling.epsilon / whole, caption)
+    return joined(say("Rehearsal.", "Répétition."), caption) if ceiling.rehearsal else caption
 
 
-def _protects(finding: PrivateFinding, best: Words) -> Text:
+def _protects(ceiling: Guarantee) -> Text:
     return say(
-        "Each person, from anyone who would learn {secret}. Between two equally likely answers, this release "
-        "makes no attacker right more than {best} of the time.",
+        "Each person, from anyone who would learn {secret}. Between two equally likely answers, this "
+        "guarantee lets no attacker be right more than {best} of the time.",
         "Chaque personne, contre quiconque voudrait apprendre {secret}. Entre deux réponses équiprobables, "
-        "cette diffusion ne permet pas de deviner juste dans plus de {best} des cas.",
-        secret=secret_of(finding.span.ceiling.adjacency),
-        best=best,
+        "cette garantie ne permet pas de deviner juste dans plus de {best} des cas.",
+        secret=secret_of(ceiling.adjacency),
+        best=percent_up((1 + risk_ceiling(ceiling.epsilon, ceiling.delta)) / 2),
     )

@@ -2,7 +2,7 @@
 
 from leakspan.dossier.findings import Findings
 from leakspan.dossier.pages.phrases import release_title, warnings
-from leakspan.report.document import Block, Facts, Paragraph, Section
+from leakspan.report.document import Block, Facts, Gauge, Paragraph, Section
 from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.words import (
     guarantee_words,
@@ -37,7 +37,8 @@ def summary_section(findings: Findings) -> Section:
             (say("Cost in utility", "Coût en utilité"), described.cost),
             (say("Not tested", "Non testé"), described.untested),
         ]
-        blocks.append(Section(release_title(place), [*described.alarms, described.gauge, Facts(facts)]))
+        bar = Gauge(described.standing.floor or 0, described.standing.ceiling or 1, described.span)
+        blocks.append(Section(release_title(place), [*described.alarms, bar, Facts(facts)]))
     return Section(say("In one page", "En une page"), blocks, sheet=True)
 
 

@@ -4,18 +4,20 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from leakspan.dossier.checking.verdict import Checked, Topic
 from leakspan.dossier.drafting import Draft
 from leakspan.dossier.findings import Findings
 from leakspan.dossier.kinds.registry import kind_of
 from leakspan.dossier.kinds.words import listed
-from leakspan.dossier.layout import RELEASE, REPORT
-from leakspan.dossier.pages.phrases import release_title, warnings
+from leakspan.dossier.layout import RELEASE, REPORT, Place
+from leakspan.dossier.pages.phrases import miss_words, release_title, warnings
 from leakspan.dossier.pages.report import report_title
 from leakspan.dossier.pages.summary import summary_section
 from leakspan.dossier.preparing import PricedPlan
 from leakspan.dossier.running import Dossier
+from leakspan.dossier.verdicts import ReleaseVerdict
 from leakspan.ledger.extract import figures
 from leakspan.report.document import (
     Block,
@@ -30,13 +32,14 @@ from leakspan.report.document import (
     View,
 )
 from leakspan.report.views.ledger import renewal_facts
-from leakspan.report.words import Words, count, guarantee_words, joined, say, up
+from leakspan.report.words import Language, Text, Words, count, guarantee_words, joined, say, spoken, up
 
 _TOPICS: dict[str, Words] = {
     Topic.DIGEST: say("the digest is the one expected", "l'empreinte est celle attendue"),
     Topic.FILES: say("every file has its hash", "chaque fichier a son empreinte"),
     Topic.FINDINGS: say("the releases are those of the plan", "les diffusions sont celles du plan"),
     Topic.LEDGER: say("chain, charges and totals", "chaîne, imputations et totaux"),
+    Topic.THRESHOLDS: say("the verdicts on the thresholds", "les verdicts sur les seuils"),
     Topic.PAGES: say("figures and markup of the pages", "chiffres et code HTML des pages"),
 }
 
@@ -56,7 +59,8 @@ def dossier_view(dossier: Dossier) -> View:
         "Conservez cette empreinte à part. Elle attestera plus tard que rien n'a changé :",
     )
     command = Code(f"leakspan check {shlex.quote(str(folder))} --expect {dossier.digest}")
-    blocks = [*_spans(findings), Facts(facts), Paragraph(keep), command]
+    verdicts = dossier.verdicts
+    blocks = [*_spans(findings), *_misses(verdicts), Facts(facts), Paragraph(keep), command]
     releases = [
         {"kind": place.kind, "name": place.name, "folder": place.release, "withheld": place.withheld}
         | dict(described.figures)
@@ -71,8 +75,37 @@ def dossier_view(dossier: Dossier) -> View:
         "releases": releases,
         "ledger": dossier.ledger,
         "new_ledger": dossier.new_ledger,
+        **_verdicts_json(verdicts),
     }
-    return View(Section(report_title(findings), blocks), json, failed=bool(findings.withheld))
+    failed = bool(findings.withheld) or json["meets_thresholds"] is False
+    return View(Section(report_title(findings), blocks), json, failed=failed)
+
+
+def _verdicts_json(verdicts: Sequence[ReleaseVerdict]) -> dict[str, Any]:
+    """Scripts get the sentences in English. `meets_thresholds` is None if no threshold applies."""
+    judged = [verdict.meets for verdict in verdicts if verdict.meets is not None]
+    listing = [
+        {
+            key: spoken(value, Language.EN) if isinstance(value, Text) else value
+            for key, value in vars(each).items()
+        }
+        for each in verdicts
+    ]
+    return {"meets_thresholds": all(judged) if judged else None, "verdicts": listing}
+
+
+def _misses(verdicts: Sequence[ReleaseVerdict]) -> list[Block]:
+    """Each miss with its remedy or, if there is none, that the thresholds are met."""
+    misses: list[Block] = [
+        Callout(
+            joined(release_title(Place(each.kind, each.name)), miss_words(each), separator=". "), Tone.BAD
+        )
+        for each in verdicts
+        if each.meets is False
+    ]
+    if misses or not any(each.meets for each in verdicts):
+        return misses
+    return [Paragraph(say("No release misses a threshold.", "Aucune diffusion ne manque un seuil."))]
 
 
 def _ledger_facts(name: str | None, *, new: bool) -> list[tuple[Words, Words]]:
@@ -92,7 +125,7 @@ def _spans(findings: Findings) -> list[Block]:
     raised: list[Block] = []
     for place, described in findings.described():
         title = release_title(place)
-        spans.append((title, described.gauge.caption))
+        spans.append((title, described.span))
         raised += [Callout(joined(title, each.words, separator=". "), each.tone) for each in described.alarms]
     if findings.ledger is not None:
         spans.append((say("All with an ε", "Tout ce qui a un ε"), guarantee_words(findings.ledger.cap)))
@@ -131,8 +164,9 @@ def priced_view(priced: PricedPlan) -> View:
         ]
         blocks.append(Facts(totals))
     json = {"dry_run": True, "releases": priced.quotes, "cap": priced.cap, "spent": spent}
-    json |= {"ledger": ledger, "new_ledger": new}
-    return View(Section(say("Price of the plan", "Coût du plan"), blocks), json)
+    json |= {"ledger": ledger, "new_ledger": new, **_verdicts_json(priced.verdicts)}
+    section = Section(say("Price of the plan", "Coût du plan"), [*blocks, *_misses(priced.verdicts)])
+    return View(section, json, failed=json["meets_thresholds"] is False)
 
 
 def checked_view(checked: Checked) -> View:
@@ -142,23 +176,31 @@ def checked_view(checked: Checked) -> View:
         for c in checked.checks
     ]
     header = [say("Subject", "Objet"), say("Check", "Contrôle"), say("Outcome", "Résultat")]
-    blocks: list[Block] = [_outcome(checked), Grid(header, rows, labels=3)]
+    verdicts = checked.verdicts
+    blocks: list[Block] = [_outcome(checked, verdicts), Grid(header, rows, labels=3)]
     if checked.passed and checked.findings is not None:
-        blocks += _spans(checked.findings)
+        blocks += [*_spans(checked.findings), *_misses(verdicts)]
     else:
         blocks.append(Bullets([f"{each.subject}: {each.fault}" for each in checked.faults]))
     blocks += [Bullets(_unchecked(checked)), Facts([(say("Digest", "Empreinte"), checked.digest)])]
     # A faulty page does not spoil the findings, and is the best reason to draw the page again.
-    if checked.findings is not None and all(each.topic is Topic.PAGES for each in checked.faults):
+    if checked.findings is not None and checked.sound:
         blocks.append(replace(summary_section(checked.findings), detail=True))
     keys = ("passed", "digest", "checks", "rehearsal", "by_rows_only", "ignored", "untagged_pages")
-    json = {key: getattr(checked, key) for key in keys}
-    return View(
-        Section(say("Check of the dossier", "Contrôle du dossier"), blocks), json, failed=not checked.passed
-    )
+    json = {key: getattr(checked, key) for key in keys} | _verdicts_json(verdicts)
+    failed = not checked.passed or json["meets_thresholds"] is False
+    return View(Section(say("Check of the dossier", "Contrôle du dossier"), blocks), json, failed=failed)
 
 
-def _outcome(checked: Checked) -> Callout:
+def _outcome(checked: Checked, verdicts: Sequence[ReleaseVerdict]) -> Callout:
+    if checked.passed and (misses := sum(each.meets is False for each in verdicts)):
+        words = say(
+            "Every check passed, but the thresholds are not met. Releases that miss them: {misses}.",
+            "Tous les contrôles ont réussi, mais les seuils ne sont pas respectés. Diffusions en cause : "
+            "{misses}.",
+            misses=count(misses),
+        )
+        return Callout(words, Tone.BAD)
     if checked.passed:
         return Callout(say("Every check passed.", "Tous les contrôles ont réussi."), Tone.GOOD)
     failed = say(

@@ -13,7 +13,7 @@ from pydantic import (
 
 from leakspan.audit.limits import PROBE_CALLS
 from leakspan.dossier.kinds.drafts import counting_people, toml_string
-from leakspan.dossier.parts import Count, Names, Part, Positive
+from leakspan.dossier.parts import Count, Names, Positive, ReleasePlan
 from leakspan.tables.schema import Schema
 
 _DRAFT = """
@@ -34,7 +34,7 @@ def _reference(reference: str) -> str:
     return reference
 
 
-class AlgorithmPlan(Part):
+class AlgorithmPlan(ReleasePlan):
     """A plain function to make private, and the grouped count or sum that is its parameter `private`.
 
     With no `input` it is a function of records, and `columns` may give each private parameter its column.

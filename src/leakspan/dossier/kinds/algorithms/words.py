@@ -2,16 +2,13 @@
 
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
-from leakspan.dossier.kinds.interface import Description, SheetEntry
-from leakspan.dossier.kinds.words import describe_private, margins, private_sheet_entry
-from leakspan.dossier.parts import Budget
+from leakspan.dossier.kinds.interface import Description, SheetEntry, Usefulness
+from leakspan.dossier.kinds.words import NOT_MEASURED, describe_private, margins, private_sheet_entry
 from leakspan.report.document import Code, Paragraph
-from leakspan.report.words import say
+from leakspan.report.words import about, say
 
 
-def describe_algorithm(
-    wanted: AlgorithmPlan, finding: AlgorithmFinding, budget: Budget | None
-) -> Description:
+def describe_algorithm(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> Description:
     cost = say(
         "Noise added in {function}, at 95 %: {margins}.",
         "Bruit ajouté dans {function}, à 95 % : {margins}.",
@@ -36,7 +33,17 @@ def describe_algorithm(
         "Le temps de calcul, et la vraie table : l'attaque a porté sur des listes fictives, qu'une seule "
         "personne ne peut pas forcément modifier autant.",
     )
-    return describe_private(finding, budget, cost=cost, untested=untested)
+    return describe_private(finding, usefulness=_usefulness(wanted, finding), cost=cost, untested=untested)
+
+
+def _usefulness(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> Usefulness:
+    """Only a function's author can say how much noise is too much, so it gets no score."""
+    if not finding.noise:
+        return NOT_MEASURED
+    size = about(max(size for _, size in finding.noise), 2)
+    if wanted.input:
+        return Usefulness(None, say("No score. Noise: ± {size}", "Sans note. Bruit : ± {size}", size=size))
+    return Usefulness(None, say("No score. Error: ± {size}", "Sans note. Erreur : ± {size}", size=size))
 
 
 def algorithm_sheet_entry(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> SheetEntry:

@@ -3,15 +3,14 @@
 from leakspan.dossier.kinds.bulletins.finding import BulletinFinding
 from leakspan.dossier.kinds.bulletins.plan import BulletinPlan
 from leakspan.dossier.kinds.interface import Description, SheetEntry
-from leakspan.dossier.kinds.words import describe_private, private_sheet_entry
-from leakspan.dossier.parts import Budget
+from leakspan.dossier.kinds.words import describe_private, private_sheet_entry, usable_figures
 from leakspan.report.document import Paragraph
 from leakspan.report.views.statistics.query_figures import note_words
 from leakspan.report.words import count, joined, say
 from leakspan.statistics.bulletins.notes import limit_notes
 
 
-def describe_bulletin(wanted: BulletinPlan, finding: BulletinFinding, budget: Budget | None) -> Description:
+def describe_bulletin(wanted: BulletinPlan, finding: BulletinFinding) -> Description:
     cost = say(
         "Tables: {tables}. Figures marked as too noisy to use: {marked} of {figures}.",
         "Tableaux : {tables}. Chiffres signalés comme trop bruités : {marked} sur {figures}.",
@@ -24,7 +23,8 @@ def describe_bulletin(wanted: BulletinPlan, finding: BulletinFinding, budget: Bu
         "Running time, and the real table: the attack ran on made-up worst cases.",
         "Le temps de calcul, et la vraie table : l'attaque a porté sur des cas extrêmes fictifs.",
     )
-    return describe_private(finding, budget, cost=joined(cost, *cuts), untested=untested)
+    usefulness = usable_figures(finding.figures, finding.too_noisy)
+    return describe_private(finding, usefulness=usefulness, cost=joined(cost, *cuts), untested=untested)
 
 
 def bulletin_sheet_entry(wanted: BulletinPlan, finding: BulletinFinding) -> SheetEntry:

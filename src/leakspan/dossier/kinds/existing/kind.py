@@ -4,7 +4,12 @@ from leakspan.dossier.kinds.existing.check import check_existing
 from leakspan.dossier.kinds.existing.finding import FINGERPRINTS, ExistingFinding
 from leakspan.dossier.kinds.existing.plan import ExistingPlan, draft_existing
 from leakspan.dossier.kinds.existing.release import prepare_existing
-from leakspan.dossier.kinds.existing.words import OUTSIDE_THE_BUDGET, describe_existing, existing_sheet_entry
+from leakspan.dossier.kinds.existing.words import (
+    OUTSIDE_THE_BUDGET,
+    UNPROVED,
+    describe_existing,
+    existing_sheet_entry,
+)
 from leakspan.dossier.kinds.interface import ReleaseKind
 from leakspan.dossier.layout import Kind
 from leakspan.report.words import say
@@ -22,6 +27,7 @@ EXISTING = ReleaseKind(
     describe=describe_existing,
     sheet_entry=existing_sheet_entry,
     draft=draft_existing,
+    foresee=lambda release: UNPROVED,
     warnings=lambda releases: [OUTSIDE_THE_BUDGET],
     format=2,
 )

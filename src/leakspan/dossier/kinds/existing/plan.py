@@ -6,7 +6,7 @@ from pydantic import Field
 
 from leakspan.accounting.accountant import Accounting, account
 from leakspan.accounting.events import Steps
-from leakspan.dossier.parts import Count, Names, Part, Positive
+from leakspan.dossier.parts import Count, Names, Part, Positive, ReleasePlan
 from leakspan.tables.schema import Schema
 
 _DRAFT = """
@@ -30,7 +30,7 @@ class StatedTraining(Part):
         return account([Steps(self.sampling_rate, self.noise_multiplier, self.steps)], delta=self.delta)
 
 
-class ExistingPlan(Part):
+class ExistingPlan(ReleasePlan):
     """The arguments of `attack_membership`. `files` are the model's other files, such as its weights."""
 
     model: str

@@ -1,12 +1,13 @@
 """What pages say about a model that was trained elsewhere: above all, what is not proved."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from leakspan.dossier.kinds.existing.finding import ExistingFinding
 from leakspan.dossier.kinds.existing.plan import ExistingPlan
-from leakspan.dossier.kinds.interface import Description, SheetEntry
-from leakspan.dossier.parts import Budget
-from leakspan.report.document import Callout, Gauge, Paragraph, Tone
+from leakspan.dossier.kinds.interface import Description, Mend, SheetEntry, Standing
+from leakspan.dossier.kinds.words import NOT_MEASURED
+from leakspan.report.document import Callout, Paragraph, Tone
 from leakspan.report.views.models.inference import area_words
 from leakspan.report.words import Text, given, joined, say, up, verdict
 
@@ -16,19 +17,31 @@ OUTSIDE_THE_BUDGET = say(
     "Un modèle existant a été entraîné hors de ce plan, et n'est imputé ici à aucun budget. Ce qu'il laisse "
     "fuir s'ajoute aux autres diffusions, et aucune garantie de ce dossier ne le couvre.",
 )
+_TRAIN_IT_HERE = say(
+    "Train the model in this plan, under [models], or take it out of the plan.",
+    "Entraînez le modèle dans ce plan, sous [models], ou retirez-le du plan.",
+)
+UNPROVED = Standing(
+    ceiling=None,
+    floor=None,
+    terms=say("Trained elsewhere, and only attacked here", "Entraîné ailleurs, et seulement attaqué ici"),
+    usefulness=NOT_MEASURED,
+    mend=lambda missed: Mend(advice=_TRAIN_IT_HERE),
+)
 
 
-def describe_existing(wanted: ExistingPlan, finding: ExistingFinding, budget: Budget | None) -> Description:
+def describe_existing(wanted: ExistingPlan, finding: ExistingFinding) -> Description:
     caption = say(
         "Telling its members from other people: the best attack has an AUC of {auc}, where 0.5 is a blind "
-        "guess. No ceiling is proved here, so the bar runs to certainty.",
+        "guess. No ceiling is proved here.",
         "Distinguer ses membres des autres personnes : la meilleure attaque a une AUC de {auc}, où 0,5 "
-        "correspond au hasard. Aucun plafond n'est prouvé ici : la barre va donc jusqu'à la certitude.",
+        "correspond au hasard. Aucun plafond n'est prouvé ici.",
         auc=area_words(finding.auc),
     )
     withheld = verdict(say("Withheld:", "Diffusion bloquée :"))
     return Description(
-        gauge=Gauge(max(2 * finding.auc.low - 1, 0), 1, caption),
+        standing=replace(UNPROVED, floor=None if finding.tables_differ else max(2 * finding.auc.low - 1, 0)),
+        span=caption,
         alarms=[Callout(joined(withheld, reason), Tone.BAD) for reason in _reasons(finding)],
         protects=_proved(finding),
         cost=say("Not measured: the model is as you gave it.", "Non mesuré : le modèle est tel que fourni."),

@@ -10,7 +10,7 @@ from leakspan.audit.limits import RUNS
 from leakspan.core.errors import InputError
 from leakspan.core.rounding import exact
 from leakspan.dossier.kinds.drafts import categories, commented_unless, toml_string
-from leakspan.dossier.parts import Budget, Count, Names, Part, Positive, Share
+from leakspan.dossier.parts import Budget, Count, Names, Positive, ReleasePlan, Share
 from leakspan.tables.schema import Schema
 from leakspan.training.kinds import ModelKind
 from leakspan.training.networks.recipe import Activation, Optimiser, Recipe
@@ -29,7 +29,7 @@ epsilon = 3
 """
 
 
-class ModelPlan(Part):
+class ModelPlan(ReleasePlan):
     """The options of `train`, then those of the audit and the attacks.
 
     Rows for testing come from the file `test`, or else the share `hold_out` of the people is kept back.

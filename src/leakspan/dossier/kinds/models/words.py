@@ -1,21 +1,17 @@
 """What pages say about a private model."""
 
-from functools import lru_cache
 from pathlib import Path
 
-from leakspan.accounting.curves import trade_off
-from leakspan.accounting.events import Steps
-from leakspan.core.guarantee import Adjacency
-from leakspan.dossier.kinds.interface import Description, SheetEntry
+from leakspan.dossier.kinds.interface import Description, SheetEntry, Usefulness
 from leakspan.dossier.kinds.models.finding import AttributeFinding, ModelFinding
 from leakspan.dossier.kinds.models.plan import ModelPlan
-from leakspan.dossier.kinds.words import describe_private, listed, private_sheet_entry
+from leakspan.dossier.kinds.words import NOT_MEASURED, describe_private, listed, private_sheet_entry
 from leakspan.dossier.layout import MODEL_CARD, Place
-from leakspan.dossier.parts import Budget
+from leakspan.dossier.scale import at_least
 from leakspan.report.document import Block, Code, Facts, Paragraph, Section
 from leakspan.report.views.models.training import model_view, scorecard_view
 from leakspan.report.words import Text, about, joined, percent, say, verdict
-from leakspan.training.evaluation import Evaluation
+from leakspan.training.evaluation import Evaluation, RegressionEvaluation
 from leakspan.training.kinds import ModelKind
 from leakspan.training.scorecard.model import Scorecard
 from leakspan.training.storage import load_model
@@ -30,7 +26,7 @@ UNTRIED = say(
 )
 
 
-def describe_model(wanted: ModelPlan, finding: ModelFinding, budget: Budget | None) -> Description:
+def describe_model(wanted: ModelPlan, finding: ModelFinding) -> Description:
     cost = say("Not measured: no rows were kept for testing.", "Non mesuré : aucune ligne de test.")
     if isinstance(scores := finding.evaluation, Evaluation):
         cost = say(
@@ -85,10 +81,9 @@ def describe_model(wanted: ModelPlan, finding: ModelFinding, budget: Budget | No
     attacks = _model_attacks(finding)
     return describe_private(
         finding,
-        budget,
+        usefulness=_usefulness(finding.evaluation),
         cost=cost,
         untested=untested,
-        best_accuracy=_best_accuracy(finding.accounting.schedule, finding.span.ceiling.adjacency),
         inference=joined(*attacks) if attacks else None,
     )
 
@@ -122,10 +117,23 @@ def model_cards(place: Place, folder: Path, provenance: Facts) -> dict[str, Sect
     }
 
 
-@lru_cache
-def _best_accuracy(schedule: tuple[Steps, ...], adjacency: Adjacency) -> float:
-    """Several pages describe the same model, and composing its steps is slow."""
-    return trade_off(schedule, adjacency).best_accuracy
+def _usefulness(scores: Evaluation | RegressionEvaluation | None) -> Usefulness:
+    """A model's skill is what it gains over a blind guess: in AUC, or in R² if it predicts a number."""
+    if isinstance(scores, Evaluation):
+        private, ordinary, blind = scores.private.auc, scores.ordinary.auc, 0.5
+    elif scores is not None:
+        private, ordinary, blind = scores.private.r2, scores.ordinary.r2, 0.0
+    if scores is None or private is None or ordinary is None:
+        return NOT_MEASURED
+    if ordinary <= blind and private <= blind:
+        return Usefulness(0.0, say("No better than a blind guess", "Pas mieux que le hasard"))
+    share = 1.0 if private >= ordinary else max(private - blind, 0) / (ordinary - blind)
+    words = say(
+        "{share} of the skill of a model with no privacy",
+        "{share} de la performance d'un modèle non protégé",
+        share=at_least(share),
+    )
+    return Usefulness(share, words)
 
 
 def _model_attacks(finding: ModelFinding) -> list[Text]:

@@ -10,7 +10,7 @@ from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.kinds.joins import kept_public
 from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
 from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
-from leakspan.dossier.kinds.statistics.release import ATTACK, half_widths, priced_query
+from leakspan.dossier.kinds.statistics.release import ATTACK, figure_counts, half_widths, priced_query
 from leakspan.dossier.layout import SCORES, TABLE, Place
 from leakspan.dossier.scores import are_piloted, read_scores
 from leakspan.statistics.preview import QueryPreview
@@ -45,6 +45,9 @@ def check_statistics(
         require_same(f"The ledger's {name}", charge.details.get(name), detail)
     result = QueryResult(decode_answer(answer, preview.mechanism.query.headings), ceiling, preview)
     require_same("half_widths", finding.half_widths, half_widths(result))
+    if finding.figures is not None:
+        for name, figure in figure_counts(result).items():
+            require_same(name, getattr(finding, name), figure)
     with tempfile.TemporaryDirectory() as scratch:
         write_table(result.to_frame(), expected := Path(scratch, TABLE))
         same = expected.read_bytes() == (dossier.folder / place.release / TABLE).read_bytes()

@@ -4,6 +4,15 @@ from leakspan.dossier.parts import PrivateFinding
 
 
 class StatisticsFinding(PrivateFinding):
-    """`half_widths` give, for each figure, the median over the rows of half its interval."""
+    """`half_widths` give, for each figure, the median over the rows of half its interval.
+
+    Of its `figures`, so many are `too_noisy` to use. Dossiers of 0.1.0 do not count them.
+    """
 
     half_widths: dict[str, float]
+    figures: int | None = None
+    too_noisy: int = 0
+
+    @property
+    def stored_format(self) -> int:
+        return 1 if self.figures is None else 2

@@ -34,6 +34,9 @@ class StatisticsPlan(JoiningPart):
     simultaneous: StrictBool | None = None
     attack_trials: Annotated[int, Field(strict=True, ge=2, le=QUERY_TRIALS.most)] | None = None
 
+    def changes_for(self, epsilon: float) -> dict[str, object]:
+        return {"epsilon": epsilon} | ({} if self.accuracy is None else {"accuracy": None})
+
 
 def draft_statistics(schema: Schema, label: str | None) -> str:
     return _DRAFT.format(sql=toml_string(counting_people(schema)))

@@ -17,6 +17,7 @@ from leakspan.dossier.scores import write_scores
 from leakspan.ledger.costs import charge_facts
 from leakspan.report.views.statistics.query import query_view
 from leakspan.statistics.estimates import Estimate
+from leakspan.statistics.marks import too_noisy
 from leakspan.statistics.preview import QueryPreview, preview_query
 from leakspan.statistics.release import release_query
 from leakspan.statistics.results import QueryResult
@@ -53,7 +54,10 @@ class StatisticsRelease:
         )
         write_scores(workspace.evidence / SCORES, {ATTACK: floor.scores})
         finding = StatisticsFinding(
-            span=Span(result.guarantee, floor.span.floor), entry=result.entry, half_widths=half_widths(result)
+            span=Span(result.guarantee, floor.span.floor),
+            entry=result.entry,
+            half_widths=half_widths(result),
+            **figure_counts(result),
         )
         return Outcome(finding, [query_view(result, floor).section])
 
@@ -77,6 +81,13 @@ def half_widths(result: QueryResult) -> dict[str, float]:
         for name, column in cells.items()
         if column
     }
+
+
+def figure_counts(result: QueryResult) -> dict[str, Any]:
+    """A ratio that could not be given counts as too noisy."""
+    cells = [row[name] for row in result.rows for name in result.figures]
+    unusable = sum(not isinstance(cell, Estimate) or too_noisy(cell) for cell in cells)
+    return {"figures": len(cells), "too_noisy": unusable}
 
 
 def prepare_statistics(place: Place, wanted: StatisticsPlan, context: RunContext) -> StatisticsRelease:

@@ -3,16 +3,19 @@
 from leakspan.dossier.kinds.interface import Description, SheetEntry
 from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
 from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
-from leakspan.dossier.kinds.words import describe_private, margins, private_sheet_entry
-from leakspan.dossier.parts import Budget
+from leakspan.dossier.kinds.words import (
+    NOT_MEASURED,
+    describe_private,
+    margins,
+    private_sheet_entry,
+    usable_figures,
+)
 from leakspan.report.document import Code, Paragraph
 from leakspan.report.views.statistics.query_method import cut_words
 from leakspan.report.words import say
 
 
-def describe_statistics(
-    wanted: StatisticsPlan, finding: StatisticsFinding, budget: Budget | None
-) -> Description:
+def describe_statistics(wanted: StatisticsPlan, finding: StatisticsFinding) -> Description:
     cost = say(
         "No group was large enough to be published.", "Aucun groupe n'était assez grand pour être publié."
     )
@@ -26,7 +29,10 @@ def describe_statistics(
         "Running time, and the real table: the attack ran on made-up worst cases.",
         "Le temps de calcul, et la vraie table : l'attaque a porté sur des cas extrêmes fictifs.",
     )
-    return describe_private(finding, budget, cost=cost, untested=untested)
+    usefulness = (
+        NOT_MEASURED if finding.figures is None else usable_figures(finding.figures, finding.too_noisy)
+    )
+    return describe_private(finding, usefulness=usefulness, cost=cost, untested=untested)
 
 
 def statistics_sheet_entry(wanted: StatisticsPlan, finding: StatisticsFinding) -> SheetEntry:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from leakspan.audit.limits import GENERATION_RUNS
 from leakspan.dossier.kinds.drafts import commented_unless, toml_string
-from leakspan.dossier.parts import Count, Names, Part, Positive, Share
+from leakspan.dossier.parts import Count, Names, Positive, ReleasePlan, Share
 from leakspan.tables.schema import Schema
 
 _DRAFT = """
@@ -17,7 +17,7 @@ epsilon = 1
 {target}"""
 
 
-class SyntheticPlan(Part):
+class SyntheticPlan(ReleasePlan):
     """The options of `generate`, and of its attacks. `test` holds real people who are not in the table."""
 
     epsilon: Positive

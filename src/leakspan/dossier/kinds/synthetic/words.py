@@ -1,18 +1,16 @@
 """What pages say about a synthetic table."""
 
-from leakspan.dossier.kinds.interface import Description, SheetEntry
+from leakspan.dossier.kinds.interface import Description, SheetEntry, Usefulness
 from leakspan.dossier.kinds.synthetic.finding import SyntheticFinding
 from leakspan.dossier.kinds.synthetic.plan import SyntheticPlan
 from leakspan.dossier.kinds.words import describe_private, listed, private_sheet_entry
-from leakspan.dossier.parts import Budget
+from leakspan.dossier.scale import at_least
 from leakspan.report.document import Block, Callout, Paragraph, Tone
 from leakspan.report.views.synthetic.table import INTERVALS, MADE_UP, MISFIT, NO_HISTORIES, measured_blocks
 from leakspan.report.words import count, joined, percent, percent_up, say
 
 
-def describe_synthetic(
-    wanted: SyntheticPlan, finding: SyntheticFinding, budget: Budget | None
-) -> Description:
+def describe_synthetic(wanted: SyntheticPlan, finding: SyntheticFinding) -> Description:
     cost = say(
         "Share of the rows that fall in the wrong cell: {one} in a table of one column.",
         "Part des lignes qui tombent dans la mauvaise case : {one} dans un tableau d'une colonne.",
@@ -36,7 +34,19 @@ def describe_synthetic(
             risks=listed(joined(name, percent_up(each.high, 2)) for name, each in finding.guessed.items()),
         )
     cost = cost if finding.fits else joined(MISFIT, cost)
-    return describe_private(finding, budget, cost=cost, untested=untested, inference=inference)
+    return describe_private(
+        finding, usefulness=_usefulness(finding), cost=cost, untested=untested, inference=inference
+    )
+
+
+def _usefulness(finding: SyntheticFinding) -> Usefulness:
+    share = 1 - max(finding.one_way_error, finding.two_way_error or 0)
+    words = say(
+        "{share} of the rows fall in the right cell of a small table",
+        "{share} des lignes dans la bonne case d'un petit tableau",
+        share=at_least(share),
+    )
+    return Usefulness(share, words)
 
 
 def synthetic_sheet_entry(wanted: SyntheticPlan, finding: SyntheticFinding) -> SheetEntry:

@@ -4,7 +4,7 @@ from leakspan.dossier.kinds.interface import ReleaseKind
 from leakspan.dossier.kinds.tables.check import check_table
 from leakspan.dossier.kinds.tables.finding import TableFinding
 from leakspan.dossier.kinds.tables.plan import TablePlan, draft_table
-from leakspan.dossier.kinds.tables.release import prepare_table
+from leakspan.dossier.kinds.tables.release import TableRelease, prepare_table
 from leakspan.dossier.kinds.tables.words import describe_table, table_sheet_entry, table_warnings
 from leakspan.dossier.layout import TABLE, Kind
 from leakspan.report.words import say
@@ -22,6 +22,7 @@ TABLES = ReleaseKind(
     describe=describe_table,
     sheet_entry=table_sheet_entry,
     draft=draft_table,
+    foresee=TableRelease.foresee,
     warnings=table_warnings,
     format=2,
 )

@@ -8,7 +8,7 @@ from leakspan.anonymise.limits import QUASI_IDENTIFIERS
 from leakspan.anonymise.models import Distance, Diversity, Labels, Method, Metric
 from leakspan.anonymise.treatments import Treatment, treatments_of
 from leakspan.dossier.kinds.drafts import commented_unless, toml_string
-from leakspan.dossier.parts import Count, Name, Names, Part, Positive, Share
+from leakspan.dossier.parts import Count, Name, Names, Part, Positive, ReleasePlan, Share
 from leakspan.tables.schema import Role, Schema
 
 _DRAFT = """
@@ -58,7 +58,7 @@ class ChildPlan(Part):
         return self
 
 
-class TablePlan(Part):
+class TablePlan(ReleasePlan):
     """The options of `anonymise`, then those of the linkage attack and of `compare`."""
 
     k: Count

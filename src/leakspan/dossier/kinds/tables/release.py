@@ -1,8 +1,10 @@
 """An anonymised table, and the linkage attack on it."""
 
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from leakspan.anonymise.exposure import measure_rows
 from leakspan.anonymise.models import Labels, Method
@@ -15,7 +17,7 @@ from leakspan.audit.utility.comparison import Comparison
 from leakspan.core.errors import InputError
 from leakspan.core.randomness import randomness
 from leakspan.dossier.kinds.context import RunContext
-from leakspan.dossier.kinds.interface import Outcome, Workspace
+from leakspan.dossier.kinds.interface import Outcome, Standing, Workspace
 from leakspan.dossier.kinds.tables.attack import attack_table
 from leakspan.dossier.kinds.tables.children import Child, measure_joined, prepare_children
 from leakspan.dossier.kinds.tables.deliveries import measure_earlier
@@ -25,6 +27,7 @@ from leakspan.dossier.kinds.tables.joining import EarlierFinding
 from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.kinds.tables.reading import released_table
 from leakspan.dossier.kinds.tables.usefulness import usefulness, usefulness_section
+from leakspan.dossier.kinds.tables.words import describe_table
 from leakspan.dossier.layout import RECIPE, TABLE, Place, child_file
 from leakspan.dossier.mistakes import check_columns, named
 from leakspan.report.views.tables.anonymise import anonymise_view
@@ -55,27 +58,10 @@ class TableRelease:
         # Without a header, nobody could tell which columns were dropped.
         headed = replace(rows, dialect=replace(rows.dialect, header=True, header_row=1))
         dialect = headed.write(workspace.release / TABLE)
-        finding = TableFinding(
-            roles=result.roles,
-            required=result.required,
-            method=result.method,
-            before=result.before,
-            after=result.after,
-            loss=result.loss,
-            suppressed_rows=result.suppressed_rows,
-            exposed_identifiers=result.exposed_identifiers,
-            linked_by=result.linked_by,
-            linkage=self.linkage,
-            dialect=dialect,
-            as_released=result.as_released,
-            gives_back=dict(result.gives_back),
-            taken_for_french=result.taken_for_french,
-            children={
-                name: child.write(workspace.release / child_file(name))
-                for name, child in self.children.items()
-            },
-            earlier=self.earlier,
-        )
+        children = {
+            name: child.write(workspace.release / child_file(name)) for name, child in self.children.items()
+        }
+        finding = self._finding().model_copy(update={"dialect": dialect, "children": children})
         if self.children:
             joined = measure_joined(workspace.release, self.wanted, finding)
             finding = finding.model_copy(update={"joined": joined})
@@ -88,6 +74,33 @@ class TableRelease:
             finding = finding.model_copy(update={"as_released": result.as_released})
         details = [anonymise_view(result).section, linkage_view(self.linkage).section]
         return Outcome(finding, [*details, *joined_sections(finding), usefulness_section(self.comparison)])
+
+    def foresee(self) -> Standing:
+        """Child tables are measured as they are written, so these are written once in a scratch folder."""
+        finding: Any = self._finding()
+        if self.children:
+            with tempfile.TemporaryDirectory() as scratch:
+                finding = self.make(Workspace(Path(scratch), Path(scratch), None)).finding
+        return describe_table(self.wanted, finding).standing
+
+    def _finding(self) -> TableFinding:
+        result = self.result
+        return TableFinding(
+            roles=result.roles,
+            required=result.required,
+            method=result.method,
+            before=result.before,
+            after=result.after,
+            loss=result.loss,
+            suppressed_rows=result.suppressed_rows,
+            exposed_identifiers=result.exposed_identifiers,
+            linked_by=result.linked_by,
+            linkage=self.linkage,
+            as_released=result.as_released,
+            gives_back=dict(result.gives_back),
+            taken_for_french=result.taken_for_french,
+            earlier=self.earlier,
+        )
 
 
 def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> TableRelease:

@@ -6,9 +6,9 @@ from leakspan.dossier.kinds.interface import Description, SheetEntry
 from leakspan.dossier.kinds.tables.finding import TableFinding
 from leakspan.dossier.kinds.tables.joined_words import child_facts, joined_alarms
 from leakspan.dossier.kinds.tables.plan import TablePlan
+from leakspan.dossier.kinds.tables.standing import table_standing
 from leakspan.dossier.kinds.words import listed
-from leakspan.dossier.parts import Budget
-from leakspan.report.document import Callout, Gauge, Paragraph, Tone
+from leakspan.report.document import Callout, Paragraph, Tone
 from leakspan.report.views.tables.exposure import alone_words, exposure_alarms, french_regions_notice
 from leakspan.report.words import (
     Text,
@@ -61,7 +61,7 @@ _TABLE_WITHHELD = say(
 )
 
 
-def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | None) -> Description:
+def describe_table(wanted: TablePlan, finding: TableFinding) -> Description:
     protects = say(
         "Each person, from being picked out by someone who knows only her {qi}: at least {k} people look the "
         "same.",
@@ -110,9 +110,11 @@ def describe_table(wanted: TablePlan, finding: TableFinding, budget: Budget | No
                 columns=listed(unchanged),
             )
         )
+    alarms = _alarms(finding)
     return Description(
-        gauge=_table_gauge(finding),
-        alarms=_alarms(finding),
+        standing=table_standing(wanted, finding, alarms),
+        span=_span(finding),
+        alarms=alarms,
         protects=protects,
         cost=cost,
         untested=joined(*gaps),
@@ -188,13 +190,13 @@ def _alarms(finding: TableFinding) -> list[Callout]:
     return [*alarms, *joined_alarms(finding)]
 
 
-def _table_gauge(finding: TableFinding) -> Gauge:
+def _span(finding: TableFinding) -> Text:
     """1/k bounds the chance of picking one given row. Someone with several has more rows to be hit."""
     ceiling = 1 / finding.after.k
     row = say("a person's row", "la ligne d'une personne")
     if finding.several_rows:
         row = say("one given row of a person", "une ligne donnée d'une personne")
-    caption = say(
+    return say(
         "Chance of picking {row}: attack {floor} ({before} on the original), ceiling {ceiling}.",
         "Probabilité de retrouver {row} : attaque {floor} ({before} sur l'original), plafond {ceiling}.",
         row=row,
@@ -202,7 +204,6 @@ def _table_gauge(finding: TableFinding) -> Gauge:
         before=percent_down(finding.found_before),
         ceiling=percent_up(ceiling),
     )
-    return Gauge(finding.found_after, ceiling, caption)
 
 
 def _singling_out(finding: TableFinding) -> Text:
