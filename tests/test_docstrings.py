@@ -33,6 +33,8 @@ def undescribed(value):
     """The parameters that the docstring does not name in backticks."""
     if inspect.isclass(value) and issubclass(value, BaseException | enum.Enum):
         return []
+    if hasattr(value, "model_rebuild"):
+        value.model_rebuild()  # A pydantic model that is built on first use has no signature before.
     owners = value.__mro__ if inspect.isclass(value) else [value]
     text = " ".join(owner.__doc__ or "" for owner in owners)
     names = [name for name in inspect.signature(value).parameters if not name.startswith("_")]
