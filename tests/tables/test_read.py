@@ -355,3 +355,10 @@ def test_public_files(data, name, shape, first):
 def test_public_tables_read_as_pandas_reads_them(data, name, separator):
     expected = pl.from_pandas(pd.read_csv(data / name, sep=separator))
     assert_frame_equal(read_table(data / name).frame, expected, check_dtypes=False, check_exact=True)
+
+
+@pytest.mark.parametrize("block", [1, 2, 5, 1000])
+def test_a_padded_cell_is_trimmed_wherever_the_blocks_end(tmp_path, monkeypatch, block):
+    monkeypatch.setattr("leakspan.tables.detection.delimited._CACHED_BYTES", block)
+    (path := tmp_path / "t.csv").write_text("job,n\nhead cook,1\nclerk ,2\n")
+    assert read_table(path).frame["job"].to_list() == ["head cook", "clerk"]

@@ -309,11 +309,9 @@ def unread(text: pl.Series, values: pl.Series) -> pl.Series:
 
 def numbers(text: pl.Series, spelling: Spelling) -> pl.Series:
     """Trimmed text as finite Float64."""
-    values = text.cast(pl.Float64, strict=False)
-    if spelling.decimal == "," and not spelling.native:
-        values = nulled(values, text.str.contains(".", literal=True))
-    rest = (values.is_null() & text.is_not_null()).arg_true()
-    if len(rest):
+    values = _plain_numbers(text, spelling)
+    if values.null_count() > text.null_count():
+        rest = (values.is_null() & text.is_not_null()).arg_true()
         values = values.scatter(rest, _written_numbers(text.gather(rest), spelling.decimal))
     return _finite(values)
 
@@ -367,7 +365,22 @@ def _stated_numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.
         return _finite(cells.cast(pl.Float64))
     if cells.dtype == pl.Boolean:
         return cells.cast(pl.Float64)
-    text = trimmed(as_text(cells))
+    text = as_text(cells)
+    values = _plain_numbers(text, spelling)
+    if values.has_nulls() and len(rest := (values.is_null() & (text.str.len_bytes() > 0)).arg_true()):
+        values = values.scatter(rest, _other_numbers(trimmed(text.gather(rest)), column, spelling))
+    return _finite(values)
+
+
+def _plain_numbers(text: pl.Series, spelling: Spelling) -> pl.Series:
+    """The cells that are bare numbers, such as -12.5, as most are. The others are null."""
+    values = text.cast(pl.Float64, strict=False)
+    if spelling.decimal == "," and not spelling.native:
+        return nulled(values, text.str.contains(".", literal=True))
+    return values
+
+
+def _other_numbers(text: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
     values = numbers(text, spelling)
     rest = (values.is_null() & text.is_not_null()).arg_true()
     if len(rest):

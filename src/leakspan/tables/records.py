@@ -74,8 +74,9 @@ def line_batches(texts: Iterable[str], line_end: str = "\n") -> Iterator[pl.Seri
     for text in texts:
         finished, end, rest = text.rpartition(line_end)
         if end:
-            lines = pl.Series(["".join([*unfinished, finished])]).str.split(line_end)[0]
-            yield lines.str.strip_suffix("\r")
+            whole = "".join([*unfinished, finished])
+            lines = pl.Series([whole]).str.split(line_end)[0]
+            yield lines.str.strip_suffix("\r") if "\r" in whole else lines
             unfinished = []
         unfinished.append(rest)
     if last := "".join(unfinished):

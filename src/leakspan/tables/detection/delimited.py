@@ -19,6 +19,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*', re.IGNORECASE)
 _SET_LABEL = re.compile(r"\{[^{}\n|]*\|[^{}\n]*\}")
 # CleverCSV's time grows faster than the length of a cell.
 _SAMPLE_CHARACTERS = 2**13
+# A block that fits the processor's cache.
+_CACHED_BYTES = 2**18
 
 
 def read_delimited(text: str, stated: ReadOptions, usual: str, source: str) -> tuple[layout.Body, Dialect]:
@@ -83,11 +85,12 @@ def _regular_columns(text: str, separator: str, width: int) -> list[pl.Series] |
 def _has_padding(content: bytes, separator: str) -> bool:
     """Whether some space stands at the end of a cell. One pass over the file is quicker than one a column."""
     letters = np.frombuffer(content, np.uint8)
-    spaces = np.flatnonzero(letters == ord(" "))
-    beside = letters.take(np.append(spaces - 1, spaces + 1), mode="clip")
-    return b" " in (content[:1], content[-1:]) or bool(
-        np.isin(beside, list(f'{separator}"\r\n'.encode())).any()
-    )
+    is_edge = np.isin(np.arange(256), list(f'{separator}"\r\n'.encode()))
+    for start in range(0, len(letters), _CACHED_BYTES):
+        spaces = start + np.flatnonzero(letters[start : start + _CACHED_BYTES] == ord(" "))
+        if is_edge[letters.take(np.append(spaces - 1, spaces + 1), mode="clip")].any():
+            return True
+    return b" " in (content[:1], content[-1:])
 
 
 def _is_padded(column: pl.Series) -> bool:

@@ -103,11 +103,16 @@ def check_fit(
         return
     names = list(dict.fromkeys([*([schema.person] if schema.person else []), *columns]))
     with naming_the_dialect(table, schema, stated):
-        drawn = draw_sample(table, schema, names or list(schema.columns)[:1], stated)
+        needed, keys = names or list(schema.columns)[:1], []
+        if not (schema.person or schema.no_person or no_person):
+            # A key that repeats may be a column that the release does not use, or that the schema leaves out.
+            check_private(table, schema, needed, stated)
+            keys = headings(table, schema, stated)
+        drawn = draw_sample(table, schema, list(dict.fromkeys([*needed, *keys])), stated)
     require_certain_rows(table, schema, stated)
     sample, findings = drawn.cells, list(_row_findings(table, schema, drawn, stated))
-    if sample.height and not (schema.person or schema.no_person or no_person):
-        findings += _repeats(table, schema, stated)
+    if sample.height and keys and (key := repeating_key(sample[keys], schema.roles)):
+        findings.append(_Finding(True, key.message()))
     weights, spelling = _weights(sample, schema), private_spelling(table, stated)
     for name in names:
         if name != schema.person:
@@ -192,13 +197,6 @@ def _head(path: Path) -> bytes:
         return start
     end = start.rfind(b"\n", 0, _HEAD_BYTES) + 1
     return start[: end + (start[end] == 0 and end % 2)]
-
-
-def _repeats(table: TableSource, schema: Schema, stated: ReadOptions) -> Iterator[_Finding]:
-    """The key may be a column that the release does not use, or that the schema leaves out."""
-    sample = draw_sample(table, schema, headings(table, schema, stated), stated).cells
-    if key := repeating_key(sample, schema.roles):
-        yield _Finding(True, key.message())
 
 
 def _keys(persons: pl.Series, schema: Schema) -> pl.Series:
