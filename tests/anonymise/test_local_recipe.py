@@ -189,3 +189,12 @@ def test_a_recipe_too_large_to_read_back_stops_the_release(first, tmp_path, monk
     with pytest.raises(InputError, match="Too many cells"):
         first(SMALL, qi="pay", k=3, out=tmp_path / "out.csv")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_table_that_stays_in_an_engine_follows_the_recipe_too(first, tmp_path):
+    table = people(60, 8)
+    before = first(table, labels="means")
+    (tmp_path / "folder").mkdir()
+    table.write_parquet(tmp_path / "folder" / "part.parquet")
+    result = anonymise(tmp_path / "folder", k=5, like=tmp_path / "r.json", out=tmp_path / "out.parquet")
+    assert pl.read_parquet(result.out).sort("n").equals(before)

@@ -38,7 +38,7 @@ def labelled(
             text, spans = _ranges(axis.values, leaves, starts)
         if axis.kind == mondrian.MEAN:
             text = _means(name, axis, classes, table, k, earlier)
-        is_changed = spans.any()
+        is_changed = bool(spans.any())
         if earlier is not None and source is not None:
             keeps, stored = pl.Series(source != NO_CLASS), earlier.labels[name].gather(source)
             own = as_text(table.frame[name].gather(examples(classes)))

@@ -44,7 +44,7 @@ class Placement:
 
     def unchanged(self, written: Mapping[str, pl.Series]) -> Flags:
         """The rows that are `written` with all the labels of their stored class."""
-        same = self.classes != NO_CLASS
+        same: Flags = self.classes != NO_CLASS
         for name, stored in self.labels.items():
             same &= as_text(written[name]).eq_missing(stored.gather(self.classes)).to_numpy()
         return same
