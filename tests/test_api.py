@@ -181,7 +181,7 @@ def test_no_library_message_spells_a_flag():
     found = [
         f"{name}:{line}"
         for file in SOURCE.rglob("*.py")
-        if not exempt.match(name := file.relative_to(SOURCE).as_posix())
+        if not exempt.match(name := file.relative_to(SOURCE).as_posix()) and "--" in file.read_text()
         for line, text in messages(file)
         if re.search(r"(?<![\w-])--[a-z{]", re.split(r"leakspan [a-z]+ ", text)[0])
     ]

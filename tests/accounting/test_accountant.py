@@ -21,7 +21,11 @@ ordinary_steps = st.builds(Steps, st.floats(0.005, 1), st.floats(0.9, 8), st.int
 adjacencies = st.sampled_from(Adjacency)
 
 
-@pytest.mark.parametrize("row", REFERENCE, ids=lambda row: "-".join(list(row.values())[:4]))
+@pytest.mark.parametrize(
+    "row",
+    [pytest.param(row, marks=pytest.mark.slow) if int(row["steps"]) > 500_000 else row for row in REFERENCE],
+    ids=lambda row: "-".join(list(row.values())[:4]),
+)
 def test_matches_the_reference(row):
     steps = Steps(float(row["sampling_rate"]), float(row["noise_multiplier"]), int(row["steps"]))
     found = account([steps], delta=float(row["delta"])).epsilon
@@ -30,6 +34,7 @@ def test_matches_the_reference(row):
         assert expected - 1e-5 <= getattr(found, name) <= expected * 1.001
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.lists(ordinary_steps, min_size=1, max_size=3), adjacencies, st.sampled_from([1e-3, 1e-5, 1e-7]))
 def test_agrees_with_dp_accounting_on_schedules(schedule, adjacency, delta):

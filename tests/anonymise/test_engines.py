@@ -18,6 +18,7 @@ from leakspan.core.limits import Limit
 from leakspan.tables import PostgresTable, SparkTable
 from leakspan.tables.engines.base import EngineError
 from leakspan.tables.engines.opening import open_engine
+from tests.marks import slow_but
 from tests.servers import PASSWORD, running_postgres
 from tests.spark import MASTER
 from tests.tables.engines.places import in_postgres, place  # noqa: F401
@@ -215,7 +216,7 @@ def test_a_rehearsal_repeats_whatever_the_order_of_the_input(folder, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["optimal", "local"])
-@pytest.mark.parametrize("k", [2, 7, 20, 60])
+@pytest.mark.parametrize("k", slow_but([2, 7, 20, 60], 7, 20))
 def test_crowds_count_for_all_their_people(folder, tmp_path, method, k):
     frame = visits()
     table, roles = folder(frame), {"qi": ["age", "town"], "sensitive": "seen", "person": "patient"}

@@ -7,6 +7,7 @@ from leakspan.anonymise import Infeasible, anonymise, lattice, search
 from leakspan.tables.table import Table
 from tests.anonymise import oracle
 from tests.anonymise.adult import OPTIMA, levels_of, read_adult, request_of
+from tests.marks import slow_but
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +36,12 @@ def eager_pruning():
 
 
 @pytest.mark.usefixtures("eager_pruning")
-@settings(max_examples=250)
-@given(oracle.cases())
-def test_agrees_with_exhaustive_search(case):
+@pytest.mark.parametrize("cases", slow_but([60, 250], 60))
+def test_agrees_with_exhaustive_search(cases):
+    settings(max_examples=cases)(given(oracle.cases())(assert_optimal))()
+
+
+def assert_optimal(case):
     rows, frame, request = case
     best = oracle.exhaustive_optimum(rows, request)
     if best is None:

@@ -48,6 +48,7 @@ def loans(tmp_path):
     return tmp_path / "loans.csv"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file", "columns"), PUBLIC_TABLES)
 def test_both_canaries_beat_the_add_remove_curve_on_real_tables(cli, data, file, columns):
     claim = "--epsilon 3 --adjacency add-remove --sampling-rate 1 --steps 100 --learning-rate 0.5"

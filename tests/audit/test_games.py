@@ -12,11 +12,13 @@ from leakspan.audit.subjects.built_in import BuiltIn
 from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Adjacency
 from tests.audit.toys import blobs
+from tests.marks import slow_but
 
 SUBSTITUTE = Adjacency.SUBSTITUTE
 GENTLE = {"sampling_rate": 1, "steps": 9, "learning_rate": 0.05}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rate", "noise"), [(1, 22.37), (0.25, 6.694), (0.0625, 1.677)])
 def test_the_worst_case_reaches_nine_tenths_of_the_substitute_epsilon(rate, noise):
     result = audit(noise_multiplier=noise, recipe={"sampling_rate": rate, "steps": 500}, runs=25_000, seed=1)
@@ -27,6 +29,7 @@ def test_the_worst_case_reaches_nine_tenths_of_the_substitute_epsilon(rate, nois
     assert not result.span.contradicted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", Adjacency)
 def test_bounds_pass_the_true_epsilon_in_at_most_one_audit_of_twenty(game):
     """The same audits must catch a claim of 1.5 times the noise, so that a timid bound fails too."""
@@ -48,7 +51,8 @@ def test_the_worst_case_sides_share_no_draws():
 
 
 @pytest.mark.parametrize(
-    ("model", "classes", "optimiser"), [("logistic", 2, "sgd"), ("logistic", 3, "adam"), ("mlp", 3, "sgd")]
+    ("model", "classes", "optimiser"),
+    slow_but([("logistic", 2, "sgd"), ("logistic", 3, "adam"), ("mlp", 3, "sgd")], "mlp"),
 )
 @pytest.mark.parametrize("game", Adjacency)
 def test_every_canary_finds_leakage_and_none_passes_its_ceiling(model, classes, optimiser, game):

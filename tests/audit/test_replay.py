@@ -12,6 +12,7 @@ from leakspan.report.html import page
 from leakspan.report.views.models.audit import audit_view
 from leakspan.report.words import Language
 from tests.audit import toys
+from tests.marks import slow_but
 
 RATE, DIVISOR = 0.5, 100
 RECIPE = {"sampling_rate": RATE, "steps": 3, "clip": 1}
@@ -65,7 +66,7 @@ def audited(quirk, **settings):
     return audit(toys.blobs(rows=200), trainer=partial(by_hand, quirk=quirk), seed=1, **usual | settings)
 
 
-@pytest.mark.parametrize("quirk", ["scaler", "repeats a class", "no clipping"])
+@pytest.mark.parametrize("quirk", slow_but(["scaler", "repeats a class", "no clipping"], "scaler"))
 def test_replay_refutes_a_record_that_weighs_too_much(quirk):
     result = audited(quirk)
     assert result.refuted
@@ -76,17 +77,21 @@ def test_replay_refutes_a_record_that_weighs_too_much(quirk):
 
 @pytest.mark.parametrize(
     ("quirk", "settings", "obstacle"),
-    [
-        (None, {}, None),
-        ("frozen bias", {}, None),
-        ("sums", {"divisor": None}, None),
-        ("drops outliers", {}, "unconfirmed"),
-        ("drops and shuffles", {}, "unconfirmed"),
-        ("own step", {}, "no-optimiser"),
-        ("unseeded", {}, "not-repeatable"),
-        ("refuses outliers", {"canaries": "mislabelled"}, "fails"),
-        (None, {"recipe": {"sampling_rate": RATE, "steps": 3}}, "no-clip"),
-    ],
+    slow_but(
+        [
+            (None, {}, None),
+            ("frozen bias", {}, None),
+            ("sums", {"divisor": None}, None),
+            ("drops outliers", {}, "unconfirmed"),
+            ("drops and shuffles", {}, "unconfirmed"),
+            ("own step", {}, "no-optimiser"),
+            ("unseeded", {}, "not-repeatable"),
+            ("refuses outliers", {"canaries": "mislabelled"}, "fails"),
+            (None, {"recipe": {"sampling_rate": RATE, "steps": 3}}, "no-clip"),
+        ],
+        None,
+        "own step",
+    ),
 )
 def test_sound_code_passes_and_is_told_if_it_cannot_be_replayed(quirk, settings, obstacle):
     result = audited(quirk, **settings)
@@ -115,6 +120,7 @@ def test_a_plain_claim_stands_if_true_and_falls_if_not():
     assert (true.refuted, false.refuted) == (False, True)
 
 
+@pytest.mark.slow
 def test_only_the_outlier_exposes_a_scaler():
     trainer = partial(noisy_share, scaled=True)
     result = audit_claim(toys.blobs(), trainer=trainer, claim=1, runs=200, seed=1)

@@ -108,6 +108,7 @@ def test_an_unused_weight_gets_the_claimed_noise_and_a_sampled_push(device):
     assert not any(fits(*wrong) for wrong in [(0.2, 0.5), (0.3, 0.5), (0.25, 0.25), (0.25, 0.75)])
 
 
+@pytest.mark.slow
 def test_the_example_module_is_audited_with_gradient_and_input_canaries(device):
     recipe = {"sampling_rate": 1, "steps": 4, "learning_rate": 0.02}
     result = audit(

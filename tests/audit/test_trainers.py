@@ -18,6 +18,7 @@ from leakspan.report.views.models.audit import audit_view
 from leakspan.report.words import Language
 from leakspan.training.networks.recipe import Recipe
 from tests.audit import toys
+from tests.marks import slow_but
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "trainers"
 OPACUS_CLAIM = {"noise_multiplier": 2, "recipe": {"sampling_rate": 1, "steps": 2, "clip": 1}}
@@ -68,12 +69,16 @@ def test_real_opacus_stays_within_its_substitute_curve():
 
 @pytest.mark.parametrize(
     ("bug", "canary", "runs", "faults"),
-    [
-        ("halved noise", "gradient", 200, (NoiseFault.TOO_SMALL,)),
-        ("halved noise", "mislabelled", 400, (NoiseFault.TOO_SMALL,)),
-        ("no clipping", "oversized", 100, ()),
-        ("fixed seed", "mislabelled", 100, (NoiseFault.SAME_IN_EVERY_RUN,)),
-    ],
+    slow_but(
+        [
+            ("halved noise", "gradient", 200, (NoiseFault.TOO_SMALL,)),
+            ("halved noise", "mislabelled", 400, (NoiseFault.TOO_SMALL,)),
+            ("no clipping", "oversized", 100, ()),
+            ("fixed seed", "mislabelled", 100, (NoiseFault.SAME_IN_EVERY_RUN,)),
+        ],
+        "no clipping",
+        "fixed seed",
+    ),
 )
 def test_canaries_catch_planted_opacus_bugs(bug, canary, runs, faults):
     result = audit_opacus(bug, canary, runs)
@@ -125,6 +130,7 @@ def test_one_opacus_run_with_gradient_canaries_catches_too_little_noise():
         assert result.refuted == refuted
 
 
+@pytest.mark.slow
 def test_the_example_loop_passes_on_the_command_line(cli, tmp_path):
     pytest.importorskip("opacus")
     features, labels = toys.blobs(rows=20)
@@ -154,12 +160,15 @@ def test_the_example_loop_passes_on_the_command_line(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("bug", "beaten", "faults"),
-    [
-        (None, False, ()),
-        ("no clipping", True, ()),
-        ("reused noise", False, (NoiseFault.SPREAD_TOO_WIDE,)),
-        ("fixed seed", True, (NoiseFault.SAME_IN_EVERY_RUN,)),
-    ],
+    slow_but(
+        [
+            (None, False, ()),
+            ("no clipping", True, ()),
+            ("reused noise", False, (NoiseFault.SPREAD_TOO_WIDE,)),
+            ("fixed seed", True, (NoiseFault.SAME_IN_EVERY_RUN,)),
+        ],
+        "reused noise",
+    ),
 )
 def test_a_trainer_without_pytorch_is_checked_by_the_spread_of_its_weights(bug, beaten, faults):
     result = audit(toys.blobs(), trainer=partial(toys.numpy_trainer, bug=bug), runs=200, seed=1, **toys.CLAIM)

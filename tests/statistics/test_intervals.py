@@ -11,6 +11,7 @@ from scipy import stats
 from leakspan.core.randomness import Rehearsal
 from leakspan.statistics.estimates import pooled
 from leakspan.statistics.noising import add_noise
+from tests.marks import slow_but
 from tests.statistics.samples import BY_PERSON, BY_ROW, before_noise, priced
 from tests.statistics.test_noise import copies
 
@@ -52,7 +53,7 @@ def trials(figures, ages, count, schema=BY_ROW, simultaneous=False, **options):
     return np.array([[(cell.value, cell.low, cell.high) for cell in row] for row in rows]).swapaxes(0, 1)
 
 
-@pytest.mark.parametrize("ages", AGES)
+@pytest.mark.parametrize("ages", slow_but(AGES, "spread"))
 @pytest.mark.parametrize(
     ("figures", "options"),
     [

@@ -136,6 +136,7 @@ def test_unusable_inputs_are_named(encoders, tmp_path):
             embed(source, encoder=str(encoders[0] / "bert"), **options)
 
 
+@pytest.mark.slow
 def test_a_published_encoder_puts_like_sentences_together(encoders):
     name = "sentence-transformers/all-MiniLM-L6-v2"
     try:

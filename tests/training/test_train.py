@@ -326,6 +326,7 @@ def test_unusable_arrays_are_refused(cli, tmp_path, arrays, flags, message):
     assert message in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "label"),
     [

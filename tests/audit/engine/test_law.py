@@ -14,6 +14,7 @@ from leakspan.audit.engine import AllWeights, Extra, GradientCanaries, train_run
 from leakspan.audit.engine.layout import lay_out
 from leakspan.training.networks.network import flatten
 from tests.audit.engine.jobs import make_job, plain_steps
+from tests.marks import slow_but
 
 FALSE_ALARM = 1e-3
 PLAIN_RUNS, ENGINE_RUNS = 300, 1200
@@ -98,7 +99,9 @@ def nearby_wrong_jobs(job):
             yield "rate", dataclasses.replace(job, recipe=wrong_rate)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", slow_but(CASES, "stacked", "sampled and rotated, canary", "sampled people, extra", "mlp")
+)
 def test_agrees_in_law_with_the_plain_trainer_and_only_with_it(case):
     job = CASES[case]
     centre = engine_moves(job, range(ENGINE_RUNS, 2 * ENGINE_RUNS)).mean(axis=0)

@@ -40,6 +40,7 @@ def test_members_that_are_simply_easier_are_not_leakage():
     assert not result.leaks
 
 
+@pytest.mark.slow
 def test_a_model_that_saw_nobody_is_seldom_accused():
     # At a false-alarm rate of 2.5 %, more than 4 in 30 has probability 8e-4.
     results = (

@@ -29,6 +29,7 @@ def german_credit(data):
     return model, {"members": table[:500], "non_members": table[500:], "seed": 0}
 
 
+@pytest.mark.slow
 def test_an_overfitted_credit_model_gives_its_members_away(german_credit):
     model, settings = german_credit
     result = attack_overfitted(model, **settings, references=32)
@@ -57,6 +58,7 @@ def test_the_private_credit_model_stays_near_chance_and_under_its_ceiling(german
         assert attack.true_positive_rates[0.01].low < 1 - curve(0.01)
 
 
+@pytest.mark.slow
 def test_a_model_that_saw_nobody_is_seldom_accused():
     # At a false-alarm rate of 2.5 %, more than 4 in 30 has probability 8e-4.
     results = [
@@ -166,6 +168,7 @@ def test_the_recorded_seed_repeats_the_attack_on_any_executor():
     assert all_scores(again) == all_scores(first) != all_scores(attack_ridge(seed=first.setting.seed + 1))
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_scores():
     sides = cases.tables()
     attack = functools.partial(

@@ -28,6 +28,7 @@ def priced():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "leaks"), [(tree.DecisionTreeRegressor(), True), (linear_model.LinearRegression(), False)]
 )

@@ -16,6 +16,7 @@ from scipy import stats
 from leakspan import InputError, laplace
 from leakspan.audit.probing import simulation
 from leakspan.audit.probing.attack import probe, witness_bound
+from tests.marks import slow_but
 from tests.mechanisms.laws import fits
 
 MECHANISMS = Path(__file__).parents[3] / "examples" / "mechanisms"
@@ -40,7 +41,7 @@ def quick(function, **options):
     return probe(function, **{**defaults, **options})
 
 
-@pytest.mark.parametrize("name", BROKEN)
+@pytest.mark.parametrize("name", slow_but(BROKEN, *(name for name in BROKEN if BROKEN[name][2] < 50_000)))
 def test_broken_mechanisms_are_refuted(name):
     differ, arguments, calls = BROKEN[name]
     assert quick(f"{MECHANISMS / name}.py:{name}", differ=differ, arguments=arguments, calls=calls).refuted

@@ -184,6 +184,7 @@ def test_too_few_people_choose_no_limit():
     assert Survey(Adjacency.ADD_REMOVE, Rehearsal(1)).limit({500: 20}, Fraction(1, 1000)) is None
 
 
+@pytest.mark.slow
 @every_adjacency
 def test_the_attack_comes_close_to_the_ceiling_and_catches_too_little_noise(adjacency, monkeypatch):
     statements = {name: sql.replace("FIGURE", "COUNT(*)") for name, sql in PAIRS.items()}
@@ -195,6 +196,7 @@ def test_the_attack_comes_close_to_the_ceiling_and_catches_too_little_noise(adja
     assert attack_bulletin(preview_bulletin(statements, **asked), trials=3000, seed=1).span.contradicted
 
 
+@pytest.mark.slow
 def test_a_bulletin_of_quantiles_has_a_floor():
     floor = attack_bulletin(priced("MEDIAN(x)", "add-remove"), trials=100, seed=1).span.floor
     assert (floor.trials, floor.condition) == (100, None)
