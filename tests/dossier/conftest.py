@@ -1,9 +1,11 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
 from leakspan.dossier import run, write_demo_files
 from leakspan.dossier.demo_data import write_examples
+from leakspan.dossier.findings import read_findings
 from tests.dossier.parts import ALGORITHM, BUDGET, HEAD, MODEL, STATISTICS, TABLE
 
 
@@ -33,3 +35,11 @@ def dossier(inputs, tmp_path_factory):
     folder = shutil.copytree(inputs, tmp_path_factory.mktemp("whole") / "work")
     (folder / "plan.toml").write_text(HEAD + BUDGET + TABLE + STATISTICS + MODEL + ALGORITHM)
     return run(folder / "plan.toml", out=folder / "dossier")
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory):
+    """The findings of the dossier that format 1 left: a table, a query, a model and an algorithm."""
+    folder = tmp_path_factory.mktemp("stored")
+    shutil.unpack_archive(Path(__file__).with_name("format_1.zip"), folder)
+    return read_findings(folder / "dossier")

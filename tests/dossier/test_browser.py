@@ -5,13 +5,22 @@ import shutil
 
 import pytest
 
-from leakspan.dossier import check, run
+from leakspan.dossier import Thresholds, check, run
 from leakspan.dossier.demo_data import population
+from leakspan.dossier.limits import RELEASES
+from leakspan.dossier.pages.phrases import report_title
+from leakspan.dossier.pages.rows import entries_of
+from leakspan.dossier.pages.summary import summary_section
+from leakspan.report import html
+from leakspan.report.document import Section
+from leakspan.report.words import Language
 from leakspan.tables import write_table
+from tests.dossier.crowds import crowded
 from tests.needs import missing
 
 pytestmark = pytest.mark.slow
 
+JUDGEMENT = r"(?i)\b(anonymous|compliant|anonymes?|conformes?|conformité)\b"
 COLUMN = "<img src=x onerror=alert(1)>"
 VALUE = "</td><script>alert(2)</script>$x^$"
 SCHEMA = f"""
@@ -24,10 +33,12 @@ income = {{ role = "other", bounds = [0, 150000] }}
 """
 PLAN = f"""
 title = "</title><script>alert(3)</script>"
+recipient = "<b>{COLUMN}"
 table = "table.csv"
 schema = "schema.toml"
 budget = {{ epsilon = 3, delta = 1e-5, adjacency = "add-remove" }}
 [tables.t]
+recipient = "<u>x"
 k = 5
 [statistics.s]
 sql = 'SELECT "{COLUMN}", COUNT(*) AS "<u>n" FROM data GROUP BY 1'
@@ -97,10 +108,58 @@ def test_hostile_names_and_values_pass_the_check(hostile):
 def test_the_report_never_passes_the_officers_judgement(browser, dossier):
     page, trouble = opened(browser, dossier.folder / "report.html")
     assert trouble == []
-    assert not re.search(r"\b(anonymous|compliant)\b", page.inner_text("body"), re.IGNORECASE)
+    assert not re.search(JUDGEMENT, page.inner_text("body"))
+
+
+EVERY_THRESHOLD = Thresholds(
+    max_risk=0.123456,
+    max_epsilon=0.123456,
+    max_total_epsilon=1.23456,
+    max_total_delta=1e-9,
+    adjacency="add-remove",
+    min_k=1000,
+    max_alone=0,
+    min_usefulness=0.999,
+)
+LONG = "Direction générale des études économiques, WWW " * 40
+
+
+def sheets(page):
+    """How many printed pages the report takes down to the end of the officer's, on each paper."""
+    page.evaluate("document.querySelectorAll('.sheet ~ *, footer').forEach(part => part.remove())")
+    return [len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) for paper in ("A4", "Letter")]
+
+
+def with_alarms(findings):
+    table = findings.tables["contractor"]
+    raised = {"exposed_identifiers": ("name",), "gives_back": {}, "linked_by": ("customer_" * 9,)}
+    return findings.model_copy(update={"tables": {"contractor": table.model_copy(update=raised)}})
 
 
 def test_the_officers_page_prints_on_one_sheet(browser, dossier):
-    page, _ = opened(browser, dossier.folder / "report.html")
-    page.evaluate("document.querySelectorAll('.sheet ~ *, footer').forEach(part => part.remove())")
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+    assert sheets(opened(browser, dossier.folder / "report.html")[0]) == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("releases", "thresholds", "text", "letter", "rehearsal"),
+    [
+        (1, EVERY_THRESHOLD, LONG, "W", False),
+        (6, Thresholds(max_risk=0.5), "A university", "", False),
+        (9, Thresholds(), None, "", False),
+        (12, EVERY_THRESHOLD, "W" * 5000, "W", True),
+        (30, Thresholds(min_usefulness=0.9), "統計局" * 200, "統", False),
+        (RELEASES.most, EVERY_THRESHOLD, LONG, "m", False),
+    ],
+    ids=["one", "six", "nine", "rehearsal", "wide letters", "the most"],
+)
+def test_it_does_whatever_the_plan(browser, stored, releases, thresholds, text, letter, rehearsal):
+    findings = crowded(with_alarms(stored), releases, thresholds, text=text, letter=letter)
+    findings = findings.model_copy(update={"rehearsal": rehearsal})
+    first = Section(report_title(findings), [summary_section(findings, entries_of(findings), "8" * 64)])
+    page = browser.new_page()
+    for language in Language:
+        page.set_content(html.page(first, language))
+        assert sheets(page) == [1, 1]
+        assert page.locator(".gauges .mark.bad").count()
+        assert not re.search(JUDGEMENT, page.inner_text("body"))
+    page.close()

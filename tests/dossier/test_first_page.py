@@ -1,14 +1,31 @@
 """The officer's page says only what is proved."""
 
+import re
+import shutil
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
-from leakspan.dossier import check, run
+from leakspan import Span
+from leakspan.dossier import Thresholds, check, run
+from leakspan.dossier.checking import pages
+from leakspan.dossier.layout import FIGURES
+from leakspan.dossier.manifest import seal
+from leakspan.dossier.pages.report import first_pages, report_section
+from leakspan.report.document import Gauges, Section
+from leakspan.report.html import page
+from leakspan.report.reading import read_page
+from tests.dossier.crowds import crowded, judged
 from tests.dossier.parts import BUDGET, STATISTICS, TABLE
 
 
+def report(dossier):
+    return (dossier.folder / "report.html").read_text()
+
+
 def first_page(dossier):
-    return (dossier.folder / "report.html").read_text().partition("<nav>")[0]
+    return report(dossier).partition("<nav>")[0]
 
 
 @pytest.fixture
@@ -35,7 +52,7 @@ def visits(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "warning"),
     [
-        ("", "how many she has"),
+        ("", "only the generalised columns"),
         ('pseudonymise = ["patient"]', "tied together by patient"),
         ('keep = ["patient"]', "seem to name people: patient"),
     ],
@@ -43,7 +60,9 @@ def visits(tmp_path):
 def test_what_k_does_not_cover_is_on_the_first_page(visits, tmp_path, keys, warning):
     made = run(visits(keys), out=tmp_path / "dossier")
     assert warning in first_page(made)
-    assert "one given row" in first_page(made)
+    assert ("No ceiling" in first_page(made)) == bool(keys)
+    assert keys or "how many she has" in report(made)
+    assert "one given row" in report(made)
     assert "w9" not in (made.folder / "release/data-sheet.html").read_text()
     assert check(made.folder).passed
 
@@ -61,7 +80,57 @@ def test_two_tables_of_the_same_people_are_warned_about(plan, tmp_path):
 
 
 def test_a_rehearsal_promises_nothing(plan, tmp_path):
-    page = first_page(run(plan(BUDGET, STATISTICS), out=tmp_path / "dossier", seed=1))
-    assert "Nobody: this is a rehearsal" in page
-    assert "may leave" not in page
-    assert "no attacker" not in page
+    made = run(plan(BUDGET, STATISTICS), out=tmp_path / "dossier", seed=1)
+    assert "Nobody: this is a rehearsal" in report(made)
+    assert "There is nothing to sign" in first_page(made)
+    assert not re.search("may leave|no attacker|Signature", report(made))
+
+
+def test_with_no_thresholds_the_page_says_so_and_implies_no_pass(dossier):
+    assert "No threshold was stated" in first_page(dossier)
+    assert not re.search(r'\bMet\b| good"', first_page(dossier).partition("<body>")[2])
+
+
+def test_the_signed_reference_stands_for_the_files(dossier, tmp_path):
+    (reference,) = re.findall("[0-9a-f]{64}", first_page(dossier))
+    checked = check(dossier.folder, expect=reference)
+    assert (checked.passed, checked.reference) == (True, reference)
+
+    folder = shutil.copytree(dossier.folder, tmp_path / "copy")
+    with (folder / "release/algorithms/alerts/program.py").open("a") as program:
+        program.write("\n")
+    seal(folder)
+    faults = {each.topic: each.fault for each in check(folder, expect=reference).faults}
+    assert "another dossier" in faults["digest"]
+    assert "shows the reference" in faults["pages"]
+
+
+def test_the_worst_of_many_releases_is_on_the_first_page_and_all_are_listed(stored):
+    findings = crowded(stored, 40, Thresholds(max_risk=0.8))
+    name = [*findings.statistics][-1]
+    worst = findings.statistics[name]
+    worst = worst.model_copy(update={"span": Span(replace(worst.span.ceiling, epsilon=5))})
+    findings = judged(findings.model_copy(update={"statistics": {**findings.statistics, name: worst}}))
+    sheet, releases = first_pages(findings, None)
+    (rows,), (listed,) = (
+        [b.rows for b in part.blocks if isinstance(b, Gauges)] for part in (sheet, releases)
+    )
+    *shown, others, _ = rows
+    assert shown[0].name == name
+    assert [row.name for row in listed] == [place.name for place, _ in findings.releases()]
+    hidden = [row for row in listed if row not in shown]
+    assert others.name.en == f"{len(hidden)} others"
+    assert others.gauge.ceiling == max(row.gauge.ceiling for row in hidden)
+    assert others.gauge.floor == max(row.gauge.floor for row in hidden)
+
+
+def test_a_page_passes_its_check_when_a_later_version_fits_fewer_rows(stored, tmp_path, monkeypatch):
+    findings = crowded(stored, 24, Thresholds(max_risk=0.2))
+    details = {place.name: [Section("", [])] for place, _ in findings.releases()}
+    written = read_page(page(report_section(findings, details, None)))
+    monkeypatch.setattr("leakspan.report.sheet._HEIGHT", 560)
+    (tmp_path / "evidence").mkdir()
+    (tmp_path / FIGURES).touch()
+    drawn = read_page(page(pages._whole_report(tmp_path, findings)))
+    assert read_page(page(report_section(findings, details, None))) != written
+    pages._check_sentences("report.html", written, drawn, findings.language)

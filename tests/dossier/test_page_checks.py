@@ -207,7 +207,7 @@ def test_a_replaced_and_resealed_report_fails_and_is_drawn_again(copy, cli, tmp_
     outcome = cli("check", folder, "--report", tmp_path / "again.html", "--json")
     assert outcome.status == 1
     assert [each["topic"] for each in outcome.json["checks"] if each["fault"]] == ["pages"]
-    assert (tmp_path / "again.html").read_text(encoding="utf-8").count('class="gauge"') == 4
+    assert (tmp_path / "again.html").read_text(encoding="utf-8").count('class="reading"') == 4
 
 
 def test_check_says_what_it_could_not_compare_on_untagged_pages(originals, capsys):

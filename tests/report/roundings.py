@@ -333,8 +333,12 @@ def probe(view, _):
 def priced(view, _):
     kind = taken_by(view)
     quotes = (built(part(kind, "quotes"), kind="statistics", guarantee=GUARANTEE),)
+    verdicts = (built(part(kind, "verdicts"), ceiling=SHARE, changes={}),)
     spent = Allowance(Fraction("2.0001"), Fraction("2.0001e-6"))
-    return Case([view(built(kind, quotes=quotes, cap=GUARANTEE, spent=spent))], (HIGH, 2.0001, 2.0001e-6))
+    return Case(
+        [view(built(kind, quotes=quotes, verdicts=verdicts, cap=GUARANTEE, spent=spent))],
+        (HIGH, SHARE, 2.0001, 2.0001e-6),
+    )
 
 
 @case("dossier_view", "checked_view", "dossier_pages")
@@ -345,14 +349,20 @@ def dossier(view, folder):
         for kind in ("statistics", "models", "algorithms")
     }
     book = findings.ledger.model_copy(update={"cap": GUARANTEE})
+    # A looser β parts the table's floor from its ceiling, so that each can be told by its value.
+    table = findings.tables["contractor"]
+    loose = {name: replace(column, beta=99.0) for name, column in table.after.sensitive.items()}
+    table = table.model_copy(update={"after": replace(table.after, sensitive=loose)})
+    private["tables"] = {"contractor": table}
     strict = Thresholds(max_risk=0.1, max_epsilon=1, max_total_epsilon=1, min_usefulness=1)
     plan = findings.plan.model_copy(update={"thresholds": strict})
     findings = findings.model_copy(update={**private, "ledger": book, "plan": plan})
-    table = findings.tables["contractor"]
     ceilings, floors = (HIGH, DELTA, 1 / table.after.k), (LOW, table.found_before, table.found_after)
     verdicts = findings.verdicts()
     ceilings += tuple(each.ceiling for each in verdicts)
     floors += tuple(each.usefulness_share for each in verdicts if each.usefulness_share is not None)
+    if view is None or view.__name__ == "checked_view":
+        floors += tuple(each.floor for each in verdicts)
     if view is not None:
         located = {"folder": folder} if view.__name__ == "dossier_view" else {}
         return Case([view(built(taken_by(view), findings=findings, **located))], ceilings, floors)

@@ -8,14 +8,13 @@ from pathlib import Path
 
 from leakspan.core.files import write_text
 from leakspan.core.stored import write_stored
-from leakspan.dossier.layout import FINDINGS
+from leakspan.dossier.layout import FIGURES, FINDINGS
 from leakspan.dossier.manifest import file_hash
 from leakspan.report.document import Section
 from leakspan.report.html import page
 from leakspan.report.reading import read_page
 from leakspan.report.words import Language
 
-FIGURES = "evidence/figures.json"
 FIGURES_KIND, FIGURES_FORMAT = "figures of a dossier", 1
 
 

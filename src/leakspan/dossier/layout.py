@@ -6,6 +6,7 @@ REPORT = "report.html"
 RELEASE = "release"
 DATA_SHEET = "release/data-sheet.html"
 FINDINGS = "evidence/findings.json"
+FIGURES = "evidence/figures.json"
 LEDGER_EXTRACT = "evidence/ledger.json"
 
 # In a release's own folder.

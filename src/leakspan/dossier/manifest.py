@@ -2,13 +2,14 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from leakspan.core.errors import InputError
 from leakspan.core.leftovers import is_desktop_litter
 from leakspan.core.stored import read_stored, write_stored
 from leakspan.dossier import limits
+from leakspan.dossier.layout import FIGURES
 from leakspan.tables.folders import parquet_parts
 
 MANIFEST = "manifest.json"
@@ -38,19 +39,38 @@ def is_ordinary(path: Path) -> bool:
 
 def seal(folder: Path) -> str:
     """Write the manifest and return the digest, which is the manifest's own SHA-256."""
-    hashes = {name: file_hash(path) for name, path in dossier_files(folder).items()}
-    write_stored(folder / MANIFEST, _KIND, _FORMAT, {"files": hashes}, force=True)
+    write_stored(folder / MANIFEST, _KIND, _FORMAT, {"files": file_hashes(folder)}, force=True)
     return file_hash(folder / MANIFEST)
+
+
+def file_hashes(folder: Path) -> dict[str, str]:
+    return {name: file_hash(path) for name, path in dossier_files(folder).items()}
+
+
+def listed_hashes(folder: Path) -> dict[str, str]:
+    listed = read_stored(folder / MANIFEST, _KIND, _FORMAT).get("files")
+    if not isinstance(listed, dict):
+        raise InputError(f"{MANIFEST} lists no files.")
+    # A dossier sealed on some drives of a Mac lists the system's `._*` files, which copying drops.
+    return {name: digest for name, digest in listed.items() if not Path(name).name.startswith("._")}
+
+
+def is_page(name: str) -> bool:
+    return name.lower().endswith((".html", ".htm"))
+
+
+def reference_of(hashes: Mapping[str, str]) -> str:
+    """What ties a signed page to its dossier: one SHA-256 for every file but the pages and their record.
+
+    A page cannot show the digest, which covers that very page. How this is spelt is a stored format.
+    """
+    lines = (f"{hashes[name]} {name}\n" for name in sorted(hashes) if not is_page(name) and name != FIGURES)
+    return hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
 
 
 def altered_files(folder: Path) -> Iterator[tuple[str, str]]:
     """Each file that differs from the manifest, and how. Names in the manifest are never opened as paths."""
-    listed = read_stored(folder / MANIFEST, _KIND, _FORMAT).get("files")
-    if not isinstance(listed, dict):
-        raise InputError(f"{MANIFEST} lists no files.")
-    found = dossier_files(folder)
-    # A dossier sealed on some drives of a Mac lists the system's `._*` files, which copying drops.
-    listed = {name: digest for name, digest in listed.items() if not Path(name).name.startswith("._")}
+    listed, found = listed_hashes(folder), dossier_files(folder)
     for name in sorted(listed.keys() | found.keys()):
         if name not in found:
             yield name, "is missing"

@@ -47,12 +47,6 @@ class Plan(Part):
     def wanted(self, place: Place) -> Any:
         return getattr(self, place.kind)[place.name]
 
-    def recipient_of(self, place: Place) -> str | None:
-        return self.wanted(place).recipient or self.recipient
-
-    def purpose_of(self, place: Place) -> str | None:
-        return self.wanted(place).purpose or self.purpose
-
     @property
     def adds_noise(self) -> bool:
         """Some release is differentially private, and draws on the budget."""

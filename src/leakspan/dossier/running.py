@@ -18,9 +18,10 @@ from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Release, Workspace
 from leakspan.dossier.kinds.registry import all_kinds, kind_of
 from leakspan.dossier.layout import FINDINGS, LEDGER_EXTRACT, REPORT, Place
-from leakspan.dossier.manifest import ADDED, altered_files, seal
+from leakspan.dossier.manifest import ADDED, altered_files, file_hashes, reference_of, seal
 from leakspan.dossier.mistakes import named
 from leakspan.dossier.pages.cards import public_pages
+from leakspan.dossier.pages.phrases import miss_words
 from leakspan.dossier.pages.report import report_section
 from leakspan.dossier.parts import Finding, PrivateFinding
 from leakspan.dossier.plan import Plan
@@ -102,7 +103,7 @@ def run(
     while True:
         priced = price_plan(plan, seed=seed, fit_check=fit_check, no_person=no_person)
         if priced.spends:
-            _require_met(plan, priced.verdicts, language)
+            _require_met(plan, priced.verdicts)
         account = priced.account if seed is None else None
         ledger = None if account is None else _opened(Path(plan), priced.setting)
         # Of two first runs at once, one names the table's edition. The other prices again, under that name.
@@ -119,7 +120,7 @@ def run(
             verdicts.append(verdict)
             if priced.spends and not any(each.price for each in priced.releases[:number]):
                 # A table is measured again from its file, and may come out worse than was foreseen.
-                _require_met(plan, [verdict], language)
+                _require_met(plan, [verdict])
             if ledger is not None:
                 _keep_receipts(Path(plan), priced.setting, ledger)
 
@@ -131,9 +132,8 @@ def run(
         found = {place: each.finding for place, each in outcomes.items()}
         findings = _findings(priced, found, verdicts, statement, language)
         write_findings(findings, folder)
-        report = report_section(
-            findings, {place.name: each.details for place, each in outcomes.items()}, statement
-        )
+        details = {place.name: each.details for place, each in outcomes.items()}
+        report = report_section(findings, details, statement, reference_of(file_hashes(folder)))
         write_pages(folder, {REPORT: report, **public_pages(findings, folder)}, language)
         digest = seal(folder)
     if account is None:
@@ -141,14 +141,11 @@ def run(
     return Dossier(Path(out), digest, findings, account.name, new_ledger=account.statement is None)
 
 
-def _require_met(plan: PathLike, verdicts: Sequence[ReleaseVerdict], language: Language) -> None:
+def _require_met(plan: PathLike, verdicts: Sequence[ReleaseVerdict]) -> None:
     misses = tuple(verdict for verdict in verdicts if verdict.meets is False)
     if not misses:
         return
-    lines = [
-        f"{each.key}: {spoken(each.reason, language)} {spoken(each.remedy or '', language)}".strip()
-        for each in misses[:_MOST_MISSES_NAMED]
-    ]
+    lines = [f"{each.key}: {spoken(miss_words(each), Language.EN)}" for each in misses[:_MOST_MISSES_NAMED]]
     if len(misses) > len(lines):
         lines.append(f"And {len(misses) - len(lines):,} more.")
     error = ThresholdsMissed(

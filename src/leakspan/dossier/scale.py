@@ -33,13 +33,18 @@ import math
 
 from leakspan.core import checks
 from leakspan.core.guarantee import Evidence
-from leakspan.report.words import Text, percent_down, percent_up, say
+from leakspan.report.words import Text, percent, percent_down, percent_up, say
 
 RISK_EXPLAINED = say(
-    "Risk is the share of an attacker's doubt about one person that a release can remove, at worst: at 0 % "
-    "he learns nothing, at 50 % a coin toss becomes three chances in four, and at 100 % he is certain.",
+    "Risk is the share of an attacker's doubt about one person that a release can remove, at worst: at "
+    "{none} he learns nothing, at {half} a coin toss becomes three chances in four, and at {all} he is "
+    "certain.",
     "Le risque est la part du doute d'un attaquant sur une personne qu'une diffusion peut lever, au pire : à "
-    "0 % il n'apprend rien, à 50 % une chance sur deux en devient trois sur quatre, à 100 % il est certain.",
+    "{none} il n'apprend rien, à {half} une chance sur deux en devient trois sur quatre, à {all} il est "
+    "certain.",
+    none=percent(0),
+    half=percent(0.5),
+    all=percent(1),
 )
 
 _DIGITS = 2

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from leakspan.core.guarantee import Guarantee
 from leakspan.core.rounding import round_down
@@ -10,7 +10,7 @@ from leakspan.dossier.kinds.interface import Standing
 from leakspan.dossier.layout import Kind, Place
 from leakspan.dossier.parts import ReleasePlan, Thresholds
 from leakspan.dossier.scale import at_least, at_most, largest_epsilon, risk_ceiling
-from leakspan.report.words import Words, adjacency_name, count, given, joined, percent, say, up
+from leakspan.report.words import Words, adjacency_name, count, given, guarantee_words, joined, percent, say
 
 _USEFULNESS = "min_usefulness"
 # A table's shares are floats: 0.75 may come out a hair above 0.75.
@@ -125,10 +125,10 @@ def total_tests(cap: Guarantee, limits: Thresholds) -> Iterator[tuple[str, bool,
     ):
         if limit is not None:
             words = say(
-                "The budget's {letter} is {value}, above {limit}.",
-                "Le {letter} du budget vaut {value}, plus que {limit}.",
+                "The budget ({cap}) has its {letter} above {limit}.",
+                "Le budget ({cap}) a un {letter} supérieur à {limit}.",
                 letter=letter,
-                value=up(value),
+                cap=guarantee_words(replace(cap, rehearsal=False)),
                 limit=given(limit),
             )
             yield key, value <= limit, words
@@ -153,16 +153,16 @@ def _own_tests(standing: Standing, limits: Thresholds) -> Iterator[tuple[str, bo
     elif limits.max_risk is not None and ceiling is not None:
         words = say(
             "Its risk can reach {risk}, above {limit}.",
-            "Son risque peut atteindre {risk}, plus que {limit}.",
+            "Son risque peut atteindre {risk}, au-delà de {limit}.",
             risk=at_most(ceiling),
             limit=stated_share(limits.max_risk),
         )
         yield "max_risk", ceiling <= limits.max_risk + _ROUNDING, words
     if limits.max_epsilon is not None and guarantee is not None:
         words = say(
-            "Its ε is {epsilon}, above {limit}.",
-            "Son ε vaut {epsilon}, plus que {limit}.",
-            epsilon=up(guarantee.epsilon),
+            "Its guarantee ({terms}) has an ε above {limit}.",
+            "Sa garantie ({terms}) a un ε supérieur à {limit}.",
+            terms=standing.terms,
             limit=given(limits.max_epsilon),
         )
         refuted = ceiling is None
@@ -174,7 +174,7 @@ def _own_tests(standing: Standing, limits: Thresholds) -> Iterator[tuple[str, bo
     if limits.min_k is not None and standing.k is not None:
         words = say(
             "The size of its smallest group is {k}, below {limit}.",
-            "La taille de son plus petit groupe est {k}, moins que {limit}.",
+            "La taille de son plus petit groupe est {k}, en deçà de {limit}.",
             k=count(standing.k),
             limit=count(limits.min_k),
         )
@@ -182,7 +182,7 @@ def _own_tests(standing: Standing, limits: Thresholds) -> Iterator[tuple[str, bo
     if limits.max_alone is not None and standing.alone is not None:
         words = say(
             "People who stand alone in it: {alone}, above {limit}.",
-            "Personnes isolées : {alone}, plus que {limit}.",
+            "Personnes isolées : {alone}, au-delà de {limit}.",
             alone=count(standing.alone),
             limit=count(limits.max_alone),
         )
@@ -190,7 +190,7 @@ def _own_tests(standing: Standing, limits: Thresholds) -> Iterator[tuple[str, bo
     if limits.min_usefulness is not None and useful is not None and useful.share is not None:
         words = say(
             "Its usefulness is {share}, below {limit}.",
-            "Son utilité est de {share}, moins que {limit}.",
+            "Son utilité est de {share}, en deçà de {limit}.",
             share=at_least(useful.share),
             limit=stated_share(limits.min_usefulness),
         )
@@ -230,7 +230,7 @@ def _remedy(
         accepted = {_USEFULNESS: round_down(useful.share, 2) or None}
         advice.append(_more_useful(standing, accepted))
     sentences = [
-        *_instructions(own, say("Under its heading", "Sous son titre")),
+        *_instructions(own, say("In its part of the plan", "Dans sa partie du plan")),
         *_instructions(budget, say("Under [budget]", "Sous [budget]")),
     ]
     by_heading = ((place.key, own), ("budget", budget), ("thresholds", accepted))

@@ -74,11 +74,51 @@ class Plot:
 
 @dataclass(frozen=True)
 class Gauge:
-    """A bar with a lower and an upper bound, each a fraction of its length. The caption gives the figures."""
+    """A bar with a lower and an upper bound, each a fraction of its length. The caption gives the figures.
+
+    It is hatched past its ceiling if that is `conditional`, and throughout if it has none. `limit` is a mark.
+    """
 
     floor: float
-    ceiling: float
+    ceiling: float | None
     caption: Words
+    conditional: bool = False
+    limit: float | None = None
+
+
+@dataclass(frozen=True)
+class GaugeRow:
+    """Four cells: a `name` over its `labels`, a `gauge` over its `terms`, a `remark`, and the `verdicts`."""
+
+    name: Words
+    labels: Sequence[Words]
+    gauge: Gauge
+    terms: Words
+    remark: Words
+    verdicts: Sequence[Callout]
+    is_total: bool = False
+
+
+@dataclass(frozen=True)
+class Gauges:
+    """A table of bars on one scale, on the page only."""
+
+    header: Sequence[Words]
+    rows: Sequence[GaugeRow]
+
+
+@dataclass(frozen=True)
+class Form:
+    """Room to write by hand, on the page only: boxes to tick, a line of `remarks`, and a row of `blanks`.
+
+    The `reference` says what is being signed.
+    """
+
+    title: Words
+    choices: Sequence[Words]
+    remarks: Words
+    blanks: Sequence[Words]
+    reference: Words
 
 
 @dataclass(frozen=True)
@@ -88,7 +128,7 @@ class Contents:
 
 @dataclass(frozen=True)
 class Section:
-    """A titled part. With `detail` it is shown in HTML only; with `sheet` it fits one printed page."""
+    """A titled part. With `detail` it is shown in HTML only; with `sheet` it is a printed page of its own."""
 
     title: Words
     blocks: Sequence["Block"]
@@ -96,7 +136,9 @@ class Section:
     sheet: bool = False
 
 
-Block: TypeAlias = Paragraph | Callout | Bullets | Facts | Grid | Code | Plot | Gauge | Contents | Section
+Block: TypeAlias = (
+    Paragraph | Callout | Bullets | Facts | Grid | Code | Plot | Gauge | Gauges | Form | Contents | Section
+)
 
 
 @dataclass(frozen=True)

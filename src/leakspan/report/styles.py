@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 _COMMENT_OR_NAME = re.compile(r'/\*.*?\*/|"[\w -]*"', re.DOTALL)
 _PLAIN_CHARACTERS = re.compile(r"[\w\s{};:,.#%()@>*/+!-]*", re.ASCII)
 _FUNCTIONS = {"var", "minmax", "fit-content", "repeat"}
+_HATCHING = "repeating-linear-gradient"
 _HARMLESS = re.compile(
     r"--[\w-]+|(?:margin|padding|border|break|flex|align|justify|list-style)(?:-[a-z-]+)?"
     r"|(?:row-|column-)?gap|(?:min-|max-)?width|font(?:-(?:family|size|style|weight|variant-numeric))?"
@@ -26,7 +27,7 @@ _KEYWORDS = {
 # What would hide text anywhere else: the bars hold none, and the list of contents holds no figure.
 _EXCEPTIONS = {("nav", "display", "none"), (".gauge span", "position", "absolute")}
 _EXCEPTIONS |= {(".gauge span", "inset", "0 auto 0 0")}
-_BAR = re.compile(r"\.gauge(?: [\w.-]+)?")
+_BAR = re.compile(r"(?:\.gauges )?\.gauge(?: [\w.-]+)?")
 _LENGTH = re.compile(r"(?<![\w#.-])([+-]?[0-9.]+(?:e[+-]?[0-9]+)?)([a-z%]*)")
 _PIXELS = {"": 16, "px": 1, "pt": 4 / 3, "mm": 3.8, "cm": 38, "rem": 16, "em": 16, "%": 0.16, "fr": 16}
 _SMALLEST_TEXT_PIXELS = 10
@@ -71,10 +72,11 @@ def _declarations(sheet: str) -> Iterator[tuple[str, str, str]]:
 def _is_harmless(selector: str, name: str, value: str, variables: Mapping[str, set[str]]) -> bool:
     if (selector, name, value) in _EXCEPTIONS:
         return True
-    if any(call[:-1] not in _FUNCTIONS for call in re.findall(r"[\w-]+\(?", value) if call.endswith("(")):
-        return False
+    calls = {call[:-1] for call in re.findall(r"[\w-]+\(?", value) if call.endswith("(")}
     if _BAR.fullmatch(selector) and name in ("background", "height"):
-        return True
+        return calls <= {*_FUNCTIONS, _HATCHING}
+    if calls - _FUNCTIONS:
+        return False
     values = variables.get(value, {value})
     if name == "color":
         return all(0 <= _brightness(each) <= _LIGHTEST_TEXT for each in values)

@@ -2,13 +2,14 @@
 
 import math
 import string
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from typing import TypeAlias
 
 from leakspan.core.guarantee import Adjacency, Guarantee
+from leakspan.core.options import Option, as_flag
 from leakspan.core.rounding import round_down, round_up
 
 _FRENCH_NUMBER = str.maketrans({",": "\N{NARROW NO-BREAK SPACE}", ".": ","})
@@ -25,13 +26,14 @@ class Text:
     """The same words in both languages.
 
     A figure is a number or a verdict. A sentence keeps the `parts` that it was made from, so that a page
-    can tag the figures in it.
+    can tag the figures in it, and spell its options for another reader.
     """
 
     en: str
     fr: str
     is_figure: bool = field(default=False, compare=False, repr=False)
     parts: "Mapping[Language, Sequence[Words]] | None" = field(default=None, compare=False, repr=False)
+    option: Option | None = field(default=None, compare=False, repr=False)
 
 
 Words: TypeAlias = Text | str
@@ -82,6 +84,29 @@ def joined(*parts: Words, separator: str = " ") -> Text:
 def verdict(words: Text) -> Text:
     """A conclusion in words, such as "beaten". `check` compares it as it does a number."""
     return Text(words.en, words.fr, is_figure=True)
+
+
+def flag(keyword: str, value: object = None) -> Text:
+    """An option by its Python keyword, as in `core.options.option`. It reads as a command's flag.
+
+    Give advice that names one a sentence of its own: `respelt` leaves it out where there is no such option.
+    """
+    named = Option(keyword, value)
+    return Text(as_flag(named), as_flag(named), option=named)
+
+
+def respelt(words: Words, spelling: Callable[[Option], Words | None]) -> Words:
+    """The same words with each option spelt another way. A sentence whose option has no spelling is empty."""
+    if isinstance(words, str) or words.parts is None:
+        return words
+    spelt: dict[Language, list[Words]] = {language: [] for language in Language}
+    for language, parts in words.parts.items():
+        for part in parts:
+            new = spelling(part.option) if isinstance(part, Text) and part.option else respelt(part, spelling)
+            if new is None:
+                return ""
+            spelt[language].append(new)
+    return _sentence(spelt[Language.EN], spelt[Language.FR])
 
 
 def _number(value: float, suffix: str = "") -> Text:

@@ -22,7 +22,10 @@ def command(
     no_fit_check: NoFitCheck = False,
     no_person: NoPerson = False,
 ) -> View:
-    """Make and attack a plan's releases, and write their dossier."""
+    """Make and attack a plan's releases, and write their dossier.
+
+    It exits with 1 if a release misses the plan's thresholds: before it spends, where that can be foreseen.
+    """
     from leakspan.dossier import price_plan, run
     from leakspan.dossier.pages.views import dossier_view, priced_view
 

@@ -4,6 +4,7 @@
 2. A page's tagged figures are those recorded when it was written, from these same findings.
 3. A sentence that this version would write too, in the same place, has the figures that follow from the
    findings. This holds even if the record was rewritten.
+4. The reference that the officer signs is that of the dossier's files.
 
 Wording and style are free, and a sentence that only one of the two versions writes is no fault. So a later
 version may show more, fewer or other figures, as long as it rewords a sentence whose figure changes meaning.
@@ -13,6 +14,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -20,19 +22,23 @@ from leakspan.core.files import read_text
 from leakspan.core.stored import read_stored
 from leakspan.dossier import limits
 from leakspan.dossier.checking.faults import Fault, require
-from leakspan.dossier.checking.untagged import NUMBER, UNTAGGED_VERSION, check_untagged
-from leakspan.dossier.figures import FIGURES, FIGURES_FORMAT, FIGURES_KIND
+from leakspan.dossier.checking.untagged import NUMBER, UNTAGGED_FIRST_PAGE, UNTAGGED_VERSION, check_untagged
+from leakspan.dossier.figures import FIGURES_FORMAT, FIGURES_KIND
 from leakspan.dossier.findings import Findings
-from leakspan.dossier.layout import DATA_SHEET, FINDINGS, REPORT
-from leakspan.dossier.manifest import dossier_files, file_hash
+from leakspan.dossier.layout import DATA_SHEET, FIGURES, FINDINGS, REPORT
+from leakspan.dossier.manifest import dossier_files, file_hash, is_page, listed_hashes, reference_of
 from leakspan.dossier.pages.cards import public_pages
+from leakspan.dossier.pages.releases import releases_section
 from leakspan.dossier.pages.report import report_section
+from leakspan.dossier.pages.rows import entries_of
+from leakspan.dossier.pages.summary import summary_section
 from leakspan.report.document import Section
 from leakspan.report.html import page
 from leakspan.report.reading import ForeignMarkup, Reading, read_page
 from leakspan.report.words import Language
 
 _FEWEST_DIGITS = 2
+_HASH = re.compile("[0-9a-f]{64}")
 
 
 def is_untagged(folder: Path) -> bool:
@@ -40,13 +46,11 @@ def is_untagged(folder: Path) -> bool:
 
 
 def check_pages(folder: Path, findings: Findings) -> None:
-    names = [name for name in dossier_files(folder) if name.lower().endswith((".html", ".htm"))]
+    names = [name for name in dossier_files(folder) if is_page(name)]
     for name in (REPORT, DATA_SHEET):
         require(name in names, f"{name} is missing.")
     pages = {name: _read(folder, name) for name in names}
-    # The details of a release cannot be drawn again without the data.
-    details = {place.name: [Section("", [])] for place, _ in findings.releases()}
-    drawn = {REPORT: report_section(findings, details, None), **public_pages(findings, folder)}
+    drawn = {REPORT: _whole_report(folder, findings), **public_pages(findings, folder)}
     for name, section in drawn.items():
         if name in pages:
             _check_sentences(
@@ -58,6 +62,18 @@ def check_pages(folder: Path, findings: Findings) -> None:
         check_untagged(pages, findings)
     else:
         _check_record(folder, pages)
+        _check_reference(folder, pages[REPORT])
+
+
+def _whole_report(folder: Path, findings: Findings) -> Section:
+    """Today's report, and what another version may have put on its first page, where there is more room."""
+    # The details of a release cannot be drawn again without the data.
+    details = {place.name: [Section("", [])] for place, _ in findings.releases()}
+    report, entries = report_section(findings, details, None), entries_of(findings)
+    first = summary_section(findings, entries, None, fitted=False)
+    if is_untagged(folder):
+        first = replace(releases_section(findings, entries), title=UNTAGGED_FIRST_PAGE)
+    return replace(report, blocks=[*report.blocks, first])
 
 
 def _read(folder: Path, name: str) -> Reading:
@@ -77,6 +93,13 @@ def _check_record(folder: Path, pages: Mapping[str, Reading]) -> None:
             require(shown == recorded, f"{name} shows “{shown}” where “{recorded}” was recorded.")
 
 
+def _check_reference(folder: Path, report: Reading) -> None:
+    signed = " ".join(passage.text for passage in report.passages if "reference" in passage.classes)
+    for shown in _HASH.findall(signed):
+        actual = reference_of(listed_hashes(folder))
+        require(shown == actual, f"{REPORT} shows the reference {shown}, but the files give {actual}.")
+
+
 def _check_sentences(name: str, stored: Reading, drawn: Reading, language: Language) -> None:
     expected = defaultdict(list)
     for wording, sentence in _sentences(drawn):
@@ -88,9 +111,9 @@ def _check_sentences(name: str, stored: Reading, drawn: Reading, language: Langu
 
 
 def _sentences(reading: Reading) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each sentence, after its place and its words without the numbers. A bare number is no sentence."""
+    """Each sentence, after its place and its words without the numbers. A number or a name is no sentence."""
     for passage in reading.passages:
-        for sentence in re.split(r"(?<=\.) ", passage.text):
+        for sentence in [] if "name" in passage.classes else re.split(r"(?<=\.) ", passage.text):
             words = NUMBER.split(sentence)
             if len(words) > 1 and re.search(r"[^\W\d]{2}", "".join(words)):
                 yield (*passage.place, "", *words), sentence

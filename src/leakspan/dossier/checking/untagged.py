@@ -12,9 +12,10 @@ from leakspan.dossier.findings import Findings
 from leakspan.dossier.layout import DATA_SHEET, MODEL_CARD, REPORT, Place
 from leakspan.dossier.parts import PrivateFinding
 from leakspan.report.reading import Passage, Reading
-from leakspan.report.words import Text, down, percent_down, percent_up, spoken, up
+from leakspan.report.words import Text, down, percent_down, percent_up, say, spoken, up
 
 UNTAGGED_VERSION = "0.1.0"
+UNTAGGED_FIRST_PAGE = say("In one page", "En une page")
 NUMBER = re.compile(r"(?<![\w.])[0-9]+(?:[., ][0-9]{3}(?![0-9]))*(?:[.,][0-9]+)?(?:e[+-]?[0-9]+)?")
 _GUARANTEE = re.compile(r"ε = ([^ ]+), δ = ([^ ]+), (?:[^ ]+ adjacency|adjacence)")
 

@@ -17,7 +17,16 @@ from leakspan.dossier.findings import Findings, ledger_finding, read_findings
 from leakspan.dossier.kinds.interface import OpenedDossier
 from leakspan.dossier.kinds.registry import all_kinds, kind_of
 from leakspan.dossier.layout import DATA_SHEET, FINDINGS, LEDGER_EXTRACT, REPORT, Kind, Place
-from leakspan.dossier.manifest import MANIFEST, altered_files, dossier_files, file_hash, is_ordinary, litter
+from leakspan.dossier.manifest import (
+    MANIFEST,
+    altered_files,
+    dossier_files,
+    file_hash,
+    is_ordinary,
+    listed_hashes,
+    litter,
+    reference_of,
+)
 from leakspan.dossier.parts import Finding, PrivateFinding
 from leakspan.dossier.plan import Plan
 from leakspan.dossier.verdicts import ReleaseVerdict
@@ -30,6 +39,7 @@ class Topic(StrEnum):
     """What is checked in every dossier. The check of a release has its kind as its topic."""
 
     DIGEST = "digest"
+    REFERENCE = "reference"
     FILES = "files"
     FINDINGS = "findings"
     LEDGER = "ledger"
@@ -54,6 +64,7 @@ class Checked(Result):
     `by_rows_only` names the tables whose people cannot be told apart in the release, so that k counted rows.
     `findings` are what was checked, if they could be read. `ignored` are a file browser's own files.
     `untagged_pages` says that leakspan 0.1.0 wrote the pages, so that only some figures could be compared.
+    `reference` is the code on the officer's page, worked out from the files.
 
     `passed` says that the dossier is whole and true. A true dossier may report a miss: `verdicts` holds each
     release against the plan's thresholds, worked out again, and is empty unless the findings were sound.
@@ -66,6 +77,7 @@ class Checked(Result):
     findings: Findings | None = field(default=None, repr=False)
     ignored: tuple[str, ...] = ()
     untagged_pages: bool = False
+    reference: str = ""
 
     @property
     def faults(self) -> tuple[Check, ...]:
@@ -88,6 +100,7 @@ class Checked(Result):
 def check(dossier: PathLike, *, expect: str | None = None) -> Checked:
     """Check the folder `dossier` and, if `expect` is given, that this is its digest. Nothing in it is run.
 
+    `expect` may also be the reference on the officer's page, which covers every file but the pages.
     Whoever can alter a dossier can also rebuild its manifest, and so its digest. The other checks then
     catch each figure that can be worked out without the data; only `expect` vouches for the rest.
 
@@ -107,7 +120,10 @@ def check(dossier: PathLike, *, expect: str | None = None) -> Checked:
     except Exception as error:
         return Checked("", (Check(Topic.FILES, MANIFEST, _described(error)),))
     checks = altered or [Check(Topic.FILES, MANIFEST)]
-    if wanted is not None:
+    reference = reference_of(listed_hashes(folder))
+    if wanted == reference:
+        checks.insert(0, Check(Topic.REFERENCE, MANIFEST))
+    elif wanted is not None:
         fault = (
             None if wanted == digest else f"The digest is {digest}, not {wanted}: this is another dossier."
         )
@@ -120,9 +136,8 @@ def check(dossier: PathLike, *, expect: str | None = None) -> Checked:
         return Checked(digest, (*checks, Check(Topic.FINDINGS, FINDINGS, _described(error))))
     by_rows = tuple(place.name for place, finding in findings.releases() if not finding.counts_people)
     checks += _contents(folder, findings)
-    return Checked(
-        digest, tuple(checks), findings.rehearsal, by_rows, findings, litter(folder), is_untagged(folder)
-    )
+    ignored, untagged = litter(folder), is_untagged(folder)
+    return Checked(digest, tuple(checks), findings.rehearsal, by_rows, findings, ignored, untagged, reference)
 
 
 def _parsed_digest(written: str) -> str:

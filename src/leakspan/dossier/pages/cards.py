@@ -10,9 +10,9 @@ from leakspan.dossier.findings import Findings
 from leakspan.dossier.kinds.registry import kind_of
 from leakspan.dossier.kinds.words import listed
 from leakspan.dossier.layout import DATA_SHEET, RELEASE, Place
-from leakspan.dossier.pages.phrases import release_title, warnings
+from leakspan.dossier.pages.keys import with_plan_keys
+from leakspan.dossier.pages.phrases import overall_guarantee, release_title, stated_for, warnings
 from leakspan.dossier.pages.report import assumptions, provenance
-from leakspan.dossier.pages.summary import overall_guarantee
 from leakspan.dossier.parts import Finding
 from leakspan.report.document import Block, Facts, Grid, Paragraph, Section
 from leakspan.report.words import Words, given, joined, say
@@ -25,10 +25,10 @@ def public_pages(findings: Findings, folder: Path) -> dict[str, Section]:
     """Each page, by its path in the dossier."""
     released = [(place, finding) for place, finding in findings.releases() if not place.withheld]
     cards = {
-        f"{place.release}/{file}": card
+        f"{place.release}/{file}": with_plan_keys(card, place)
         for place, _ in released
         for file, card in kind_of(place.kind)
-        .cards(place, folder / place.release, provenance(findings))
+        .cards(place, folder / place.release, provenance(findings, place))
         .items()
     }
     blocks: list[Block] = [
@@ -45,7 +45,8 @@ def public_pages(findings: Findings, folder: Path) -> dict[str, Section]:
 def _described(place: Place, finding: Finding, findings: Findings) -> Section:
     entry = kind_of(place.kind).sheet_entry(findings.plan.wanted(place), finding)
     folder = (say("Folder", "Répertoire"), place.release.removeprefix(f"{RELEASE}/"))
-    return Section(release_title(place), [Facts([folder, *entry.facts]), *entry.notes])
+    own = [pair for pair in stated_for(findings, place) if pair not in stated_for(findings)]
+    return Section(release_title(place), [Facts([folder, *own, *entry.facts]), *entry.notes])
 
 
 def _public_facts(findings: Findings) -> list[Section]:

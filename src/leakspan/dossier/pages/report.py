@@ -1,47 +1,56 @@
-"""The dossier's report: the officer's page, the three risks, what is assumed, and then the details."""
+"""The dossier's report: the officer's page, each release, the three risks, the assumptions, the details."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from leakspan.dossier.findings import Findings
+from leakspan.dossier.layout import Place
 from leakspan.dossier.pages.criteria import criteria_section
-from leakspan.dossier.pages.phrases import release_title
+from leakspan.dossier.pages.keys import with_plan_keys
+from leakspan.dossier.pages.phrases import release_title, report_title, stated_for
+from leakspan.dossier.pages.releases import releases_section
+from leakspan.dossier.pages.rows import entries_of
 from leakspan.dossier.pages.summary import summary_section
 from leakspan.ledger.statement import Statement
-from leakspan.report.document import Block, Bullets, Code, Contents, Facts, Paragraph, Section
+from leakspan.report.document import Block, Bullets, Code, Contents, Facts, Gauges, Paragraph, Section
 from leakspan.report.views.ledger import ledger_view
-from leakspan.report.words import NO_PERSON_STATED, Words, say
+from leakspan.report.words import NO_PERSON_STATED, say
 
 
 def report_section(
-    findings: Findings, details: Mapping[str, Sequence[Section]], statement: Statement | None
+    findings: Findings,
+    details: Mapping[str, Sequence[Section]],
+    statement: Statement | None,
+    reference: str | None = None,
 ) -> Section:
-    blocks: list[Block] = [
-        summary_section(findings),
-        Contents(),
-        criteria_section(findings),
-        _scope(findings),
-    ]
+    sheet, releases = first_pages(findings, reference)
+    blocks: list[Block] = [sheet, Contents(), releases, criteria_section(findings), _scope(findings)]
     for place, _ in findings.releases():
         first, *others = details[place.name]
-        blocks.append(Section(release_title(place), [*first.blocks, *others]))
+        blocks.append(with_plan_keys(Section(release_title(place), [*first.blocks, *others]), place))
     if statement is not None:
         blocks.append(replace(ledger_view(statement).section, title=say("The budget", "Le budget")))
     return Section(report_title(findings), [*blocks, _how_to_check()])
 
 
-def report_title(findings: Findings) -> Words:
-    if findings.plan.title is None:
-        return say("Privacy dossier", "Dossier de confidentialité")
-    return say("Privacy dossier: {title}", "Dossier de confidentialité : {title}", title=findings.plan.title)
+def first_pages(findings: Findings, reference: str | None) -> tuple[Section, Section]:
+    """The officer's page, and the section that has all that it could not hold."""
+    entries = entries_of(findings)
+    sheet = summary_section(findings, entries, reference)
+    rows = [
+        row for block in sheet.blocks if isinstance(block, Gauges) for row in block.rows if not row.is_total
+    ]
+    return sheet, releases_section(findings, entries, listed=len(rows) < len(entries))
 
 
-def provenance(findings: Findings) -> Facts:
+def provenance(findings: Findings, place: Place | None = None) -> Facts:
+    """Of the whole dossier, or of the release at `place`."""
     plan = findings.plan
-    stated = [(say("Curator", "Responsable"), plan.curator), (say("Purpose", "Finalité"), plan.purpose)]
+    stated = [(say("Title", "Titre"), plan.title), (say("Curator", "Responsable"), plan.curator)]
     return Facts(
         [
-            *((name, value) for name, value in stated if value is not None),
+            *((name, value) for name, value in stated if value),
+            *stated_for(findings, place),
             (say("Date", "Date"), findings.created.isoformat()),
             (say("Made with", "Produit avec"), f"leakspan {findings.version}"),
         ]
@@ -95,12 +104,14 @@ def _how_to_check() -> Section:
         "Anyone can check this dossier without the data. The command below hashes every file, replays the "
         "ledger, checks each proof, measures each table again, works out each floor from the stored scores, "
         "and prices each model with a second accountant. DIGEST is what `leakspan run` printed: kept apart "
-        "from the dossier, it shows that nothing has changed since.",
+        "from the dossier, it shows that nothing has changed since. The reference on a signed first page can "
+        "take its place, and vouches for every file but the pages.",
         "Chacun peut vérifier ce dossier sans les données. La commande ci-dessous contrôle l'empreinte de "
         "chaque fichier, rejoue le registre, vérifie chaque preuve, remesure chaque table, recalcule chaque "
         "plancher à partir des scores conservés et chiffre chaque modèle avec un second outil. DIGEST est "
         "l'empreinte affichée par `leakspan run` : conservée à part, elle atteste que rien n'a changé "
-        "depuis.",
+        "depuis. La référence d'une première page signée peut la remplacer, et vaut pour tous les fichiers "
+        "sauf les pages.",
     )
     title = say("How to check this dossier", "Comment vérifier ce dossier")
     return Section(title, [Paragraph(words), Code("leakspan check DIR --expect DIGEST")])

@@ -12,11 +12,11 @@ from leakspan.dossier.findings import Findings
 from leakspan.dossier.kinds.registry import kind_of
 from leakspan.dossier.kinds.words import listed
 from leakspan.dossier.layout import RELEASE, REPORT, Place
-from leakspan.dossier.pages.phrases import miss_words, release_title, warnings
-from leakspan.dossier.pages.report import report_title
-from leakspan.dossier.pages.summary import summary_section
+from leakspan.dossier.pages.phrases import miss_words, release_title, report_title, warnings
+from leakspan.dossier.pages.report import first_pages
 from leakspan.dossier.preparing import PricedPlan
 from leakspan.dossier.running import Dossier
+from leakspan.dossier.scale import at_most
 from leakspan.dossier.verdicts import ReleaseVerdict
 from leakspan.ledger.extract import figures
 from leakspan.report.document import (
@@ -36,6 +36,9 @@ from leakspan.report.words import Language, Text, Words, count, guarantee_words,
 
 _TOPICS: dict[str, Words] = {
     Topic.DIGEST: say("the digest is the one expected", "l'empreinte est celle attendue"),
+    Topic.REFERENCE: say(
+        "the files are those of the signed page", "les fichiers sont ceux de la page signée"
+    ),
     Topic.FILES: say("every file has its hash", "chaque fichier a son empreinte"),
     Topic.FINDINGS: say("the releases are those of the plan", "les diffusions sont celles du plan"),
     Topic.LEDGER: say("chain, charges and totals", "chaîne, imputations et totaux"),
@@ -105,7 +108,7 @@ def _misses(verdicts: Sequence[ReleaseVerdict]) -> list[Block]:
     ]
     if misses or not any(each.meets for each in verdicts):
         return misses
-    return [Paragraph(say("No release misses a threshold.", "Aucune diffusion ne manque un seuil."))]
+    return [Paragraph(say("No release misses a threshold.", "Aucune diffusion n'enfreint un seuil."))]
 
 
 def _ledger_facts(name: str | None, *, new: bool) -> list[tuple[Words, Words]]:
@@ -141,16 +144,23 @@ def priced_view(priced: PricedPlan) -> View:
             kind_of(q.kind).title,
             q.name,
             outside if q.guarantee is None else guarantee_words(q.guarantee),
+            say("no ceiling", "aucun plafond") if verdict.ceiling is None else at_most(verdict.ceiling),
             paid[q.paid],
         ]
-        for q in priced.quotes
+        for q, verdict in zip(priced.quotes, priced.verdicts, strict=True)
     ]
     lead = say(
         "The plan is valid and fits its budget. Nothing was spent, and nothing was written.",
         "Le plan est valide et tient dans son budget. Rien n'a été dépensé ni écrit.",
     )
-    header: list[Words] = [say("Release", "Diffusion"), say("Name", "Nom"), say("Price", "Coût"), ""]
-    blocks: list[Block] = [Paragraph(lead, lead=True), Grid(header, rows, labels=4)]
+    header: list[Words] = [
+        say("Release", "Diffusion"),
+        say("Name", "Nom"),
+        say("Price", "Coût"),
+        say("Risk at most", "Risque maximal"),
+        "",
+    ]
+    blocks: list[Block] = [Paragraph(lead, lead=True), Grid(header, rows, labels=5)]
     account = priced.account if priced.setting.seed is None else None
     ledger, new = (None, False) if account is None else (account.name, account.statement is None)
     spent = None if priced.spent is None else figures(priced.spent)
@@ -182,11 +192,21 @@ def checked_view(checked: Checked) -> View:
         blocks += [*_spans(checked.findings), *_misses(verdicts)]
     else:
         blocks.append(Bullets([f"{each.subject}: {each.fault}" for each in checked.faults]))
-    blocks += [Bullets(_unchecked(checked)), Facts([(say("Digest", "Empreinte"), checked.digest)])]
+    codes = [(say("Digest", "Empreinte"), checked.digest), (say("Reference", "Référence"), checked.reference)]
+    blocks += [Bullets(_unchecked(checked)), Facts([pair for pair in codes if pair[1]])]
     # A faulty page does not spoil the findings, and is the best reason to draw the page again.
     if checked.findings is not None and checked.sound:
-        blocks.append(replace(summary_section(checked.findings), detail=True))
-    keys = ("passed", "digest", "checks", "rehearsal", "by_rows_only", "ignored", "untagged_pages")
+        blocks += [replace(each, detail=True) for each in first_pages(checked.findings, checked.reference)]
+    keys = (
+        "passed",
+        "digest",
+        "checks",
+        "rehearsal",
+        "by_rows_only",
+        "ignored",
+        "untagged_pages",
+        "reference",
+    )
     json = {key: getattr(checked, key) for key in keys} | _verdicts_json(verdicts)
     failed = not checked.passed or json["meets_thresholds"] is False
     return View(Section(say("Check of the dossier", "Contrôle du dossier"), blocks), json, failed=failed)

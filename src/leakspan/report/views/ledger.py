@@ -31,6 +31,7 @@ from leakspan.report.words import (
     adjacency_question,
     count,
     down,
+    flag,
     given,
     guarantee_words,
     percent_up,
@@ -100,9 +101,10 @@ def verified_view(statement: Statement, *, against_head: bool) -> View:
         history = Callout(
             say(
                 "A rewritten chain or a restored backup would pass too. Keep the head elsewhere, "
-                "and give it as --head next time.",
+                "and give it as {head} next time.",
                 "Une chaîne réécrite ou une sauvegarde restaurée passerait aussi. Conservez l'empreinte "
-                "de tête ailleurs, et donnez-la avec --head la prochaine fois.",
+                "de tête ailleurs, et donnez-la avec {head} la prochaine fois.",
+                head=flag("head"),
             )
         )
     section = Section(_TITLE, [Callout(whole, Tone.GOOD), history, _facts(statement)])

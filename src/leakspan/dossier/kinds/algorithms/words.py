@@ -5,7 +5,7 @@ from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.interface import Description, SheetEntry, Usefulness
 from leakspan.dossier.kinds.words import NOT_MEASURED, describe_private, margins, private_sheet_entry
 from leakspan.report.document import Code, Paragraph
-from leakspan.report.words import about, say
+from leakspan.report.words import about, joined, say
 
 
 def describe_algorithm(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> Description:
@@ -40,10 +40,10 @@ def _usefulness(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> Usefulness:
     """Only a function's author can say how much noise is too much, so it gets no score."""
     if not finding.noise:
         return NOT_MEASURED
-    size = about(max(size for _, size in finding.noise), 2)
+    size = joined("±", about(max(size for _, size in finding.noise), 2), separator="\N{NO-BREAK SPACE}")
     if wanted.input:
-        return Usefulness(None, say("No score. Noise: ± {size}", "Sans note. Bruit : ± {size}", size=size))
-    return Usefulness(None, say("No score. Error: ± {size}", "Sans note. Erreur : ± {size}", size=size))
+        return Usefulness(None, say("No score. Noise: {size}", "Sans note. Bruit : {size}", size=size))
+    return Usefulness(None, say("No score. Error: {size}", "Sans note. Erreur : {size}", size=size))
 
 
 def algorithm_sheet_entry(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> SheetEntry:

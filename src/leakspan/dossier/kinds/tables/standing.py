@@ -36,9 +36,13 @@ def table_standing(wanted: TablePlan, finding: TableFinding, alarms: Sequence[Ca
     spans = [inference_span(column) for column in after.sensitive.values()]
     floor = max([doubt_removed(1 / after.rows, finding.found_after), *(low for low, _ in spans)])
     ceiling = max([1 / after.k, *(high for _, high in spans)])
+    aim = say("Picking her row", "Retrouver sa ligne")
+    if ceiling > 1 / after.k:
+        aim = say("Guessing a sensitive value", "Deviner une valeur sensible")
     terms = say(
-        "k = {k}; only if the attacker knows just the generalised columns",
-        "k = {k} ; si l'attaquant ne connaît que les colonnes généralisées",
+        "{aim}, for an attacker who knows only the generalised columns (k = {k})",
+        "{aim}, pour qui ne connaît que les colonnes généralisées (k = {k})",
+        aim=aim,
         k=count(after.k),
     )
     undone = finding.linked_by or _split(finding) or any(alarm.tone is Tone.BAD for alarm in alarms)

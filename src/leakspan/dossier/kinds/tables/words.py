@@ -6,8 +6,9 @@ from leakspan.dossier.kinds.interface import Description, SheetEntry
 from leakspan.dossier.kinds.tables.finding import TableFinding
 from leakspan.dossier.kinds.tables.joined_words import child_facts, joined_alarms
 from leakspan.dossier.kinds.tables.plan import TablePlan
-from leakspan.dossier.kinds.tables.standing import table_standing
+from leakspan.dossier.kinds.tables.standing import inference_span, table_standing
 from leakspan.dossier.kinds.words import listed
+from leakspan.dossier.scale import at_most
 from leakspan.report.document import Callout, Paragraph, Tone
 from leakspan.report.views.tables.exposure import alone_words, exposure_alarms, french_regions_notice
 from leakspan.report.words import (
@@ -196,7 +197,7 @@ def _span(finding: TableFinding) -> Text:
     row = say("a person's row", "la ligne d'une personne")
     if finding.several_rows:
         row = say("one given row of a person", "une ligne donnée d'une personne")
-    return say(
+    picking = say(
         "Chance of picking {row}: attack {floor} ({before} on the original), ceiling {ceiling}.",
         "Probabilité de retrouver {row} : attaque {floor} ({before} sur l'original), plafond {ceiling}.",
         row=row,
@@ -204,6 +205,16 @@ def _span(finding: TableFinding) -> Text:
         before=percent_down(finding.found_before),
         ceiling=percent_up(ceiling),
     )
+    guessing = [
+        say(
+            "Risk of a guess of {column} from her group: at most {risk}.",
+            "Risque de deviner {column} d'après son groupe : au plus {risk}.",
+            column=name,
+            risk=at_most(inference_span(column)[1]),
+        )
+        for name, column in finding.after.sensitive.items()
+    ]
+    return joined(picking, *guessing)
 
 
 def _singling_out(finding: TableFinding) -> Text:

@@ -17,6 +17,7 @@ from leakspan.report.words import (
     Words,
     count,
     down,
+    flag,
     given,
     joined,
     percent,
@@ -113,13 +114,17 @@ def _callouts(result: Probe) -> list[Callout]:
         callouts = [Callout(survived if result.strict_bound else joined(survived, ZERO_FLOOR))]
     if result.raised:
         raised = say(
-            "{share} of the calls raised an exception, which counts as an output. If those inputs cannot "
-            "occur, rule them out with --length and --bounds.",
-            "{share} des appels ont levé une exception, qui compte comme une sortie. Si ces entrées sont "
-            "impossibles, écartez-les avec --length et --bounds.",
+            "{share} of the calls raised an exception, which counts as an output.",
+            "{share} des appels ont levé une exception, qui compte comme une sortie.",
             share=percent(result.raised / result.calls, 2),
         )
-        callouts.append(Callout(raised, Tone.WARNING))
+        advice = say(
+            "If those inputs cannot occur, rule them out with {length} and {bounds}.",
+            "Si ces entrées sont impossibles, écartez-les avec {length} et {bounds}.",
+            length=flag("length"),
+            bounds=flag("bounds"),
+        )
+        callouts.append(Callout(joined(raised, advice), Tone.WARNING))
     if result.cut_short:
         hurried = say(
             "The time limit cut the number of calls. The floor holds, but a longer probe may raise it.",

@@ -9,7 +9,7 @@ from leakspan.audit.games.results import Audited, AuditResult, CanaryAudit
 from leakspan.audit.subjects.noise_check import NoiseCheck, NoiseFault, NoiseMethod
 from leakspan.core.guarantee import Adjacency
 from leakspan.report.document import Block, Bullets, Callout, Facts, Paragraph, Section, Tone
-from leakspan.report.words import Text, Words, about, count, given, joined, say, up
+from leakspan.report.words import Text, Words, about, count, flag, given, joined, say, up
 from leakspan.training.networks.recipe import Architecture
 
 _CANARIES = {
@@ -105,9 +105,10 @@ _FAULTS = {
 }
 _PLAIN_SGD = say(
     "This check assumes plain SGD from fixed weights, at a constant learning rate and without weight decay; "
-    "if that is not your code, leave out --learning-rate.",
+    "if that is not your code, leave out {rate}.",
     "Ce contrôle suppose une descente de gradient simple à partir de poids fixes, à taux constant et sans "
-    "régularisation ; si ce n'est pas votre code, omettez --learning-rate.",
+    "régularisation ; si ce n'est pas votre code, omettez {rate}.",
+    rate=flag("learning_rate"),
 )
 ENCODINGS = {
     Encoded.EXACTLY: say(
@@ -197,14 +198,20 @@ def noise_blocks(check: NoiseCheck | None) -> list[Block]:
     if check.method is NoiseMethod.NONE:
         unchecked = say(
             "The trainer's noise was not checked, and no canary catches noise that is reused. That check "
-            "needs a PyTorch optimiser, or a linear model with --clip and --learning-rate.",
+            "needs a PyTorch optimiser, or a linear model with {clip} and {rate}.",
             "Le bruit de l'entraînement n'a pas été contrôlé, et aucun canari ne détecte un bruit "
-            "réutilisé. Ce contrôle demande un optimiseur PyTorch, ou un modèle linéaire avec --clip et "
-            "--learning-rate.",
+            "réutilisé. Ce contrôle demande un optimiseur PyTorch, ou un modèle linéaire avec {clip} et "
+            "{rate}.",
+            clip=flag("clip"),
+            rate=flag("learning_rate"),
         )
         return [Callout(unchecked)]
     if check.ratio is None:
-        size = say("State --clip to have its size checked.", "Indiquez --clip pour contrôler son amplitude.")
+        size = say(
+            "State {clip} to have its size checked.",
+            "Indiquez {clip} pour contrôler son amplitude.",
+            clip=flag("clip"),
+        )
     else:
         size = say(
             "The ratio of measured to claimed noise is {ratio}.",
@@ -237,9 +244,10 @@ def trainer_caveats(result: AuditResult) -> list[Block]:
     if result.assumed_divisor is not None:
         divisor = say(
             "The size of the noise and the gradient canary take it that your code divides the noisy sum by "
-            "{divisor} (sampling rate × rows). If it does not, they are wrong: state --divisor.",
+            "{divisor} (sampling rate × rows). If it does not, they are wrong: state {option}.",
             "L'amplitude du bruit et le canari de gradient supposent que votre code divise la somme bruitée "
-            "par {divisor} (taux d'échantillonnage × lignes). Sinon, ils sont faux : indiquez --divisor.",
+            "par {divisor} (taux d'échantillonnage × lignes). Sinon, ils sont faux : indiquez {option}.",
+            option=flag("divisor"),
             divisor=about(result.assumed_divisor, 6),
         )
         caveats.append(divisor)

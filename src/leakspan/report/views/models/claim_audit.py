@@ -9,6 +9,7 @@ from leakspan.report.words import (
     adjacency_name,
     count,
     down,
+    flag,
     given,
     joined,
     percent,
@@ -83,9 +84,10 @@ def _verdict(audit: ClaimAudit) -> Callout:
     if audit.reach <= audit.claim:
         too_few = say(
             "This audit could not have refuted the claim: with so few runs, no attack passes ε = {reach}. "
-            "Raise --runs.",
+            "Raise {runs}.",
             "Cet audit ne pouvait pas réfuter l'annonce : avec si peu d'essais, aucune attaque ne dépasse "
-            "ε = {reach}. Augmentez --runs.",
+            "ε = {reach}. Augmentez {runs}.",
+            runs=flag("runs"),
             reach=down(audit.reach),
         )
         return Callout(too_few, Tone.WARNING)

@@ -13,7 +13,18 @@ from leakspan.audit.inference.results import (
     TargetKind,
 )
 from leakspan.report.document import Block, Callout, Facts, Paragraph, Section, Tone, View
-from leakspan.report.words import Text, Words, about, count, given, guarantee_words, percent, say
+from leakspan.report.words import (
+    Text,
+    Words,
+    about,
+    count,
+    flag,
+    given,
+    guarantee_words,
+    joined,
+    percent,
+    say,
+)
 from leakspan.training.networks.recipe import Architecture
 
 _TARGETS = {
@@ -120,30 +131,36 @@ def warnings_of(setting: Setting, *, above_ceiling: bool) -> list[Block]:
         words = say(
             "The attack passed the proved ceiling. Either the training has a bug, or the members and the "
             "non-members differ in a way that we did not see. Do not release this model before you know "
-            "which: `leakspan audit --from` tests the training.",
+            "which.",
             "L'attaque a dépassé le plafond prouvé. Soit l'entraînement comporte une erreur, soit les "
             "membres et les non-membres diffèrent d'une manière qui nous a échappé. Ne diffusez pas ce "
-            "modèle avant de le savoir : `leakspan audit --from` teste l'entraînement.",
+            "modèle avant de le savoir.",
         )
-        blocks.append(Callout(words, Tone.BAD))
+        advice = say(
+            "`leakspan audit {trained}` tests the training.",
+            "`leakspan audit {trained}` teste l'entraînement.",
+            trained=flag("trained"),
+        )
+        blocks.append(Callout(joined(words, advice), Tone.BAD))
     if setting.errors is None and setting.accuracy_on_members < 1 / len(setting.classes):
         words = say(
             "The model is right on only {share} of its own members. Its outputs may not be in the order "
-            "that we assumed: state it with --classes.",
+            "that we assumed.",
             "Le modèle ne voit juste que pour {share} de ses propres membres. Ses sorties ne suivent "
-            "peut-être pas l'ordre supposé : indiquez-le avec --classes.",
+            "peut-être pas l'ordre supposé.",
             share=percent(setting.accuracy_on_members, 2),
         )
-        blocks.append(Callout(words, Tone.WARNING))
+        advice = say("State it with {classes}.", "Indiquez-le avec {classes}.", classes=flag("classes"))
+        blocks.append(Callout(joined(words, advice), Tone.WARNING))
     if setting.references is not None and setting.references.kind is ReferenceKind.STAND_IN:
         words = say(
             "The model's training is unknown, so the reference models are stand-ins of ours. An attacker "
-            "who can copy the training may do better: give it with --trainer.",
+            "who can copy the training may do better.",
             "L'entraînement du modèle est inconnu : les modèles de référence sont donc des substituts de "
-            "notre fabrication. Un attaquant capable de reproduire l'entraînement pourrait faire mieux : "
-            "fournissez-le avec --trainer.",
+            "notre fabrication. Un attaquant capable de reproduire l'entraînement pourrait faire mieux.",
         )
-        blocks.append(Callout(words))
+        advice = say("Give it with {trainer}.", "Fournissez-le avec {trainer}.", trainer=flag("trainer"))
+        blocks.append(Callout(joined(words, advice)))
     return blocks
 
 

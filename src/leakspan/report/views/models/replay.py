@@ -2,15 +2,15 @@
 
 from leakspan.audit.subjects.replay import Replay, ReplayObstacle
 from leakspan.report.document import Block, Callout, Tone
-from leakspan.report.words import about, joined, say
+from leakspan.report.words import about, flag, joined, say
 
 _OBSTACLES = {
     ReplayObstacle.NO_OPTIMISER: say(
         "It steps none of PyTorch's own optimisers.",
         "Il n'utilise aucun des optimiseurs fournis par PyTorch.",
     ),
-    ReplayObstacle.NO_CLIP: say("State --clip.", "Indiquez --clip."),
-    ReplayObstacle.NO_DIVISOR: say("State --divisor.", "Indiquez --divisor."),
+    ReplayObstacle.NO_CLIP: say("State {clip}.", "Indiquez {clip}.", clip=flag("clip")),
+    ReplayObstacle.NO_DIVISOR: say("State {divisor}.", "Indiquez {divisor}.", divisor=flag("divisor")),
     ReplayObstacle.FAILS: say(
         "It fails on a table with an outlier, or its gradients are then not finite.",
         "Il échoue sur une table contenant une valeur aberrante, ou ses gradients ne sont alors pas finis.",

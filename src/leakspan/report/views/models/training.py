@@ -17,6 +17,7 @@ from leakspan.report.words import (
     about,
     count,
     down,
+    flag,
     given,
     guarantee_words,
     joined,
@@ -66,19 +67,19 @@ def training_view(training: Training) -> View:
     if training.out is not None:
         facts.append((say("Written to", "Écrit dans"), str(training.out)))
     hint = say(
-        "To see what privacy cost in accuracy, give held-out rows with --test.",
+        "To see what privacy cost in accuracy, give held-out rows with {test}.",
         "Pour mesurer ce que la confidentialité coûte en précision, fournissez des lignes de test avec "
-        "--test.",
+        "{test}.",
+        test=flag("test"),
     )
     evaluation = training.evaluation
     closing: list[Block] = [Paragraph(hint) if evaluation is None else evaluation_section(evaluation)]
     model = training.model
     if isinstance(model, Model) and (calmer := model.calmer_learning_rate) is not None:
         advice = say(
-            "With so few people, the noise may drown what the model learnt. Try --learning-rate {rate}.",
-            "Avec si peu de personnes, le bruit risque de noyer ce que le modèle a appris. Essayez "
-            "--learning-rate {rate}.",
-            rate=f"{calmer:.1g}",
+            "With so few people, the noise may drown what the model learnt. Try {rate}.",
+            "Avec si peu de personnes, le bruit risque de noyer ce que le modèle a appris. Essayez {rate}.",
+            rate=flag("learning_rate", float(f"{calmer:.1g}")),
         )
         closing.insert(0, Callout(advice, Tone.WARNING))
     json = {
@@ -200,9 +201,10 @@ def _model_section(
     if guarantee.delta * model.people >= 1:
         large_delta = say(
             "δ is not below one over the number of people, so it would allow some to be exposed outright. "
-            "Choose a smaller --delta.",
+            "Choose a smaller {delta}.",
             "δ n'est pas inférieur à l'inverse du nombre de personnes : il tolérerait que certaines soient "
-            "entièrement exposées. Choisissez un --delta plus petit.",
+            "entièrement exposées. Choisissez un {delta} plus petit.",
+            delta=flag("delta"),
         )
         blocks.append(Callout(large_delta, Tone.WARNING))
     blocks += [
@@ -226,9 +228,10 @@ def _calibration(model: PrivateModel) -> list[Block]:
         block = Paragraph(
             say(
                 "Not measured. Clipping distorts a network's probabilities: they rank people well, but "
-                "are not rates. Train with --recalibrate to correct them.",
+                "are not rates. Train with {recalibrate} to correct them.",
                 "Non mesurée. L'écrêtage fausse les probabilités d'un réseau : elles classent bien les "
-                "personnes, mais ne sont pas des taux. Entraînez avec --recalibrate pour les corriger.",
+                "personnes, mais ne sont pas des taux. Entraînez avec {recalibrate} pour les corriger.",
+                recalibrate=flag("recalibrate", True),
             )
         )
     else:
@@ -266,8 +269,9 @@ def _lead(model: PrivateModel) -> Text:
     if model.guarantee.adjacency is Adjacency.SUBSTITUTE:
         return joined(opening, figures)
     advice = say(
-        "To hold the second figure to your target, train with --adjacency substitute.",
-        "Pour que le second chiffre respecte votre cible, entraînez avec --adjacency substitute.",
+        "To hold the second figure to your target, train with {adjacency}.",
+        "Pour que le second chiffre respecte votre cible, entraînez avec {adjacency}.",
+        adjacency=flag("adjacency", "substitute"),
     )
     return joined(opening, figures, advice)
 

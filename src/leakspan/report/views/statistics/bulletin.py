@@ -28,6 +28,7 @@ from leakspan.report.words import (
     adjacency_question,
     count,
     down,
+    flag,
     given,
     guarantee_words,
     joined,
@@ -156,7 +157,7 @@ def _errors(preview: BulletinPreview) -> list[Block]:
     rows: list[list[Words]] = []
     for statement, query in zip(mechanism.statements, mechanism.queries, strict=True):
         for name, error in preview.expected_errors[statement.name].items():
-            unknown = say("depends on --group-size", "dépend de --group-size")
+            unknown = say("depends on {size}", "dépend de {size}", size=flag("group_size"))
             if name in formula_columns(query):
                 unknown = say("depends on the figures", "dépend des chiffres")
             margin = unknown if error is None else joined("±", about(error), separator="")
@@ -173,11 +174,13 @@ def _errors(preview: BulletinPreview) -> list[Block]:
     if mechanism.schema.person is not None and not mechanism.chooses_limits:
         cut = say(
             "A person (by {person}) is scaled down to a limit of {rows} on their rows. If people have more, "
-            "counts and sums will be too low: raise --max-rows, or add --choose-limits.",
+            "counts and sums will be too low: raise {most}, or add {choose}.",
             "Une personne (par {person}) est ramenée à une limite de {rows} sur ses lignes. Si elles en ont "
-            "plus, effectifs et sommes seront trop bas : augmentez --max-rows, ou ajoutez --choose-limits.",
+            "plus, effectifs et sommes seront trop bas : augmentez {most}, ou ajoutez {choose}.",
             person=mechanism.schema.person,
             rows=count(mechanism.stated.joint_rows),
+            most=flag("max_rows"),
+            choose=flag("choose_limits", True),
         )
         blocks.append(Callout(cut, Tone.WARNING))
     return blocks

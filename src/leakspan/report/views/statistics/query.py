@@ -16,6 +16,7 @@ from leakspan.report.words import (
     adjacency_question,
     count,
     down,
+    flag,
     guarantee_words,
     joined,
     percent,
@@ -196,7 +197,7 @@ def _cut_blocks(preview: QueryPreview) -> list[Block]:
 
 
 def _error_blocks(preview: QueryPreview) -> list[Block]:
-    unknown = say("depends on --group-size", "dépend de --group-size")
+    unknown = say("depends on {size}", "dépend de {size}", size=flag("group_size"))
     reasons = dict.fromkeys(
         formula_columns(preview.mechanism.query), say("depends on the figures", "dépend des chiffres")
     )

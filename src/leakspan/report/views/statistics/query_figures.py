@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from leakspan.report.document import Block, Grid, Paragraph, Plot, Speak
 from leakspan.report.plots import CEILING
-from leakspan.report.words import Words, count, given, joined, say
+from leakspan.report.words import Words, count, flag, given, joined, say
 from leakspan.statistics.bulletins.notes import TOO_NOISY, Note
 from leakspan.statistics.estimates import Estimate
 from leakspan.statistics.finishing import Cell
@@ -60,12 +60,18 @@ def rows_blocks(
         blocks.append(Paragraph(blank))
     if len(shown) < len(rows):
         cut = say(
-            "These are the first {shown} of {rows} rows. --out and --json give them all.",
-            "Ce sont les {shown} premières lignes sur {rows}. --out et --json les donnent toutes.",
+            "These are the first {shown} of {rows} rows.",
+            "Ce sont les {shown} premières lignes sur {rows}.",
             shown=count(len(shown)),
             rows=count(len(rows)),
         )
-        blocks.append(Paragraph(cut))
+        rest = say(
+            "{out} and {json} give them all.",
+            "{out} et {json} les donnent toutes.",
+            out=flag("out"),
+            json=flag("json"),
+        )
+        blocks.append(Paragraph(joined(cut, rest)))
     return blocks
 
 

@@ -4,7 +4,7 @@ import textwrap
 
 from leakspan.core.guarantee import Adjacency
 from leakspan.report.document import Block, Bullets, Code, Grid, Section
-from leakspan.report.words import Words, adjacency_name, count, given, joined, say, up
+from leakspan.report.words import Words, adjacency_name, count, flag, given, joined, say, up
 from leakspan.statistics.composition import Composition
 from leakspan.statistics.preview import QueryPreview
 from leakspan.statistics.pricing import Law, Mechanism
@@ -48,13 +48,15 @@ def bounding_words(mechanism: Mechanism) -> Words:
     if plan.schema.person is None:
         return say("One row.", "Une ligne.")
     limits = say(
-        "Rows with one {person}. Limits: {groups} on their groups (--max-groups), {rows} on their rows in "
-        "each (--max-rows).",
-        "Les lignes d'un même {person}. Limites : {groups} pour ses groupes (--max-groups), {rows} pour ses "
-        "lignes dans chacun (--max-rows).",
+        "Rows with one {person}. Limits: {groups} on their groups ({max_groups}), {rows} on their rows in "
+        "each ({max_rows}).",
+        "Les lignes d'un même {person}. Limites : {groups} pour ses groupes ({max_groups}), {rows} pour ses "
+        "lignes dans chacun ({max_rows}).",
         person=plan.schema.person,
         groups=count(bounding.max_groups),
         rows=count(bounding.max_rows),
+        max_groups=flag("max_groups"),
+        max_rows=flag("max_rows"),
     )
     return joined(
         limits, say("What passes a limit is not counted.", "Ce qui dépasse une limite n'est pas compté.")

@@ -31,6 +31,7 @@ from leakspan.report.words import (
     about,
     count,
     down,
+    flag,
     joined,
     percent,
     percent_up,
@@ -182,18 +183,23 @@ def _cautions(result: Anonymisation) -> Iterator[Block]:
         )
         yield Callout(followed)
     if result.taken_for_french:
-        advice = say("If they are not, give --country.", "S'ils ne le sont pas, indiquez --country.")
+        advice = say(
+            "If they are not, give {country}.",
+            "S'ils ne le sont pas, indiquez {country}.",
+            country=flag("country"),
+        )
         yield Callout(joined(french_regions_notice(result.taken_for_french), advice), Tone.WARNING)
     if result.lower_bound is not None and not result.optimal:
         yield Callout(
             say(
                 "The search stopped on its budget, so a better table may exist, but none with a {metric} "
-                "below {bound}. --work raises the budget. The privacy of this table is not affected.",
+                "below {bound}. {work} raises the budget. The privacy of this table is not affected.",
                 "La recherche a épuisé son budget : une meilleure table existe peut-être, mais aucune d'une "
-                "{metric} inférieure à {bound}. --work relève le budget. La protection de cette table n'en "
+                "{metric} inférieure à {bound}. {work} relève le budget. La protection de cette table n'en "
                 "dépend pas.",
                 metric=_METRICS[result.metric],
                 bound=down(result.lower_bound),
+                work=flag("work"),
             )
         )
 

@@ -9,7 +9,7 @@ from leakspan.core.stored import jsonable
 from leakspan.report import plots
 from leakspan.report.document import Block, Callout, Grid, Paragraph, Section, Tone, View
 from leakspan.report.views.tables.classes import AFTER_LABEL, BEFORE_LABEL, listed, size_plot
-from leakspan.report.words import INTERNAL_EVIDENCE, Words, count, down, joined, percent, say
+from leakspan.report.words import INTERNAL_EVIDENCE, Words, count, down, flag, joined, percent, say
 
 
 def linkage_view(result: Linkage) -> View:
@@ -73,11 +73,12 @@ def _cautions(result: Linkage) -> Iterator[Block]:
         yield Callout(
             say(
                 "Some values of {columns} match nobody, so these figures may show false safety. If its "
-                "labels are names, give --hierarchy; if the tables spell it differently, align them first.",
+                "labels are names, give {trees}; if the tables spell it differently, align them first.",
                 "Certaines valeurs de {columns} ne correspondent à personne : ces chiffres peuvent "
-                "rassurer à tort. Si ses libellés sont des noms, donnez --hierarchy ; si les deux tables "
+                "rassurer à tort. Si ses libellés sont des noms, donnez {trees} ; si les deux tables "
                 "l'écrivent autrement, harmonisez-les d'abord.",
                 columns=listed(result.unread),
+                trees=flag("hierarchies"),
             ),
             Tone.WARNING,
         )

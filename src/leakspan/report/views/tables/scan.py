@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from leakspan.core.files import PathLike
 from leakspan.core.options import option, spelt
 from leakspan.report.document import Block, Bullets, Callout, Facts, Grid, Paragraph, Section, Tone, View
-from leakspan.report.words import INTERNAL_EVIDENCE, NO_PERSON_STATED, Words, count, joined, say
+from leakspan.report.words import INTERNAL_EVIDENCE, NO_PERSON_STATED, Words, count, flag, joined, say
 from leakspan.tables.detection.identifiers import Finding, IdentifierKind
 from leakspan.tables.detection.survey import Departure, Problem, Scan
 from leakspan.tables.dialect import DateOrder, Dialect, Format
@@ -231,8 +231,9 @@ def note_words(note: Note) -> Words:
 def _guessed(draft: PathLike | None) -> list[Block]:
     if draft is None:
         words = say(
-            "Roles and types are guesses. --draft FILE.toml writes them to a schema that you can correct.",
-            "Les rôles et les types sont devinés. --draft FICHIER.toml les écrit dans un schéma à corriger.",
+            "Roles and types are guesses. {draft} FILE.toml writes them to a schema that you can correct.",
+            "Les rôles et les types sont devinés. {draft} FICHIER.toml les écrit dans un schéma à corriger.",
+            draft=flag("draft"),
         )
         return [Paragraph(words)]
     words = say(
