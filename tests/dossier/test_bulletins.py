@@ -42,7 +42,7 @@ def test_a_bulletin_pays_once_and_its_workbook_is_checked_against_the_ledger(fil
     book.save(first.folder / workbook)
     (first.folder / MANIFEST).unlink()
     seal(first.folder)
-    assert [each.subject for each in check(first.folder).faults] == ["bulletins.yearly"]
+    assert [each.subject for each in check(first.folder).faults] == ["bulletins.yearly", "report.html"]
 
 
 def test_a_key_with_missing_cells_stops_the_plan_before_any_charge(file):

@@ -7,9 +7,10 @@ import pytest
 
 from leakspan import InputError
 from leakspan.anonymise import anonymise
-from leakspan.dossier import check, run
+from leakspan.dossier import check, price_plan, run
 from leakspan.dossier.findings import read_findings
 from leakspan.dossier.manifest import seal
+from tests.dossier.test_thresholds import apply
 
 SCHEMA = """person = "patient_id"
 [columns.town]
@@ -133,6 +134,21 @@ def test_two_deliveries_at_k_5_cut_each_others_classes(made, tmp_path):
         {"k": 1, "below_k": 1, "unique_people": 1},
     )
     assert "Joined to the earlier deliveries" in (tmp_path / "dossier" / "report.html").read_text()
+    with (tmp_path / "plan.toml").open("a") as plan:
+        plan.write("[thresholds]\nmin_k = 5\nmax_alone = 0\nmax_risk = 0.9\n")
+    (verdict,) = price_plan(tmp_path / "plan.toml").verdicts
+    assert (verdict.ceiling, verdict.missed) == (None, ("max_risk", "min_k", "max_alone"))
+    assert "`like`" in verdict.remedy.en
+
+
+def test_who_stands_alone_in_a_child_table_is_foreseen_and_holds_the_table_back(made, tmp_path):
+    made(PLAN + CHILD + "[thresholds]\nmax_alone = 0\n")
+    (verdict,) = price_plan(tmp_path / "plan.toml").verdicts
+    checked = check(tmp_path / "dossier")
+    assert (verdict.missed, checked.passed, checked.verdicts) == (("max_alone",), True, (verdict,))
+    assert not (tmp_path / "dossier/release/tables").exists()
+    apply(tmp_path / "plan.toml", verdict.changes)
+    assert price_plan(tmp_path / "plan.toml").verdicts[0].meets
 
 
 @pytest.mark.slow

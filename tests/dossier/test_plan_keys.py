@@ -72,7 +72,7 @@ def test_an_option_is_spelt_for_its_reader(kind, option, as_flag, in_a_plan):
 
 @pytest.mark.slow
 def test_a_dossier_of_every_kind_names_no_flag_but_its_own(plan, tmp_path):
-    budget = BUDGET.replace("4", "6").replace("substitute", "add-remove")
+    budget = BUDGET.replace("4", "6")
     thresholds = "[thresholds]\nmax_risk = 0.99\n"
     file = plan(budget, thresholds, TABLE, STATISTICS, MODEL + "hold_out = 0\n", ALGORITHM, OTHER_KINDS)
     file.with_name("current.py").write_text("def predict(rows):\n    return [0.2] * len(rows)\n")
@@ -86,7 +86,7 @@ def test_a_dossier_of_every_kind_names_no_flag_but_its_own(plan, tmp_path):
         for passage in read_page(page.read_text()).passages
     )
     assert set(FLAG.findall(text)) == {"--expect", "--out"}
-    for key in ("`test`", "`recalibrate = true`", '`adjacency = "substitute"` under [budget]'):
+    for key in ("`test`", "`recalibrate = true`"):
         assert key in text
     (unproved,) = (each for each in made.verdicts if each.kind == "existing")
     assert (unproved.ceiling, unproved.missed) == (None, ("max_risk",))
