@@ -79,7 +79,8 @@ def _members(kind):
 def _parameters(value):
     if inspect.isclass(value) and issubclass(value, enum.Enum | pydantic.BaseModel):
         return None
-    if not (inspect.isfunction(value) or inspect.ismethod(value) or dataclasses.is_dataclass(value)):
+    is_record = inspect.isclass(value) and dataclasses.is_dataclass(value)
+    if not (inspect.isfunction(value) or inspect.ismethod(value) or is_record):
         return repr(value.value) if isinstance(value, enum.Enum) else None
     return [_parameter(each) for each in inspect.signature(value).parameters.values()]
 

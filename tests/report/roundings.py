@@ -351,7 +351,7 @@ def dossier(view, folder):
     book = findings.ledger.model_copy(update={"cap": GUARANTEE})
     # A looser β and t part the table's floor from its ceiling, so that each can be told by its value.
     table = findings.tables["contractor"]
-    loose = {name: replace(column, beta=99.0, t=1.0) for name, column in table.after.sensitive.items()}
+    loose = {name: replace(column, beta=99.0, t=0.9) for name, column in table.after.sensitive.items()}
     table = table.model_copy(update={"after": replace(table.after, sensitive=loose)})
     private["tables"] = {"contractor": table}
     strict = Thresholds(max_risk=0.1, max_epsilon=1, max_total_epsilon=1, min_usefulness=1)
