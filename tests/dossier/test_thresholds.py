@@ -94,6 +94,7 @@ def test_a_foreseen_miss_stops_the_run_before_any_ledger_exists(plan, cli, tmp_p
     assert [each["meets"] for each in priced.json["verdicts"]] == [False, True]
 
 
+@pytest.mark.slow
 def test_thresholds_recipients_and_purposes_never_pay_again(plan, cli, tmp_path):
     first = run(plan(BUDGET, STATISTICS), out=tmp_path / "first")
     stated = STATISTICS + 'recipient = "The press"\npurpose = "An article"\n'

@@ -1,7 +1,7 @@
 """The ledger that a plan charges: the one that it names, or the one that it would create."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.options import Option, as_flag
 from leakspan.core.rounding import exact
-from leakspan.dossier.editions import Receipts, read_receipts
+from leakspan.dossier.editions import Receipts, read_receipts, release_of
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.registry import kind_of
 from leakspan.dossier.parts import Budget
@@ -42,6 +42,12 @@ class Account:
 
     def answered(self, request_id: str) -> bool:
         return self.statement is not None and self.statement.answered(request_id)
+
+    def answers(self, release: str) -> Iterator[bytes]:
+        """What the ledger has answered for the release with this key, whatever its settings were."""
+        for entry in () if self.statement is None else self.statement.paid:
+            if entry.answer_digest is not None and release_of(entry.request_id or "") == release:
+                yield open_ledger(self.location).answer(entry.number)
 
     def would_fit(self, charges: Iterable[Charge]) -> Forecast:
         return would_fit(self.terms, charges) if self.statement is None else self.statement.would_fit(charges)

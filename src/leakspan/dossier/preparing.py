@@ -93,7 +93,7 @@ def price_plan(
         account = account_of(file, context)
     if account is not None and account.statement is not None:
         charged = (each.request_id for each in account.statement.paid if each.status is not Status.FAILED)
-        context = replace(context, paid=frozenset(filter(None, charged)))
+        context = replace(context, paid=frozenset(filter(None, charged)), answers=account.answers)
     releases = []
     for place, wanted in context.plan.releases():
         announce(f"Preparing {place.key}")

@@ -20,7 +20,7 @@ from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.schema import SchemaSource
 from leakspan.training.arrays import DataSource, holds_arrays
-from leakspan.training.charges import training_charge
+from leakspan.training.charges import as_answered, training_charge
 from leakspan.training.encoding import Omission
 from leakspan.training.evaluation import Evaluation, RegressionEvaluation
 from leakspan.training.family import Job
@@ -172,6 +172,7 @@ def train(
         description, details = _request(source, job)
         charge = training_charge(description, job.accounting, details, rehearsal=noise.rehearsal)
         book = resuming(open_ledger(ledger))
+        charge = as_answered(charge, book.statement(), request_id)
         receipt = book.release(charge, lambda: model_bytes(job.fit(guarantee, noise)), request_id=request_id)
         trained, entry, replayed = model_from_bytes(receipt.answer), receipt.entry, receipt.replayed
         kept, renewal = answer_kept(book.name, entry), book.statement().renewal

@@ -1,8 +1,8 @@
 """What a release is given when it is prepared, and how its request to the ledger is named."""
 
 import dataclasses
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 class RunContext:
     """A plan with its files found. With a `seed`, the whole run is a rehearsal.
 
-    `paid` has the ids of the requests that the ledger has been charged for.
+    `paid` has the ids of the requests that the ledger has been charged for. `answers` gives those that it
+    holds for a release's key.
     """
 
     plan: "Plan"
@@ -33,6 +34,7 @@ class RunContext:
     edition: Edition
     seed: int | None
     paid: frozenset[str] = frozenset()
+    answers: Callable[[str], Iterable[bytes]] | None = field(default=None, repr=False)
 
     @property
     def table(self) -> Path:

@@ -58,7 +58,11 @@ def thresholds_words(limits: Thresholds) -> Words:
         (limits.min_usefulness, stated_share, "usefulness of {x} or more", "utilité d'au moins {x}"),
     )
     stated = [say(en, fr, x=spell(value)) for value, spell, en, fr in phrases if value is not None]
-    return joined(*stated, separator=" · ") if stated else say("None stated.", "Aucun n'est fixé.")
+    return (
+        joined(*stated, separator="\N{NO-BREAK SPACE}· ")
+        if stated
+        else say("None stated.", "Aucun n'est fixé.")
+    )
 
 
 def miss_words(verdict: ReleaseVerdict) -> Words:

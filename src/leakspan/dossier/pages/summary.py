@@ -27,8 +27,8 @@ _LEGEND = say(
     "pire cas, non pour le cas courant. En hachures, ce qu'un attaquant mieux informé pourrait atteindre.",
 )
 _YARDSTICK = say(
-    "A guarantee that is commonly called strong gives {risk}.",
-    "Une garantie couramment jugée forte donne {risk}.",
+    "A guarantee that is commonly called strong gives up to {risk}.",
+    "Une garantie couramment jugée forte donne jusqu'à {risk}.",
     risk=at_most(risk_ceiling(1)),
 )
 _LIMIT_LEGEND = say("The black mark is the threshold.", "Le trait noir est le seuil.")

@@ -1,9 +1,12 @@
 """A private model, its audit, and the inference attacks on it."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import polars as pl
 
+from leakspan.accounting.accountant import Accounting
 from leakspan.audit.canaries.names import Canary
 from leakspan.audit.games.play import audit
 from leakspan.audit.games.sizing import affordable_runs
@@ -25,12 +28,13 @@ from leakspan.report.views.models.audit import audit_view
 from leakspan.report.views.models.scorecard_audit import scorecard_audit_view
 from leakspan.report.views.models.training import training_view
 from leakspan.tables.private import check_private, read_private
-from leakspan.training.charges import training_charge
+from leakspan.training.charges import same_but_for_rounding, training_charge
 from leakspan.training.model import Model
 from leakspan.training.records import accounting_record
 from leakspan.training.release import network_recipe, priced_job, train
 from leakspan.training.scorecard.model import Scorecard
 from leakspan.training.sources import table_request
+from leakspan.training.storage import model_from_bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,10 +157,17 @@ def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> Model
         if secret not in known:
             raise InputError(f"secrets: the model does not use {secret!r}. {suggestion(secret, known)}")
     hold_out = wanted.hold_out if wanted.test is None else 0
+
+    def request_id(accounting: Accounting) -> str:
+        return context.request_id(place, columns, job.settings, hold_out, accounting_record(accounting))
+
+    # The id holds every digit of ε, and the last ones depend on the processor that worked it out.
+    candidates = itertools.chain([job.accounting], _priced_elsewhere(job.accounting, place, context))
+    accounting = next((each for each in candidates if request_id(each) in context.paid), job.accounting)
     priced = Price(
-        Guarantee(job.accounting.epsilon.under(adjacency), delta, adjacency, "person"),
-        training_charge(place.key, job.accounting, {}, rehearsal=False),
-        context.request_id(place, columns, job.settings, hold_out, accounting_record(job.accounting)),
+        Guarantee(accounting.epsilon.under(adjacency), delta, adjacency, "person"),
+        training_charge(place.key, accounting, {}, rehearsal=False),
+        request_id(accounting),
         columns,
         required=[wanted.label],
         test=None if wanted.test is None else context.file("test", wanted.test),
@@ -164,3 +175,10 @@ def prepare_model(place: Place, wanted: ModelPlan, context: RunContext) -> Model
     return ModelRelease(
         place, priced, wanted, columns, max(1, round(job.data.people * (1 - hold_out))), context
     )
+
+
+def _priced_elsewhere(accounting: Accounting, place: Place, context: RunContext) -> Iterator[Accounting]:
+    """This same accounting, as it stands in the models that the ledger holds for the release."""
+    for answer in () if context.answers is None else context.answers(place.key):
+        if same_but_for_rounding(stored := model_from_bytes(answer).accounting, accounting):
+            yield stored
