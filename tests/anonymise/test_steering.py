@@ -48,6 +48,9 @@ def test_numbers_are_treated(cells, rule, expected):
         "clamp:5,1",
         "clamp:1",
         "bands:3,2",
+        "group:a|b",
+        "group:{a|a}",
+        "group:{a|}",
         "blur:1",
         "shift:3",
         "days-since:q",
@@ -229,3 +232,25 @@ def test_ordered_codes_are_merged_with_their_neighbours(scale):
     assert merged
     for members in merged:
         assert members == scale[scale.index(members[0]) :][: len(members)]
+
+
+def test_values_are_grouped_under_a_label_that_lists_them():
+    rules = ["group:{a|b\\|c}", "group:{d|e}"]
+    assert treat(["a", "b|c", "d", "f", None], rules) == ["{a|b\\|c}", "{a|b\\|c}", "{d|e}", "f", None]
+
+
+@pytest.mark.parametrize("method", ["local", "optimal"])
+def test_a_group_that_is_merged_further_stays_one_list_that_the_attack_understands(tmp_path, method):
+    jobs = ["clerk", "nurse", "cook", *["miner"] * 4, *["pilot"] * 4]
+    pl.DataFrame({"job": jobs}).write_csv(tmp_path / "table.csv")
+    (tmp_path / "schema.toml").write_text('[columns]\njob = { role = "quasi", type = "category" }')
+    (tmp_path / "plan.toml").write_text(
+        f'table = "table.csv"\nschema = "schema.toml"\n[tables.t]\nk = 3\nmethod = "{method}"\n'
+        'suppress = 0.0\ntreat = { job = "group:{clerk|nurse}" }'
+    )
+    dossier = run(tmp_path / "plan.toml", out=tmp_path / "dossier")
+    written = pl.read_csv(dossier.folder / "release/tables/t/table.csv")["job"]
+    (merged,) = {label for label in written if "nurse" in label}
+    assert sorted(members_of(merged)) == ["clerk", "cook", "nurse"]
+    assert dossier.findings.tables["t"].linkage.matched == len(jobs)
+    assert check(dossier.folder).passed

@@ -206,7 +206,7 @@ def _named(groups: list[tuple[int, list[int]]], members: Sequence[str]) -> pl.Se
     level = list(members)
     for _, held in groups:
         if len(held) > 1:
-            label = labels.set_of(members[position] for position in held)
+            label = labels.union_of(members[position] for position in held)
             for position in held:
                 level[position] = label
     return pl.Series(level)

@@ -70,7 +70,7 @@ def _sets(values: pl.Series, leaves: Integers, starts: Integers) -> tuple[pl.Ser
     def label(members: tuple[int, ...]) -> str | None:
         if len(members) == 1:
             return names[members[0]]  # type: ignore[no-any-return]
-        return labels.ROOT if len(members) == len(names) else labels.set_of(names[leaf] for leaf in members)
+        return labels.ROOT if len(members) == len(names) else labels.union_of(names[leaf] for leaf in members)
 
     text = {members: label(members) for members in set(held)}
     return pl.Series([text[members] for members in held], dtype=pl.String), np.diff([*starts, len(flat)]) - 1

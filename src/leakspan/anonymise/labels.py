@@ -67,6 +67,11 @@ def set_of(members: Iterable[str | None]) -> str:
     return "{" + "|".join(escaped) + "}"
 
 
+def union_of(members: Iterable[str | None]) -> str:
+    """As `set_of`, but a member that is itself a set, as the treatment `group` writes, gives its items."""
+    return set_of(item for member in members for item in members_of(member or "") or [member])
+
+
 def members_of(label: str) -> list[str] | None:
     """The items of a label from `set_of`, with "" for missing; None if it is no set."""
     if not (label.startswith("{") and label.endswith("}")):

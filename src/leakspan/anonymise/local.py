@@ -1,7 +1,8 @@
 """Local recoding: each class is generalised only as far as its own rows need. No row is suppressed."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from leakspan.anonymise.steering import UNSTEERED, Steering
 from leakspan.anonymise.stored_classes import NO_CLASS, Placement
 from leakspan.anonymise.tally import Tally, coded, examples, group_numbers, sums
 from leakspan.core.arrays import Integers
+
+# The first cuts, down to parts of about so many people, hardly depend on k.
+_PEOPLE_IN_A_PART = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +170,60 @@ def local_recoding(
         recoding = task.recoding(classes)
         outcomes.append((_score(axes, recoding, classes, table.counts, metric), recoding))
     return min(outcomes, key=lambda outcome: outcome[0])[1]
+
+
+def sampled_recoder(
+    table: Tally,
+    hierarchies: Mapping[str, Hierarchy],
+    references: Mapping[str, Distribution],
+    required: Requirements,
+    *,
+    style: Labels,
+    steering: Steering,
+    rows: int,
+) -> Callable[[int], tuple[Tally, Recoding]]:
+    """For any k, about so many `rows` of the table and roughly how `local_recoding` would recode them.
+
+    A sample of rows would lose far more detail than the table, since its rows lie further apart. So the first
+    cuts are made once, on the whole table, and only a sample of the parts is cut further. Means are not
+    improved by exchanges, so the real recoding is a little better.
+    """
+    axes = {
+        name: axis_of(table, name, hierarchies[name], style, float(steering.weight(name)))
+        for name in table.qi
+    }
+    leaves = np.column_stack([axis.leaves for axis in axes.values()])
+    points = group_numbers(list(leaves.T), len(leaves))
+    task = _Task(table, axes, references, required, leaves, points, None)
+    whole, stride = task.part(np.arange(len(points))), -(-len(points) // rows)
+
+    @cache
+    def parts(people: int) -> Integers:
+        if stride == 1:
+            return np.zeros(len(points), np.int64)
+        cut: Integers = mondrian.partition(
+            whole.everyone, np.array([len(points)]), whole.space, people, whole.test
+        )
+        return cut
+
+    def recoded(k: int) -> tuple[Tally, Recoding]:
+        part_of = parts(max(_PEOPLE_IN_A_PART, k))
+        sampled = whole.everyone[part_of % stride == part_of.max() % stride // 2]
+        own = whole.order[sampled]
+        sample = replace(table, frame=table.frame[own], counts=table.counts[own], crowds=None)
+        sample_axes = {name: replace(axis, leaves=axis.leaves[own]) for name, axis in axes.items()}
+        attempts = [sampled] if task.averaged else [sampled, np.intersect1d(sampled, whole.failing(k))]
+        outcomes = []
+        for chosen in (each for each in attempts if each is sampled or whole.passes(each, k)):
+            ranked = chosen[np.argsort(part_of[chosen], kind="stable")]
+            stops = np.cumsum(np.unique(part_of[ranked], return_counts=True)[1])
+            cut = mondrian.partition(ranked, stops, whole.space, k, whole.test)[sampled]
+            classes = group_numbers([cut + 1, np.where(cut < 0, points[own], 0)], len(cut))
+            recoding = labelled(sample, sample_axes, classes, k)
+            outcomes.append((_score(sample_axes, recoding, classes, sample.counts, Metric.LOSS), recoding))
+        return sample, min(outcomes, key=lambda outcome: outcome[0])[1]
+
+    return recoded
 
 
 def _as_points(leaves: Integers, points: Integers, earlier: Integers) -> tuple[Integers, Integers]:

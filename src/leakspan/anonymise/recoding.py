@@ -63,15 +63,23 @@ def recoded(frame: pl.DataFrame, places: Integers, recoding: Recoding) -> pl.Dat
 
 def damage(table: Tally, recoding: Recoding, released: Tally) -> Damage:
     """Discernibility is read from the tally of the release itself, where equal labels make one class."""
-    losses = {
-        name: float(np.where(recoding.kept, costs, 1) @ table.counts / table.rows)
-        for name, costs in recoding.costs.items()
-    }
+    losses = column_losses(table, recoding)
     sizes = sums(released.groups(released.qi), released.counts)
     suppressed = table.rows - released.rows
     return Damage(
-        loss=math.expm1(math.fsum(map(math.log1p, losses.values())) / len(losses)),
+        loss=overall_loss(losses),
         column_losses=losses,
         discernibility=int(sizes @ sizes) + table.rows * suppressed,
         suppressed_rows=suppressed,
     )
+
+
+def column_losses(table: Tally, recoding: Recoding) -> dict[str, float]:
+    return {
+        name: float(np.where(recoding.kept, costs, 1) @ table.counts / table.rows)
+        for name, costs in recoding.costs.items()
+    }
+
+
+def overall_loss(losses: Mapping[str, float]) -> float:
+    return math.expm1(math.fsum(map(math.log1p, losses.values())) / len(losses))

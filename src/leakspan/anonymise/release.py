@@ -167,7 +167,8 @@ def anonymise(
     - `hierarchies`: for each column, a file, lines or a frame in ARX's format, a mapping from each value to
       its labels, or cut points. Other columns get automatic ones.
     - `treat`: for a column, one rule or several to apply first: "round:100", "clamp:0,5000",
-      "bands:18,30,45", "shift:30" (days, the same for all of a person's dates) or "days-since:COLUMN".
+      "bands:18,30,45", "group:{clerk|nurse}", "shift:30" (days, the same for all of a person's dates) or
+      "days-since:COLUMN".
     - `weight_of`: how much a quasi-identifier's detail matters; 1 for those not named.
     - `levels`: for a quasi-identifier, its least and greatest level, or its only one. None is an open end.
     - `country`: whose postcodes these are, such as "US". By default the schema's, and else France.

@@ -65,7 +65,7 @@ class TradeOffPoint:
 
 def solve(problem: Problem) -> tuple[Recoding, Optimum | None]:
     """The recoding, and for the optimal method the node that it comes from."""
-    _refuse_impossible(problem)
+    refuse_impossible(problem)
     given = problem.table, problem.hierarchies, problem.references, problem.required
     if problem.method is Method.LOCAL:
         return local_recoding(
@@ -122,7 +122,7 @@ def _released(table: Tally, recoding: Recoding) -> Tally:
     return Tally(frame, table.counts[recoding.kept], table.qi, (), table.person, table.crowds)
 
 
-def _refuse_impossible(problem: Problem) -> None:
+def refuse_impossible(problem: Problem) -> None:
     table, required = problem.table, problem.required
     if required.k > table.people:
         unit = "rows" if table.person is None else "people"

@@ -15,6 +15,7 @@ import polars as pl
 
 from leakspan.anonymise import limits
 from leakspan.anonymise.bands import banded, number_of
+from leakspan.anonymise.labels import members_of
 from leakspan.core.errors import InputError
 from leakspan.core.options import option
 from leakspan.tables.cells import as_text
@@ -23,13 +24,14 @@ from leakspan.tables.names import require_columns
 
 Rules: TypeAlias = Mapping[str, str | Sequence[str]]
 
-_FORMS = "round:100, clamp:0,5000, bands:18,30,45,60, shift:30 or days-since:COLUMN"
+_FORMS = "round:100, clamp:0,5000, bands:18,30,45,60, group:{a|b}, shift:30 or days-since:COLUMN"
 
 
 class Action(StrEnum):
     ROUND = "round"
     CLAMP = "clamp"
     BANDS = "bands"
+    GROUP = "group"
     SHIFT = "shift"
     DAYS_SINCE = "days-since"
 
@@ -66,6 +68,13 @@ def _treatment(name: str, rule: object) -> Treatment:
     action = Action(word)
     if action is Action.DAYS_SINCE:
         return Treatment(name, action, argument)
+    if action is Action.GROUP:
+        members = members_of(argument) or []
+        if len(set(members)) < 2 or "" in members:
+            raise InputError(
+                f"The treatment {rule!r} of {name!r} needs two values or more, as in group:{{clerk|nurse}}."
+            )
+        return Treatment(name, action, argument)
     parts = [part.strip() for part in argument.split(",")]
     if action is Action.CLAMP and len(parts) == 2:
         numbers = tuple(
@@ -101,8 +110,13 @@ def treated(
         column = result[rule.column]
         if not column.count():
             continue
-        _require(column, rule, dates=rule.action in (Action.SHIFT, Action.DAYS_SINCE))
+        if rule.action is not Action.GROUP:
+            _require(column, rule, dates=rule.action in (Action.SHIFT, Action.DAYS_SINCE))
         match rule.action:
+            case Action.GROUP:
+                column = as_text(column).replace(
+                    dict.fromkeys(members_of(rule.argument) or (), rule.argument)
+                )
             case Action.ROUND:
                 column = _rounded(column, rule.numbers[0])
             case Action.CLAMP:

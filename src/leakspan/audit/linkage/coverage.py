@@ -94,6 +94,10 @@ class _Reader:
         self.values, self._tolerance = values, tolerance
         self._numbers = None if values.dtype == pl.String else as_numbers(values)
         self._by_text = {text: position for position, text in enumerate(as_text(values))}
+        # A value that is a group, such as {clerk|nurse}, is covered by any label that lists its items.
+        for text, position in list(self._by_text.items()) if self._numbers is None else ():
+            for member in labels.members_of(text) or ():
+                self._by_text.setdefault(member, position)
 
     def covered(self, label: str) -> Integers:
         if label in self._by_text or (members := labels.members_of(label)) is None:

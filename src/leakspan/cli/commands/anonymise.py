@@ -46,7 +46,9 @@ class _SteeringFlags:
     treat: Annotated[
         list[str] | None,
         column_flag(
-            "--treat", "round:100, clamp:0,5000, bands:18,30, shift:30 or days-since:COL.", "COL=RULE"
+            "--treat",
+            "round:100, clamp:0,5000, bands:18,30, group:{a|b}, shift:30 or days-since:COL.",
+            "COL=RULE",
         ),
     ] = None
     weight_of: Annotated[
