@@ -5,14 +5,19 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 # One process a core, so each gets one thread.
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
-EXTRAS := torch,pretrained,postgres,spark,dask,dev
+EXTRAS := app,torch,pretrained,postgres,spark,dask,dev
 # A short way through each dependency, run at the oldest versions that pyproject.toml allows.
 FLOOR_TESTS := tests/tables/test_read.py tests/tables/test_write.py tests/statistics/test_command.py \
 	tests/training/test_opacus.py tests/training/test_embed.py tests/dossier/test_stored_format.py
+# Where `make app` keeps tables, plans and dossiers.
+FOLDER ?= workspace
 
-.PHONY: install demo test test-slow test-floors lint bench lock
+.PHONY: install app demo test test-slow test-floors lint bench lock
 
 install: $(VENV)/.base
+
+app: $(VENV)/.app
+	$(BIN)/leakspan app "$(FOLDER)"
 
 demo: $(VENV)/.base
 	$(BIN)/leakspan demo --out demo-dossier --force
@@ -46,6 +51,10 @@ $(VENV)/.base: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
+$(VENV)/.app: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) --editable '.[app]'
+	touch $@ $(VENV)/.base
+
 $(VENV)/.all: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --editable '.[$(EXTRAS)]'
-	touch $@ $(VENV)/.base
+	touch $@ $(VENV)/.base $(VENV)/.app

@@ -1,5 +1,6 @@
 from . import accounting as accounting
 from . import anonymise as anonymise
+from . import app as app
 from . import audit as audit
 from . import dossier as dossier
 from . import generation as generation

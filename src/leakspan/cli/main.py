@@ -14,7 +14,7 @@ from leakspan.core.errors import LeakspanError
 from leakspan.core.options import as_flag, spelling_options
 
 _COMMANDS = {
-    "Dossier": ("demo", "init", "run", "check"),
+    "Dossier": ("app", "demo", "init", "run", "check"),
     "Tables": ("scan", "risk", "anonymise", "generate", "compare", "link"),
     "Statistics": ("budget", "query", "bulletin"),
     "Models": ("account", "calibrate", "train", "predict", "export", "embed", "audit", "attack"),

@@ -1,6 +1,6 @@
 """Checking and pricing a whole plan. Nothing is spent here, and nothing is written."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -87,7 +87,18 @@ def price_plan(
         >>> for quote in price_plan("plan.toml").quotes:
         ...     print(quote.name, quote.guarantee, quote.paid)
     """
-    file = Path(plan)
+    return price_releases(Path(plan), lambda place: True, seed=seed, fit_check=fit_check, no_person=no_person)
+
+
+def price_releases(
+    file: Path,
+    chosen: Callable[[Place], bool],
+    *,
+    seed: int | None = None,
+    fit_check: bool = True,
+    no_person: bool = False,
+) -> PricedPlan:
+    """`price_plan`, for the releases that are `chosen` alone. `run` never goes on from a part of a plan."""
     context = _run_context(file, None if seed is None else checks.whole("seed", seed), fit_check, no_person)
     with named(file, "budget"):
         account = account_of(file, context)
@@ -95,7 +106,7 @@ def price_plan(
         charged = (each.request_id for each in account.statement.paid if each.status is not Status.FAILED)
         context = replace(context, paid=frozenset(filter(None, charged)), answers=account.answers)
     releases = []
-    for place, wanted in context.plan.releases():
+    for place, wanted in (each for each in context.plan.releases() if chosen(each[0])):
         announce(f"Preparing {place.key}")
         with named(file, place.key):
             releases.append(_prepared(place, wanted, context))

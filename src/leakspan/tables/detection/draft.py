@@ -114,6 +114,14 @@ def draft_text(
     return "\n".join(lines) + "\n"
 
 
+def column_draft(column: pl.Series, kind: ColumnType) -> dict[str, Any]:
+    """The keys that a draft would give a column of this type, but for its role."""
+    if not column.count():
+        return {"type": kind.value}
+    _, *lines = _column_lines(column, Guess(Role.OTHER, kind))
+    return tomllib.loads("\n".join(lines))
+
+
 def _entry(key: str, value: Any, comment: str = "") -> str:
     written = tomlkit.item(value).as_string()
     if isinstance(value, list) and len(written) > _WIDEST_LINE:

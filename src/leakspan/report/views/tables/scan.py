@@ -19,7 +19,7 @@ _ROLES = {
     Role.OTHER: say("other", "autre"),
     None: say("not stated", "non précisé"),
 }
-_TYPES = {
+TYPE_NAMES = {
     ColumnType.NUMBER: say("number", "nombre"),
     ColumnType.CATEGORY: say("category", "catégorie"),
     ColumnType.DATE: say("date", "date"),
@@ -96,11 +96,11 @@ def scan_view(result: Scan, *, draft: PathLike | None = None) -> View:
         Paragraph(_summary(result), lead=True),
         *_people(result),
         _columns(result),
-        Facts(list(_reading(result.dialect))),
+        Facts(list(reading_facts(result.dialect))),
     ]
     if result.notes:
         blocks.append(Bullets([note_words(note) for note in result.notes]))
-    blocks += _guessed(draft) if result.problems is None else _checked(result.problems)
+    blocks += _guessed(draft) if result.problems is None else problem_blocks(result.problems)
     blocks.append(Callout(INTERNAL_EVIDENCE))
     notes = [
         {"remark": note.remark.name.lower().replace("_", "-"), "message": str(note)} for note in result.notes
@@ -184,7 +184,7 @@ def _columns(result: Scan) -> Grid:
         [
             name,
             _ROLES[column.role],
-            _TYPES[column.type],
+            TYPE_NAMES[column.type],
             _found(column.identifier, result.rows - column.missing),
             count(column.distinct),
             count(column.missing),
@@ -205,7 +205,7 @@ def _found(finding: Finding | None, filled: int) -> Words:
     )
 
 
-def _reading(dialect: Dialect) -> Iterator[tuple[Words, Words]]:
+def reading_facts(dialect: Dialect) -> Iterator[tuple[Words, Words]]:
     yield say("Format", "Format"), _FORMATS[dialect.format]
     if dialect.sheet is not None:
         yield say("Sheet", "Feuille"), dialect.sheet
@@ -246,7 +246,7 @@ def _guessed(draft: PathLike | None) -> list[Block]:
     return [Callout(words, Tone.WARNING)]
 
 
-def _checked(problems: tuple[Problem, ...]) -> list[Block]:
+def problem_blocks(problems: tuple[Problem, ...]) -> list[Block]:
     if not problems:
         return [Callout(say("Every cell fits the schema.", "Chaque cellule respecte le schéma."), Tone.GOOD)]
     warning = say(

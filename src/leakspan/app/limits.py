@@ -1,0 +1,6 @@
+"""Limits of the app."""
+
+from leakspan.core.limits import Limit
+
+UPLOAD_BYTES = Limit(2 * 2**30, "bytes in a file that is uploaded to the app")
+LISTED_ENTRIES = Limit(20_000, "files and folders that the app looks through to list tables")

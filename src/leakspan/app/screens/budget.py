@@ -1,0 +1,176 @@
+"""What is spent, what this run costs, and the one button of the app that spends."""
+
+from collections.abc import Callable
+
+from leakspan.app.folder import next_dossier
+from leakspan.app.jobs import Job
+from leakspan.app.project import Project, text_of
+from leakspan.app.screens import ledger
+from leakspan.app.screens.fields import checkbox_field
+from leakspan.app.screens.frame import Panel, Screen
+from leakspan.app.screens.verdicts import verdict_row
+from leakspan.app.screens.waiting import watch
+from leakspan.app.screens.widgets import bar, box, button, callout, card, folded, language, link, text
+from leakspan.app.tasks import plans
+from leakspan.core.errors import LeakspanError
+from leakspan.dossier.kinds.registry import kind_of
+from leakspan.ledger.errors import BudgetExceeded
+from leakspan.report.document import Tone
+from leakspan.report.words import Words, guarantee_words, joined, say, up
+
+TITLE = say("What will this run cost?", "Que coûtera cette exécution ?")
+_LONGEST_CODE_SHOWN = 200_000
+
+
+def show(screen: Screen) -> None:
+    project = screen.project
+    if _is_running(screen, project):
+        words = say("This plan is being run.", "Ce plan est en cours d'exécution.")
+        return _first(screen, words, say("See its progress", "Voir l'avancement"), "dossier")
+    if project.schema.drafted:
+        words = say(
+            "The public facts are not confirmed yet.", "Les faits publics ne sont pas encore confirmés."
+        )
+        return _first(screen, words, say("Check them", "Les vérifier"), "facts")
+    if not project.places:
+        words = say("The plan has no release yet.", "Le plan n'a pas encore de diffusion.")
+        return _first(screen, words, say("Choose one", "En choisir une"), "releases")
+
+    def price() -> None:
+        now = screen.project
+        if not screen.session.may_run_code(now):
+            panel.cancel()
+            with panel.redrawn():
+                _ask_about_code(screen, now, price)
+            return
+        state = now.state()
+        job = screen.session.job("price", now.file, state, plans.price, now, state)
+        title = say("Checking the plan. Nothing is spent.", "Vérification du plan. Rien n'est dépensé.")
+        watch(
+            panel, job, title, lambda bill: _bill(screen, now, state, bill, job), lambda error: failed(error)
+        )
+
+    def failed(error: LeakspanError) -> None:
+        if isinstance(error, BudgetExceeded):
+            words = say(
+                "The releases do not fit the budget. Lower their ε, remove one, or see the budget above.",
+                "Les diffusions dépassent le budget. Baissez leur ε, retirez-en une, ou voyez le budget plus "
+                "haut.",
+            )
+            callout(words, Tone.WARNING)
+        report_with_link(screen, error)
+        button(say("Check again", "Vérifier à nouveau"), price)
+
+    if project.plan.adds_noise:
+        ledger.show(screen, lambda: price())
+    with card(say("This run", "Cette exécution")):
+        panel = Panel(screen)
+    return price()
+
+
+def report_with_link(screen: Screen, error: LeakspanError) -> None:
+    """An error about a release also leads to where it is tuned."""
+    screen.report(error, beside_field=False)
+    for place in (each for each in screen.project.places if each.key in error.place):
+        label = say("Tune {name}", "Régler {name}", name=place.name)
+        link(label, screen.address("tune", release=place.key), "button")
+
+
+def _first(screen: Screen, words: Words, label: Words, step: str) -> None:
+    callout(words)
+    with box():
+        link(label, screen.address(step), "button primary")
+
+
+def _is_running(screen: Screen, project: Project) -> bool:
+    job = screen.session.latest("run", project.file)
+    return job is not None and job.running
+
+
+def _ask_about_code(screen: Screen, project: Project, agreed: Callable[[], None]) -> None:
+    digest = project.code_digest()
+
+    def agree() -> None:
+        screen.session.agree(digest)
+        agreed()
+
+    words = say(
+        "This plan runs Python code. It gets your data, and it can do whatever you can on this computer, "
+        "with any file that it imports. Agree only if you wrote it, or trust whoever did.",
+        "Ce plan exécute du code Python. Il reçoit vos données, et peut faire tout ce que vous pouvez sur "
+        "cet ordinateur, avec les fichiers qu'il importe. N'acceptez que si vous l'avez écrit, ou en "
+        "connaissez l'auteur.",
+    )
+    callout(words, Tone.WARNING)
+    for file in project.code:
+        with folded(screen.shown(file), is_open=len(project.code) == 1):
+            try:
+                source = text_of(file)
+            except LeakspanError as error:
+                screen.report(error)
+            else:
+                text(source[:_LONGEST_CODE_SHOWN], "source", "pre", tabindex=0)
+    button(say("I trust this code: run it", "Je fais confiance à ce code : l'exécuter"), agree, "primary")
+
+
+def _bill(screen: Screen, project: Project, state: str, bill: plans.Bill, job: Job[plans.Bill]) -> None:
+    for quote, verdict in zip(bill.quotes, bill.verdicts, strict=True):
+        note = say("Paid for already: it is free.", "Déjà imputée : elle est gratuite.")
+        if quote.guarantee is not None and not quote.paid:
+            note = say("Costs ε = {epsilon}.", "Coûte ε = {epsilon}.", epsilon=up(quote.guarantee.epsilon))
+        verdict_row(screen, verdict, note, mendable=True)
+    if free := [place.name for place in project.places if kind_of(place.kind).envelope is None]:
+        words = say(
+            "Outside the budget, with no ε: {names}. These are made first, and a fault stops the run before "
+            "it spends.",
+            "Hors budget, sans ε : {names}. Elles sont produites d'abord, et un défaut arrête l'exécution "
+            "avant toute dépense.",
+            names=", ".join(free),
+        )
+        text(words, "muted")
+    for warning in job.warnings:
+        callout(warning, Tone.WARNING)
+    if bill.spends and any(verdict.meets is False for verdict in bill.verdicts):
+        return
+    with box("decision stack"):
+        _decision(screen, project, state, bill)
+
+
+def _decision(screen: Screen, project: Project, state: str, bill: plans.Bill) -> None:
+    def start() -> None:
+        if consent is not None and not consent.control.value:
+            return consent.fail(say("Tick this first.", "Cochez d'abord ceci."))
+        if not _is_running(screen, project):
+            arguments = project, state, next_dossier(project.file), language()
+            screen.session.job("run", project.file, object(), plans.spend, *arguments)
+        return screen.go("dossier")
+
+    consent = None
+    if bill.spends and bill.cap is not None:
+        before, after = float(bill.before.epsilon), float(bill.after.epsilon)
+        bar(
+            (before / bill.cap.epsilon, "spent"),
+            ((after - before) / bill.cap.epsilon, "possible"),
+            classes="thick",
+        )
+        words = say(
+            "Spent so far: ε = {before}. After this run: ε = {after}.",
+            "Déjà dépensé : ε = {before}. Après cette exécution : ε = {after}.",
+            before=up(before),
+            after=up(after),
+        )
+        cap = say("The budget is {cap}.", "Le budget est de {cap}.", cap=guarantee_words(bill.cap))
+        text(joined(words, cap))
+        statement = say(
+            "I understand that budget, once spent, can never be had back.",
+            "Je comprends qu'un budget dépensé ne se récupère jamais.",
+        )
+        consent = checkbox_field(statement, False, bool)
+    else:
+        text(say("This run spends nothing.", "Cette exécution ne dépense rien."))
+    with box():
+        button(
+            say("Spend and run", "Dépenser et exécuter") if consent else say("Run", "Exécuter"),
+            start,
+            "primary",
+        )

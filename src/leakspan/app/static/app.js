@@ -1,0 +1,21 @@
+// The cookie holds the token from here on, so it need not stay in the address bar.
+if (new URLSearchParams(location.search).has("token")) {
+  const address = new URL(location);
+  address.searchParams.delete("token");
+  history.replaceState(null, "", address);
+}
+
+// Sends the file of an <input> to the server, and tells `emit` how it went.
+async function upload(input, mostBytes, emit) {
+  const [file] = input.files;
+  if (!file) return;
+  if (file.size > mostBytes) return emit({ trouble: "large" });
+  emit({ started: true });
+  try {
+    const answer = await fetch(`/upload?name=${encodeURIComponent(file.name)}`, { method: "PUT", body: file });
+    emit(await answer.json());
+  } catch {
+    emit({ trouble: "failed" });
+  }
+  input.value = "";
+}
