@@ -8,7 +8,8 @@ PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --n
 EXTRAS := app,torch,pretrained,postgres,spark,dask,dev
 # A short way through each dependency, run at the oldest versions that pyproject.toml allows.
 FLOOR_TESTS := tests/tables/test_read.py tests/tables/test_write.py tests/statistics/test_command.py \
-	tests/training/test_opacus.py tests/training/test_embed.py tests/dossier/test_stored_format.py
+	tests/training/test_opacus.py tests/training/test_embed.py tests/dossier/test_stored_format.py \
+	tests/app/test_server.py
 # Where `make app` keeps tables, plans and dossiers.
 FOLDER ?= workspace
 

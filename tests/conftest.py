@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from leakspan.cli.main import run
 
-pytest_plugins = ["tests.servers", "tests.spark"]
+pytest_plugins = ["tests.browsers", "tests.servers", "tests.spark"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

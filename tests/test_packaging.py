@@ -10,7 +10,18 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[1]
-EXTRAS = ("torch", "opacus", "transformers", "psycopg", "pyspark", "dask", "distributed", "pandas", "sklearn")
+EXTRAS = (
+    "nicegui",
+    "torch",
+    "opacus",
+    "transformers",
+    "psycopg",
+    "pyspark",
+    "dask",
+    "distributed",
+    "pandas",
+    "sklearn",
+)
 HEAVY = {"numpy", "polars", "scipy", "numba", "z3", "matplotlib", "duckdb", "sqlglot", "torch"}
 WITHOUT_EXTRAS = f"""
 import sys

@@ -1,7 +1,6 @@
 """The pages in a real browser."""
 
 import re
-import shutil
 
 import pytest
 
@@ -16,7 +15,6 @@ from leakspan.report.document import Section
 from leakspan.report.words import Language
 from leakspan.tables import write_table
 from tests.dossier.crowds import crowded
-from tests.needs import missing
 
 pytestmark = pytest.mark.slow
 
@@ -52,17 +50,6 @@ canaries = ["gradient"]
 audit_runs = 100
 secrets = ["{COLUMN}"]
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        missing("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="module", params=["en", "fr"])

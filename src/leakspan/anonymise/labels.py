@@ -69,7 +69,7 @@ def set_of(members: Iterable[str | None]) -> str:
 
 def union_of(members: Iterable[str | None]) -> str:
     """As `set_of`, but a member that is itself a set, as the treatment `group` writes, gives its items."""
-    return set_of(item for member in members for item in members_of(member or "") or [member])
+    return set_of(item for member in members for item in members_of(member or "") or [member or ""])
 
 
 def members_of(label: str) -> list[str] | None:

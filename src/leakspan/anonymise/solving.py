@@ -128,13 +128,15 @@ def refuse_impossible(problem: Problem) -> None:
         unit = "rows" if table.person is None else "people"
         raise Infeasible(
             f"k = {required.k:,} cannot be met: the table has only {table.people:,} {unit}. "
-            "Nothing was written. Lower k."
+            "Nothing was written. Lower k.",
+            about="k",
         )
     for name, reference in problem.references.items():
         if required.least_values > len(reference.values):
             raise Infeasible(
                 f"l = {required.l:g} cannot be met: {name!r} has only {len(reference.values):,} different "
-                "values. Nothing was written. Lower l."
+                "values. Nothing was written. Lower l.",
+                about="l",
             )
     # Classes that pass also pass when merged, if each person has one row. Otherwise, or with suppression,
     # some may pass though the whole does not; but local recoding starts from the whole.

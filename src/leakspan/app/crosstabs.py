@@ -38,7 +38,7 @@ class Crosstab:
         return " ".join((by if self.function == COUNT else f"{self.figure}, {by}").split())[:_LONGEST_NAME]
 
     def statement(self, schema: Schema, name: str | None = None) -> str:
-        keys = [f"{self._key(schema, key)} AS {_quoted(key)}" for key in self.keys]
+        keys = [self._key(schema, key) for key in self.keys]
         figure = "COUNT(*)" if self.function == COUNT else f"{self.function}({_quoted(self.of or '')})"
         groups = ", ".join(str(place) for place, _ in enumerate(keys, 1))
         select = f"SELECT {', '.join([*keys, f'{figure} AS {_quoted(self.figure)}'])} FROM data"
@@ -72,9 +72,9 @@ class Crosstab:
         match schema.columns[key].type:
             case ColumnType.NUMBER:
                 width = f"{self.width(schema, key):f}"
-                return f"FLOOR({_quoted(key)} / {width}) * {width}"
+                return f"FLOOR({_quoted(key)} / {width}) * {width} AS {_quoted(key)}"
             case ColumnType.DATE:
-                return f"YEAR({_quoted(key)})"
+                return f"YEAR({_quoted(key)}) AS {_quoted(key)}"
         return _quoted(key)
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import tomlkit
 from tomlkit.container import Container
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import AbstractTable, Array, InlineTable, Item, Whitespace
+from tomlkit.items import AbstractTable, Array, InlineTable, Item, Table, Whitespace
 
 from leakspan.app.refusal import Refusal
 from leakspan.report.words import say
@@ -64,7 +64,6 @@ def _reads_as(text: str, wanted: Mapping[str, Any]) -> bool:
 def _change(table: MutableMapping[str, Any], key: Key, value: object, *, plain: bool, depth: int = 1) -> None:
     """A table that a removal leaves empty goes too, unless it is a release or a column."""
     name, *rest = key
-    inline = depth > _DEEPEST_HEADING or isinstance(table, InlineTable)
     if value is None and name not in table:
         return
     if rest and name in table:
@@ -77,6 +76,9 @@ def _change(table: MutableMapping[str, Any], key: Key, value: object, *, plain: 
         for inner in reversed(rest):
             value = {inner: value}
         if name not in table or table[name] != value:
+            inline = isinstance(table, InlineTable) or (
+                depth > _DEEPEST_HEADING and isinstance(value, Mapping)
+            )
             table[name] = copy.deepcopy(value) if plain else _item(value, depth, inline=inline)
 
 
@@ -84,10 +86,12 @@ def _item(value: Any, depth: int, *, inline: bool) -> Item:
     if isinstance(value, Mapping):
         table = tomlkit.inline_table() if inline else tomlkit.table()
         for name, inner in value.items():
-            table[name] = _item(inner, depth + 1, inline=inline or depth >= _DEEPEST_HEADING)
+            table[name] = _item(
+                inner, depth + 1, inline=inline or (depth >= _DEEPEST_HEADING and isinstance(inner, Mapping))
+            )
         return table
     if isinstance(value, str) and "\n" in value and not inline and value.replace("\n", "").isprintable():
-        return tomlkit.parse(f'text = """\n{_escaped(value)}"""').item("text")
+        return tomlkit.value(f'"""\n{_escaped(value)}"""')
     item: Item = tomlkit.item(value)
     if isinstance(item, Array) and len(item.as_string()) > _WIDEST_ARRAY:
         item.multiline(True)
@@ -99,7 +103,9 @@ def _escaped(text: str) -> str:
 
 
 def _comments(part: Container | Item) -> Iterator[str]:
-    if isinstance(part, Item) and not isinstance(part, Whitespace) and part.trivia.comment:
+    # The `tables` of [tables.a] is not written, but has that heading's comment too.
+    is_unwritten = isinstance(part, Whitespace) or (isinstance(part, Table) and part.is_super_table())
+    if isinstance(part, Item) and not is_unwritten and part.trivia.comment:
         yield part.trivia.comment.strip()
     if isinstance(part, Container):
         for _, item in part.body:

@@ -19,7 +19,7 @@ from leakspan.report.document import Tone
 from leakspan.report.words import Words, guarantee_words, joined, say, up
 
 TITLE = say("What will this run cost?", "Que coûtera cette exécution ?")
-_LONGEST_CODE_SHOWN = 200_000
+_NEARLY = 0.99
 
 
 def show(screen: Screen) -> None:
@@ -109,7 +109,7 @@ def _ask_about_code(screen: Screen, project: Project, agreed: Callable[[], None]
             except LeakspanError as error:
                 screen.report(error)
             else:
-                text(source[:_LONGEST_CODE_SHOWN], "source", "pre", tabindex=0)
+                text(source, "source", "pre", tabindex=0)
     button(say("I trust this code: run it", "Je fais confiance à ce code : l'exécuter"), agree, "primary")
 
 
@@ -161,6 +161,13 @@ def _decision(screen: Screen, project: Project, state: str, bill: plans.Bill) ->
         )
         cap = say("The budget is {cap}.", "Le budget est de {cap}.", cap=guarantee_words(bill.cap))
         text(joined(words, cap))
+        asked = sum(each.guarantee.epsilon for each in bill.quotes if each.guarantee and not each.paid)
+        if after < _NEARLY * (before + asked):
+            words = say(
+                "That is less than the sum of their ε, since the ledger has a tighter way to add them up.",
+                "C'est moins que la somme de leurs ε, car le registre sait les cumuler plus finement.",
+            )
+            text(words, "hint")
         statement = say(
             "I understand that budget, once spent, can never be had back.",
             "Je comprends qu'un budget dépensé ne se récupère jamais.",

@@ -138,7 +138,7 @@ class _Row:
     def __init__(self, screen: Screen, project: Project, name: str, changed: Any) -> None:
         self._screen, self._name, self._changed = screen, name, changed
         column = project.schema.columns[name]
-        with box("column", role="group", aria_label=name):
+        with box("column-entry", role="group", aria_label=name):
             with box("column-row"):
                 with box("column-name"):
                     text(name, "name", "div", title=name)
@@ -210,7 +210,7 @@ class _Row:
         project = self._screen.project
         column = project.schema.columns[self._name]
         with self._details:
-            with box("row"):
+            with box("across"):
                 self._fact_fields(column)
             if column.role is not Role.IDENTIFIER and column.type is not ColumnType.TEXT:
                 text(

@@ -8,14 +8,18 @@ from leakspan.app.screens.budget import report_with_link
 from leakspan.app.screens.frame import Panel, Screen
 from leakspan.app.screens.verdicts import verdict_row
 from leakspan.app.screens.waiting import watch
-from leakspan.app.screens.widgets import box, button, callout, card, icon, link, text
+from leakspan.app.screens.widgets import blocks, box, button, callout, card, icon, link, text
 from leakspan.app.tasks.plans import Inspection
 from leakspan.core.errors import LeakspanError
 from leakspan.dossier import RISK_EXPLAINED, ThresholdsMissed
 from leakspan.report.document import Tone
-from leakspan.report.words import REHEARSAL, Words, count, say
+from leakspan.report.words import Words, count, joined, say
 
 TITLE = say("The dossier", "Le dossier")
+_NOT_A_JUDGEMENT = say(
+    "Whether these risks are acceptable is for the officer to decide.",
+    "Il revient au délégué de juger si ces risques sont acceptables.",
+)
 
 
 def show(screen: Screen) -> None:
@@ -65,7 +69,7 @@ def show(screen: Screen) -> None:
     check()
     with card():
         address = f"/report?{urlencode({'dossier': screen.shown(folder)})}"
-        with box("row spread"):
+        with box("across spread"):
             text(say("The officer's page, and the details", "La page du délégué, et les détails"), tag="h2")
             link(say("Open it to print", "L'ouvrir pour l'imprimer"), address, "button", target="_blank")
         box("report", "iframe", src=address, sandbox="", title=say("The report", "Le rapport"))
@@ -121,12 +125,12 @@ def _checked(screen: Screen, folder: Path, found: Inspection) -> None:
                 "découlent.",
                 many=count(found.checks),
             )
-            callout(words, Tone.GOOD)
+            text(joined(words, _NOT_A_JUDGEMENT))
             for verdict in found.verdicts:
                 verdict_row(screen, verdict, verdict.usefulness, mendable=True)
+                blocks(found.alarms[verdict.name])
             text(RISK_EXPLAINED, "hint")
-        if found.rehearsal:
-            callout(REHEARSAL, Tone.BAD)
+            blocks(found.cautions)
     name = screen.shown(folder)
     with box("columns-2"):
         lead = say(
@@ -154,6 +158,11 @@ def _checked(screen: Screen, folder: Path, found: Inspection) -> None:
             )
             text(words, "hint")
             text(found.digest, "digest", "code")
+            words = say(
+                "A signed page must carry this reference.", "Une page signée doit porter cette référence."
+            )
+            text(words, "hint")
+            text(found.reference, "digest", "code")
 
 
 def _download(label: Words, half: str, **query: str) -> None:

@@ -77,7 +77,7 @@ def show(screen: Screen) -> None:
                     label = say("Change {name}", "Modifier {name}", name=name)
                     address = screen.address("columns", column=name, open=name)
                     link(say("Change", "Modifier"), address, aria_label=label)
-        with box("row"):
+        with box("across"):
             label = say("Number of people", "Nombre de personnes")
             hint = say("A round figure, never the exact count.", "Un chiffre rond, jamais le compte exact.")
             field = number_field(label, schema.people, lambda many: change("people", many), hint, whole=True)

@@ -93,7 +93,7 @@ def _terms(screen: Screen, project: Project, changed: Callable[[], None]) -> Non
         "exécution l'inscrit dans un registre, et il ne change plus ensuite.",
     )
     with card(say("A new budget", "Un nouveau budget"), lead):
-        with box("row"):
+        with box("across"):
             label = say("ε in all", "ε au total")
             total = number_field(label, budget.epsilon, lambda value: save("epsilon", value), required=True)
             hint = say(
@@ -174,7 +174,7 @@ def _account(screen: Screen, file: Path, statement: Statement) -> None:
         with box():
             button(label, lambda: _follow(screen, file, statement))
     with folded(say("What was spent", "Ce qui a été dépensé")):
-        rows = [
+        rows: list[list[Words]] = [
             [
                 entry.time[:10],
                 " ".join(entry.description.split())[:_LONGEST_DESCRIPTION],
@@ -215,7 +215,7 @@ def _renewal(screen: Screen, file: Path, statement: Statement) -> None:
         "reliquat de la période en cours est perdu.",
     )
     callout(words, Tone.WARNING)
-    with box("row"):
+    with box("across"):
         name = text_field(say("Name of the period", "Nom de la période"), "", bool)
         label = say("Its ε in all", "Son ε au total")
         numbers = [

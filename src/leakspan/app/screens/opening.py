@@ -16,7 +16,7 @@ from leakspan.report.words import Words, count, say
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.sources import named_format
 
-TITLE = say("Release something safely", "Diffuser sans exposer personne")
+TITLE = say("From a table to a dossier", "De la table au dossier")
 _MOST_LISTED = 200
 
 

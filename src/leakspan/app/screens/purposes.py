@@ -87,10 +87,10 @@ COMMON = (
         "model_training",
         say("A model", "Un modèle"),
         say(
-            "A scorecard that predicts one column from the others, and gives its reasons, without "
-            "remembering anyone.",
-            "Une grille de score qui prédit une colonne à partir des autres et motive ses réponses, sans "
-            "mémoriser personne.",
+            "A scorecard that predicts one column from the others, and gives its reasons. Noise limits "
+            "what it learns of anyone.",
+            "Une grille de score qui prédit une colonne à partir des autres et motive ses réponses. Un bruit "
+            "limite ce qu'elle retient de chacun.",
         ),
         say("model", "modele"),
         _first_model,

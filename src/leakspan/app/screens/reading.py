@@ -40,7 +40,7 @@ def reading_fields(
         Format.CSV: ("separator", "encoding", "decimal", "date_order", "header_row"),
         Format.EXCEL: ("sheet", "decimal", "date_order", "header_row"),
     }.get(kind, ("date_order",))
-    with box("row"):
+    with box("across"):
         for key in keys:
             label, value, saving = option_name(key), getattr(options, key), partial(save, key)
             if key in _CHOICES:

@@ -151,7 +151,11 @@ def _privacy(screen: Screen) -> None:
                 "hint",
             )
         with card(say("What is ε?", "Qu'est-ce que ε ?"), _EPSILON):
-            header = ["ε", say("Protection", "Protection"), say("Risk, at most", "Risque, au plus")]
+            header: list[Words] = [
+                "ε",
+                say("Protection", "Protection"),
+                say("Risk, at most", "Risque, au plus"),
+            ]
             grid(
                 header,
                 ([given(each), strength(each), at_most(risk_ceiling(each))] for each in _USUAL_EPSILONS),
@@ -170,12 +174,12 @@ def _for_the_officer(screen: Screen) -> None:
         "Ces mots figurent en tête de la page que signe le délégué. Les modifier ne coûte rien.",
     )
     with card(say("For the officer", "Pour le délégué à la protection des données"), lead):
-        with box("row"):
+        with box("across"):
             text_field(say("Title", "Titre"), plan.title, save("title"))
             text_field(
                 say("Who answers for the data", "Responsable des données"), plan.curator, save("curator")
             )
-        with box("row"):
+        with box("across"):
             text_field(say("Recipient", "Destinataire"), plan.recipient, save("recipient"))
             text_field(say("Purpose", "Finalité"), plan.purpose, save("purpose"))
         limits = plan.thresholds

@@ -13,7 +13,7 @@ from leakspan.report.views.tables.scan import note_words, reading_facts
 from leakspan.report.words import Words, count, joined, say
 from leakspan.tables.sources import named_format
 
-TITLE = say("Is the table read rightly?", "La table est-elle bien lue ?")
+TITLE = say("Was the table read correctly?", "La table est-elle bien lue ?")
 # Not text, so no column can be called so.
 _EACH_ROW, _EACH_ROW_REALLY = 0, 1
 
@@ -86,7 +86,7 @@ def _other_file(screen: Screen) -> None:
         "sont imputées à nouveau.",
     )
     names = [screen.shown(file) for file in files_in(project.root) if is_table(file)]
-    with box("row"):
+    with box("across"):
         select_field(say("File", "Fichier"), names, screen.shown(project.table), use, hint)
     upload_button(say("Choose another file", "Choisir un autre fichier"), use)
 

@@ -43,7 +43,7 @@ class Editor:
         self._type = screen.project.schema.column(name).type
         self._picture = Panel(screen, "histogram-panel")
         self._bands: Field | None = None
-        with box("row"):
+        with box("across"):
             if self._type is ColumnType.NUMBER:
                 self._number_fields()
             elif self._type is ColumnType.DATE:

@@ -3,11 +3,18 @@
 from functools import partial
 
 from leakspan.app.screens.frame import Screen
-from leakspan.app.screens.purposes import PURPOSES
-from leakspan.app.screens.widgets import bar, box, button, icon, text
+from leakspan.app.screens.purposes import PURPOSES, TABLE
+from leakspan.app.screens.widgets import bar, box, button, icon, link, text
 from leakspan.dossier import ReleaseVerdict
 from leakspan.dossier.scale import at_least, at_most
 from leakspan.report.words import Words, joined, say
+
+_UNPROTECTED = say(
+    "An attacker can become certain of something about some people. Limit or leave out the sensitive values, "
+    "or release synthetic rows instead.",
+    "Un attaquant peut acquérir une certitude sur certaines personnes. Encadrez ou retirez les valeurs "
+    "sensibles, ou diffusez plutôt des lignes synthétiques.",
+)
 
 
 def verdict_row(
@@ -41,6 +48,12 @@ def verdict_row(
                     and not any(key.startswith("thresholds.") for key in verdict.changes)
                 ):
                     button(say("Make this change", "Faire ce changement"), partial(_mend, screen, verdict))
+        if verdict.meets is not False and verdict.kind == TABLE.kind and (verdict.ceiling or 1) >= 1:
+            with box("callout warning miss"):
+                text(_UNPROTECTED)
+                if screen.step != "tune":
+                    label = say("Tune {name}", "Régler {name}", name=verdict.name)
+                    link(label, screen.address("tune", release=verdict.key))
 
 
 def _risk(verdict: ReleaseVerdict) -> Words:

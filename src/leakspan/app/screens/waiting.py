@@ -50,7 +50,7 @@ def watch(
         text(title, "name", role="status")
         meter = ui.linear_progress(show_value=False, size="6px").props("indeterminate rounded")
         meter.props["aria-label"] = speak(title)
-        with box("row spread"):
+        with box("across spread"):
             step = text("", "muted")
             button(say("Cancel", "Annuler"), job.cancel)
         ui.timer(_SECONDS_BETWEEN_LOOKS, look)

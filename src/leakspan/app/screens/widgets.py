@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from nicegui import ui
 from nicegui.elements.mixins.text_element import TextElement
@@ -10,6 +10,8 @@ from nicegui.elements.mixins.text_element import TextElement
 from leakspan.core.options import Option, spelt
 from leakspan.report.document import Block, Callout, Grid, Tone
 from leakspan.report.words import Language, Words, say, spoken
+
+Shown = TypeVar("Shown", bound=ui.element)
 
 _READING_OPTIONS = {
     "sheet": say("Sheet", "Feuille"),
@@ -48,7 +50,7 @@ def text(words: Words, classes: str = "", tag: str = "p", **attributes: Any) -> 
     return with_attributes(element, **attributes)
 
 
-def with_attributes(element: Any, **attributes: Any) -> Any:
+def with_attributes(element: Shown, **attributes: Any) -> Shown:
     """Through the mapping, since `props("…")` would parse the user's text."""
     for name, value in attributes.items():
         said = value if isinstance(value, bool | int | float) else speak(value)

@@ -1,7 +1,7 @@
 """The ledger, the price, the run and its check. `spend` is the only function of the app that charges."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from leakspan.app.project import Project
@@ -9,8 +9,11 @@ from leakspan.app.refusal import Refusal
 from leakspan.core.guarantee import Guarantee
 from leakspan.dossier import ReleaseVerdict, check, run
 from leakspan.dossier.kinds.registry import kind_of
+from leakspan.dossier.pages.phrases import warnings
 from leakspan.dossier.preparing import Quote, price_releases
 from leakspan.ledger import Allowance, Envelope, Statement, open_ledger, renew_ledger
+from leakspan.ledger.terms import EnvelopeSizes
+from leakspan.report.document import Block, Callout
 from leakspan.report.words import Language, say
 
 CHANGED = say(
@@ -34,14 +37,19 @@ class Bill:
 
 @dataclass(frozen=True)
 class Inspection:
-    """What `check` found. `may_leave` gives the folder of each release that may, by its name."""
+    """What `check` found. By a release's name, `may_leave` gives its folder, and `alarms` its warnings.
+
+    The `cautions` are about the dossier as a whole.
+    """
 
     digest: str
+    reference: str
     checks: int
     faults: tuple[str, ...]
-    rehearsal: bool
-    verdicts: tuple[ReleaseVerdict, ...]
-    may_leave: Mapping[str, str]
+    verdicts: tuple[ReleaseVerdict, ...] = ()
+    may_leave: Mapping[str, str] = field(default_factory=dict)
+    alarms: Mapping[str, Sequence[Callout]] = field(default_factory=dict)
+    cautions: Sequence[Block] = ()
 
 
 def load() -> None:
@@ -53,7 +61,9 @@ def statement(ledger: Path) -> Statement:
 
 
 def renew(ledger: Path, period: str, epsilon: float, delta: float, for_models: tuple[float, float]) -> None:
-    envelopes = {Envelope.TRAINING: for_models} if for_models[0] else {Envelope.STATISTICS: (epsilon, delta)}
+    envelopes: EnvelopeSizes = (
+        {Envelope.TRAINING: for_models} if for_models[0] else {Envelope.STATISTICS: (epsilon, delta)}
+    )
     renew_ledger(ledger, epsilon=epsilon, delta=delta, period=period, envelopes=envelopes)
 
 
@@ -74,13 +84,17 @@ def spend(project: Project, state: str, out: Path, language: Language) -> Path:
 
 def inspect(dossier: Path) -> Inspection:
     checked = check(dossier)
-    leaving = {}
-    if checked.passed and checked.findings is not None and not checked.rehearsal:
-        places = (place for place, _ in checked.findings.releases())
-        leaving = {place.name: place.release for place in places if not place.withheld}
-    faults = tuple(f"{each.subject}: {each.fault}" for each in checked.faults)
-    return Inspection(
-        checked.digest, len(checked.checks), faults, checked.rehearsal, checked.verdicts, leaving
+    faults, findings = tuple(f"{each.subject}: {each.fault}" for each in checked.faults), checked.findings
+    found = Inspection(checked.digest, checked.reference, len(checked.checks), faults)
+    if faults or findings is None:
+        return found
+    leaving = (place for place, _ in findings.releases() if not place.withheld and not findings.rehearsal)
+    return replace(
+        found,
+        verdicts=checked.verdicts,
+        may_leave={place.name: place.release for place in leaving},
+        alarms={place.name: described.alarms for place, described in findings.described()},
+        cautions=warnings(findings),
     )
 
 

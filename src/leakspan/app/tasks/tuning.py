@@ -52,7 +52,7 @@ def warm_up() -> None:
 def estimate(project: Project, place: Place, k: int) -> Estimate:
     request = project.plan.wanted(place).stated(without={"k"})
     key = repr([[stamp(file) for file in project.files if file != project.schema_file], request])
-    key += repr(project.facts | {"drafted": None})
+    key += repr({**project.facts, "drafted": None})
     if key not in _last_estimator:
         _last_estimator.clear()
         request["hierarchies"] = {

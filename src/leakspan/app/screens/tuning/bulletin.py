@@ -62,7 +62,7 @@ def show(form: Form) -> None:
     with card(say("The tables", "Les tableaux"), lead):
         head, listing = box("stack"), Panel(form.screen)
         with folded(say("More settings, and the SQL", "Autres réglages, et le SQL")):
-            with box("row"):
+            with box("across"):
                 hint = say(
                     "Rows with an empty or unlisted key are left out of that table.",
                     "Les lignes dont la clé est vide ou non listée sont écartées de ce tableau.",
@@ -102,7 +102,7 @@ class _Builder:
         self._keys = [*listed[:2], "", ""][:2]
         self._table = Crosstab((), of=next(iter(self._amounts), None))
         options: dict[str, Words] = {"": _NOTHING, **{name: name for name in keys}}
-        with box("row"):
+        with box("across"):
             for place, label in enumerate((say("Rows by", "En lignes"), say("Columns by", "En colonnes"))):
                 select_field(label, options, self._keys[place], partial(self._set_key, place))
             functions = _FUNCTIONS if self._amounts else {COUNT: _FUNCTIONS[COUNT]}
@@ -110,7 +110,7 @@ class _Builder:
             self._of = select_field(
                 say("Of", "De"), self._amounts, self._table.of, lambda name: self._set(of=name)
             )
-        self._widths = box("row")
+        self._widths = box("across")
         self._preview = Panel(form.screen, "tall")
         with box():
             button(say("Add this table", "Ajouter ce tableau"), self._add, "primary")

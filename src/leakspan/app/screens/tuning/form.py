@@ -90,7 +90,7 @@ class Form:
             show(found)
 
         hint = say("Smaller is safer.", "Plus petit, plus sûr.")
-        with box("row"):
+        with box("across"):
             self.number("epsilon", "ε (epsilon)", hint, required=True)
             panel = Panel(self.screen, "beside")
         if show is not None:

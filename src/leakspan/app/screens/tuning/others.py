@@ -48,14 +48,14 @@ def synthetic(form: Form) -> None:
     )
     with card(say("Synthetic rows", "Lignes synthétiques"), lead):
         form.epsilon(advise)
-        with box("row"):
+        with box("across"):
             hint = say(
                 "Its ties to the others are kept best.", "Ses liens avec les autres sont les mieux gardés."
             )
             label = say("Column that matters most", "Colonne la plus importante")
             form.select("target", label, form.columns(), hint, none=say("none", "aucune"))
             form.several("drop", _LEAVE_OUT, form.columns(), _FEWER_COLUMNS)
-        with box("row"):
+        with box("across"):
             hint = say(
                 "By default, about as many as the table.", "Par défaut, à peu près autant que la table."
             )
@@ -73,7 +73,7 @@ def model(form: Form) -> None:
     )
     with card(say("A model", "Un modèle"), lead):
         form.epsilon(lambda found: None)
-        with box("row"):
+        with box("across"):
             columns = form.screen.project.schema.columns
             labels = [
                 name
@@ -87,7 +87,7 @@ def model(form: Form) -> None:
             )
             form.several("drop", _LEAVE_OUT, form.columns(), hint)
         hint = say("The attack will try to guess these.", "L'attaque tentera de les deviner.")
-        with box("row"):
+        with box("across"):
             form.several("secrets", say("Secrets to test", "Secrets à éprouver"), form.columns(), hint)
 
 
@@ -105,7 +105,7 @@ def query(form: Form) -> None:
         hint = say("The table is called data.", "La table s'appelle data.")
         form.text("sql", "SQL", hint, lines=5)
         form.epsilon(show_errors)
-        with box("row"):
+        with box("across"):
             form.person_limit()
 
 
@@ -124,7 +124,7 @@ def algorithm(form: Form) -> None:
     )
     with card(say("A Python function", "Une fonction Python"), lead):
         functions = _functions(form)
-        with box("row"):
+        with box("across"):
             form.select("function", say("Function", "Fonction"), list(functions))
             hint = say("The parameter that gets the data.", "Le paramètre qui reçoit les données.")
             private = form.value("private")
@@ -142,7 +142,7 @@ def algorithm(form: Form) -> None:
             "Un COUNT ou un SUM par clés publiques. À défaut, la fonction reçoit la colonne qui porte le nom "
             "de son paramètre, ou sinon des lignes entières.",
         )
-        with box("row"):
+        with box("across"):
             form.text("input", say("Its input, in SQL", "Son entrée, en SQL"), hint, lines=3)
             label, stated = (
                 say("Public arguments", "Arguments publics"),
@@ -170,7 +170,7 @@ def existing(form: Form) -> None:
     with card(say("A model trained elsewhere", "Un modèle entraîné ailleurs"), lead):
         files = _files(form)
         models = [name for name, file in files.items() if file.suffix in _MODEL_SUFFIXES or is_table(file)]
-        with box("row"):
+        with box("across"):
             hint = say(
                 "A LightGBM or XGBoost file, a table of its predictions, or a function that loads it.",
                 "Un fichier LightGBM ou XGBoost, une table de ses prédictions, ou une fonction qui le "
@@ -184,7 +184,7 @@ def existing(form: Form) -> None:
             form.select("non_members", say("Other people", "Autres personnes"), tables, hint)
         _upload(form)
         columns = list(form.screen.project.schema.columns)
-        with box("row"):
+        with box("across"):
             form.select("label", say("Column that it predicts", "Colonne qu'il prédit"), columns)
             form.several(
                 "drop", say("Columns that it does not take", "Colonnes qu'il ne reçoit pas"), columns

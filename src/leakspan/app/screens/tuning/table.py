@@ -15,6 +15,7 @@ from leakspan.app.screens.verdicts import verdict_row
 from leakspan.app.screens.waiting import watch
 from leakspan.app.screens.widgets import blocks, box, button, card, figure, folded, grid, text
 from leakspan.app.tasks import tuning
+from leakspan.core.errors import LeakspanError
 from leakspan.report.words import Words, count, percent, percent_up, say
 from leakspan.tables.cells import as_text
 from leakspan.tables.schema import ColumnType, Role
@@ -96,13 +97,13 @@ def _trade_off(form: Form) -> None:
 
     def save_method(place: int) -> None:
         method, labels = list(_METHODS)[place]
-        local = {("levels",): None, ("suppress",): None} if method == "local" else {}
-        form.change({("method",): method, ("labels",): labels, **local})
+        keys = {"method": method, "labels": labels} | ({"levels": None} if method == "local" else {})
+        form.change({(key,): value for key, value in keys.items()})
 
     known: dict[str, dict[int, Estimate]] = {}
     with box("columns-2 trade-off"):
         with box("stack"):
-            with box("row"):
+            with box("across"):
                 label = say("Smallest group (k)", "Plus petit groupe (k)")
                 field = form.number("k", label, whole=True, required=True, least=2)
                 method = form.value("method") or "optimal"
@@ -128,7 +129,7 @@ def _trade_off(form: Form) -> None:
                 "Colonnes à retirer ou à remplacer par un code",
             )
         ),
-        box("row"),
+        box("across"),
     ):
         schema = screen.project.schema
         form.several(
@@ -170,7 +171,7 @@ def _sensitive_values(form: Form) -> None:
         "y est souvent de 100 %.",
         names=", ".join(names),
     )
-    with card(say("Sensitive values", "Valeurs sensibles"), lead), box("row"):
+    with card(say("Sensitive values", "Valeurs sensibles"), lead), box("across"):
         hint = say("2 rules out certainty.", "2 exclut la certitude.")
         label = say("Different values in a group (l)", "Valeurs différentes par groupe (l)")
         form.number("l", label, hint, least=1).box.classes(remove="narrow")
@@ -207,9 +208,9 @@ def _columns(form: Form) -> None:
 
     if names:
         first = next((name for name in names if schema.columns[name].type is ColumnType.NUMBER), names[0])
-        with box("row"):
+        with box("across"):
             select_field(say("Column", "Colonne"), names, first, choose)
-            weight = box("row")
+            weight = box("across")
         editor = box("stack")
         choose(first)
 
@@ -250,8 +251,8 @@ def _trial(form: Form) -> None:
         text(words)
         blocks(trial.alarms)
 
-    def failed(error: Exception) -> None:
-        screen.report(error, beside_field=False)  # type: ignore[arg-type]
+    def failed(error: LeakspanError) -> None:
+        screen.report(error, beside_field=False)
         try_button()
 
     form.on_change(offer)

@@ -35,7 +35,7 @@ def show(screen: Screen) -> None:
                 text(place.name, tag="span")
     form = Form(screen, shown)
     _FORMS[shown.kind](form)
-    with folded(say("Its own recipient and purpose", "Son destinataire et sa finalité")), box("row"):
+    with folded(say("Its own recipient and purpose", "Son destinataire et sa finalité")), box("across"):
         quiet = Form(screen, shown)
         quiet.text("recipient", say("Recipient", "Destinataire"))
         quiet.text("purpose", say("Purpose", "Finalité"))
