@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from leakspan.mechanisms.quantiles import Histogram as Histogram
 from leakspan.statistics.bounding import Statements
 from leakspan.statistics.measures import HEADCOUNT, Bounding, Measure, Quantile
 from leakspan.statistics.plan import GroupKey, Plan
@@ -18,15 +18,6 @@ from leakspan.statistics.shuffling import Salt
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.opening import EngineSource
-
-
-@dataclass(frozen=True, eq=False)
-class Histogram:
-    """The grid points that hold any row, ascending, and the number of rows on each."""
-
-    points: NDArray[np.int64]
-    counts: NDArray[np.int64]
-
 
 Parts: TypeAlias = tuple[int, ...]
 

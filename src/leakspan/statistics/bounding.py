@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from sqlglot import exp
 
 from leakspan.statistics.joining import PERSON
-from leakspan.statistics.measures import Bounding, Count, Moments, Quantile, Summed, Total
+from leakspan.statistics.measures import Bounding, Count, Moments, Quantile, Summed
 from leakspan.statistics.plan import Plan
-from leakspan.statistics.rows import Rows, row_parts
+from leakspan.statistics.rows import Rows, SqlArithmetic, row_parts
 from leakspan.statistics.shuffling import Salt, Shuffle
 from leakspan.tables.engines import syntax
-from leakspan.tables.engines.syntax import Sql, binary, call, case, cast, integer, select
+from leakspan.tables.engines.syntax import Sql, binary, call, cast, integer, select
 
 
 class Statements:
@@ -24,7 +24,7 @@ class Statements:
 
     def __init__(self, plan: Plan, bounding: Bounding, rows: Rows, salt: Salt) -> None:
         self._plan, self._bounding, self._rows, self._engine = plan, bounding, rows, rows.engine
-        self._keys = self._rows.keys
+        self._keys, self._by = rows.keys, SqlArithmetic(rows.engine)
         self._shuffle = Shuffle(salt, plan.keys, list(self._keys.values()), rows.engine)
 
     def totals(self, measures: Sequence[Summed]) -> exp.Select:
@@ -32,7 +32,11 @@ class Statements:
         named = {f"value{index}": measure for index, measure in enumerate(measures)}
         rows = self._rows.with_values(named)
         if self._plan.schema.person is None:
-            parts = [part for name, measure in named.items() for part in row_parts(measure, exp.column(name))]
+            parts = [
+                part
+                for name, measure in named.items()
+                for part in row_parts(measure, exp.column(name), self._by)
+            ]
         else:
             rows, parts = self._by_person(rows, named)
         sums = {f"total{index}": self._engine.exact_sum(part) for index, part in enumerate(parts)}
@@ -65,27 +69,17 @@ class Statements:
             every_row = isinstance(measure, Moments) and measure.counts_nulls
             held = exp.column(f"{name}_rows")
             sums[held.name] = call("COUNT", exp.Star() if every_row else exp.column(name))
-            for index, part in enumerate(row_parts(measure, exp.column(name))):
+            for index, part in enumerate(row_parts(measure, exp.column(name), self._by)):
                 summed = exp.column(f"{name}_part{index}")
                 if not isinstance(measure, Count):
                     sums[summed.name] = self._engine.exact_sum(part)
-                limited[summed.name] = cast(self._limited(measure, summed, held), "BIGINT")
+                limited[summed.name] = cast(measure.limited(summed, held, self._by), "BIGINT")
         pairs = select(rows, person=PERSON, **self._keys, **sums).group_by(PERSON, *self._keys.values())
         # Narrowed to 64 bits before they are sorted.
         narrow = select(pairs, person=PERSON, **self._keys, **limited)
         columns = {name: exp.column(name) for name in limited}
         placed = select(narrow, **self._keys, **columns, place=self._place("ROW_NUMBER"))
         return select(placed, **self._keys, **columns).where(self._within_groups()), list(columns.values())
-
-    def _limited(self, measure: Summed, summed: Sql, held: Sql) -> Sql:
-        """One person's part, `summed` over the rows `held` in a group, cut down to the measure's `reach`."""
-        most = integer(measure.max_rows)
-        if isinstance(measure, Count):
-            return call("LEAST", held, most)
-        if isinstance(measure, Total) and measure.clamped:
-            return syntax.clamped(summed, integer(measure.reach.low), integer(measure.reach.high))
-        scaled = self._engine.quotient(binary(exp.Mul, summed, most), held)
-        return case((binary(exp.GT, held, most), scaled), otherwise=summed)
 
     def _place(self, ranking: str) -> Sql:
         """The rank of a group among its person's groups. If nobody can have too many, nothing is sorted."""

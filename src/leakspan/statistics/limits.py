@@ -1,6 +1,7 @@
 """Limits of a query. All concern the SQL and the schema, never the data."""
 
 from leakspan.core.limits import Limit
+from leakspan.mechanisms import bounding
 
 SQL_CHARACTERS = Limit(100_000, "characters in a query")
 NESTING = Limit(40, "levels of nesting in an expression")
@@ -13,5 +14,4 @@ TABLES = Limit(32, "tables and subqueries read by one SELECT")
 SELECTS = Limit(256, "SELECTs and grouping sets in a query")
 LOOKUP_ROWS = Limit(200_000, "rows in a look-up")
 PUBLIC_GROUPS = Limit(200_000, "combinations of public keys")
-MAX_GROUPS = Limit(1_000_000, "groups for one person")
-MAX_ROWS = Limit(1_000_000, "rows for one person in one group")
+MAX_GROUPS, MAX_ROWS = bounding.MAX_GROUPS, bounding.MAX_ROWS

@@ -1,114 +1,37 @@
 """What is measured to answer a plan, and how far one person can move it.
 
-A measure is, in each group, a few integers. Contribution bounding keeps at most `max_groups` groups per
-person, and in each group the weight of at most `max_rows` rows: if a person has n > max_rows rows, each
-counts for max_rows/n. Sampling the rows would give the same on average, so means are not distorted, but
-scaling adds no variance.
-
+A measure is, in each group, a few integers; `mechanisms.bounding` says what one person may add to them.
 A measure's `tag` is its name in ledgers and request ids, and must not change.
 """
 
-import math
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import ClassVar, TypeAlias
 
+from leakspan.mechanisms import bounding as shared
+from leakspan.mechanisms.bounding import QUANTILE_STEPS as QUANTILE_STEPS
+from leakspan.mechanisms.bounding import Bounding as Bounding
+from leakspan.mechanisms.bounding import Grid, Number
 from leakspan.mechanisms.sensitivity import Reach as Reach
 from leakspan.mechanisms.sensitivity import Sensitivity as Sensitivity
 from leakspan.mechanisms.sensitivity import sensitivity as sensitivity
 from leakspan.statistics.expressions import Expression
 from leakspan.statistics.plan import Aggregate, Plan, Statistic
-from leakspan.statistics.ranges import Grid, grid_over
-
-# A row weighs at least this many units, so that scaling a person's rows down loses next to nothing.
-_UNITS_PER_ROW = 2**32
-QUANTILE_STEPS = 10_000
 
 
-@dataclass(frozen=True)
-class Bounding:
-    """What one person may contribute. With `clamp_totals`, a sum clamps each person's total instead."""
-
-    max_groups: int = 1
-    max_rows: int = 1
-    clamp_totals: bool = False
-
-
-@dataclass(frozen=True)
-class Count:
-    """The rows where `value` is not null. With `max_rows` = 1 it counts people."""
-
+class Count(shared.Count[Expression | None]):
     tag: ClassVar[str] = "count"
-    value: Expression | None
-    max_rows: int
-
-    @property
-    def reach(self) -> Reach:
-        return Reach(0, self.max_rows)
 
 
-@dataclass(frozen=True)
-class Total:
-    """The sum of `value` on its grid, with `fineness` units to a step."""
-
+class Total(shared.Total[Expression]):
     tag: ClassVar[str] = "total"
-    value: Expression
-    grid: Grid
-    max_rows: int
-    fineness: int
-    clamped: bool
-
-    @property
-    def reach(self) -> Reach:
-        most = self.max_rows * self.fineness
-        return Reach(min(0, most * self.grid.low), max(0, most * self.grid.high))
 
 
-@dataclass(frozen=True)
-class Moments:
-    """Count, sum and, at `degree` 2, sum of squares, for the price of one.
-
-    A row whose value, rescaled to [0, 1], is u splits its `weight` between the parts as 1 − u and u,
-    or (1 − u)², 2u(1 − u) and u². With `counts_nulls`, a null puts it all in one more part. A row moves
-    all the parts together by no more than its weight, so none needs a share of ε of its own. At degree 1
-    this halves the variance of a mean, against noise on a count and a sum (Kulesza, Suresh and Wang 2024).
-    """
-
+class Moments(shared.Moments[Expression]):
     tag: ClassVar[str] = "moments"
-    value: Expression
-    grid: Grid
-    max_rows: int
-    degree: int
-    counts_nulls: bool
-
-    @property
-    def fineness(self) -> int:
-        return -(-_UNITS_PER_ROW // self.grid.width)
-
-    @property
-    def weight(self) -> int:
-        return self.fineness * self.grid.width
-
-    @property
-    def reach(self) -> Reach:
-        return Reach(0, self.max_rows * self.weight, self.degree + 1 + self.counts_nulls)
 
 
-@dataclass(frozen=True)
-class Quantile:
-    """The histogram of `value` on its grid, of which only the exponential mechanism's choices come out."""
-
+class Quantile(shared.Quantile[Expression]):
     tag: ClassVar[str] = "quantile"
-    value: Expression
-    grid: Grid
-    max_rows: int
-    share: Fraction
-
-    @property
-    def reach(self) -> Reach:
-        """For the share a/d, a row moves each term of a score by ±a or ±(d − a); see `quantiles`."""
-        below = self.share.numerator
-        return Reach(-self.max_rows * below, self.max_rows * (self.share.denominator - below))
 
 
 @dataclass(frozen=True)
@@ -140,11 +63,14 @@ class Split:
     def weight(self) -> int:
         if isinstance(self.inner, Moments):
             return self.inner.weight
-        return _UNITS_PER_ROW if self.scaled else 1
+        return shared.UNITS_PER_ROW if self.scaled else 1
 
     @property
     def reach(self) -> Reach:
         return Reach(0, self.max_rows * self.weight, self.cells * self.inner.reach.parts)
+
+    def limited(self, summed: Number, held: Number, by: shared.Arithmetic[Number]) -> Number:
+        return by.scaled(summed, held, self.max_rows)
 
 
 Summed: TypeAlias = Count | Total | Moments | Split
@@ -171,9 +97,7 @@ def choose_measures(
             ]
             chosen.append(sharing[0] if sharing else Count(value, bounding.max_rows))
         elif aggregate.share is not None:
-            chosen.append(
-                Quantile(value, _coarsened(grid, quantile_steps), bounding.max_rows, aggregate.share)
-            )
+            chosen.append(Quantile(value, grid.coarsened(quantile_steps), bounding.max_rows, aggregate.share))
         elif statistic is Statistic.SUM and (bounding.clamp_totals or value not in moments):
             chosen.append(total(plan, value, grid, bounding))
         else:
@@ -183,7 +107,7 @@ def choose_measures(
 
 def total(plan: Plan, value: Expression, grid: Grid, bounding: Bounding) -> Total:
     scaled_down = plan.schema.person is not None and not bounding.clamp_totals
-    fineness = -(-_UNITS_PER_ROW // max(-grid.low, grid.high)) if scaled_down else 1
+    fineness = -(-shared.UNITS_PER_ROW // max(-grid.low, grid.high)) if scaled_down else 1
     return Total(value, grid, bounding.max_rows, fineness, bounding.clamp_totals)
 
 
@@ -202,10 +126,3 @@ def _shared_moments(plan: Plan, bounding: Bounding) -> dict[Expression, Moments]
         if spread or Statistic.MEAN in asked or (summed and (counts_nulls or Statistic.COUNT in asked)):
             moments[value] = Moments(value, grid, bounding.max_rows, 2 if spread else 1, counts_nulls)
     return moments
-
-
-def _coarsened(grid: Grid, most: int) -> Grid:
-    """The grid itself, or one of 1, 2 or 5 times a power of ten of its steps, to keep histograms small."""
-    power = 10 ** max(0, math.floor(math.log10(grid.width / most)))
-    factor = next(lead * power for lead in (1, 2, 5, 10) if grid.width <= lead * power * most)
-    return grid_over(grid.low * grid.step, grid.high * grid.step, factor * grid.step)

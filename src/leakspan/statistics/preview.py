@@ -17,7 +17,7 @@ from leakspan.core.rounding import exact
 from leakspan.ledger.accounts import Forecast
 from leakspan.ledger.book import Ledger, open_ledger
 from leakspan.ledger.costs import Charge, Envelope
-from leakspan.statistics import limits
+from leakspan.mechanisms.bounding import person_limits
 from leakspan.statistics.accuracy import accuracy_targets, expected_errors, least_epsilon
 from leakspan.statistics.composition import Composition, compose
 from leakspan.statistics.measures import Bounding, choose_measures
@@ -154,15 +154,10 @@ def preview_query(
 
 def bounding_for(plan: Plan, max_groups: int, max_rows: int, clamp_totals: bool) -> Bounding:
     """The limits asked for, lowered to what a person can have at all."""
-    groups, rows = (
-        checks.whole("max_groups", max_groups, least=1),
-        checks.whole("max_rows", max_rows, least=1),
-    )
-    limits.MAX_GROUPS.check(groups)
-    limits.MAX_ROWS.check(rows)
-    if plan.schema.person is None:
-        return Bounding()
-    return Bounding(min(groups, plan.group_count or groups), rows, clamp_totals)
+    has_person = plan.schema.person is not None
+    asked = person_limits(max_groups, max_rows, has_person=has_person)
+    groups = min(asked.max_groups, plan.group_count or asked.max_groups)
+    return Bounding(groups, asked.max_rows, clamp_totals and has_person)
 
 
 def adjacency_for(ledger: Ledger | None, stated: Adjacency | str | None) -> Adjacency:

@@ -10,12 +10,13 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from leakspan.core.errors import InputError
 from leakspan.core.rounding import exact
+from leakspan.mechanisms.bounding import Grid as Grid
+from leakspan.mechanisms.bounding import default_step, grid_over
 from leakspan.statistics.evaluating import applied, evaluated
 from leakspan.statistics.expressions import (
     CHOOSING,
@@ -39,7 +40,6 @@ MOST_ENUMERATED = 10_000
 # The values of a key are worked out for each day of a date, if its bounds span no more than this.
 _MOST_DAYS = 50_000
 _MOST_STEPS = 10**12
-_DEFAULT_GRID_STEPS = 10**6
 _SAFE_MAGNITUDE = 1e250
 # The engine multiplies a value by its step's denominator and divides by the numerator, before it clamps.
 _LARGEST_STEP_TERM = 10**50
@@ -65,19 +65,6 @@ _TRIED = (
 )
 
 
-@dataclass(frozen=True)
-class Grid:
-    """The values i·`step`, for the integers i from `low` to `high`."""
-
-    step: Fraction
-    low: int
-    high: int
-
-    @property
-    def width(self) -> int:
-        return self.high - self.low
-
-
 def grid_of(value: Expression, schema: Schema, what: str) -> Grid:
     """The grid that `value` is clamped and rounded to: its own step, or a millionth of its range or less."""
     low, high = bounds(value, schema)
@@ -92,15 +79,10 @@ def grid_of(value: Expression, schema: Schema, what: str) -> Grid:
     extent = max(ends[1] - ends[0], exact(SMALLEST_NUMBER))
     step = _step(value, schema)
     if not step or max(step.as_integer_ratio()) > _LARGEST_STEP_TERM:
-        step = Fraction(10) ** math.floor(math.log10(extent / _DEFAULT_GRID_STEPS))
+        step = default_step(extent)
     while max(-ends[0], ends[1], extent) > step * _MOST_STEPS:
         step *= 10
     return grid_over(*ends, step)
-
-
-def grid_over(low: Fraction, high: Fraction, step: Fraction) -> Grid:
-    first = math.floor(low / step)
-    return Grid(step, first, max(math.ceil(high / step), first + 1))
 
 
 def bounds(value: Expression, schema: Schema) -> tuple[float, float]:

@@ -9,11 +9,12 @@ from leakspan.core.errors import InputError
 from leakspan.core.options import option
 from leakspan.statistics.compiling import grid_index, in_steps, literal
 from leakspan.statistics.joining import Cells, OpenTable
-from leakspan.statistics.measures import Count, Measure, Moments, Split, Summed, Total
+from leakspan.statistics.measures import Count, Measure, Moments, Split, Summed
 from leakspan.statistics.plan import Key, Plan
 from leakspan.statistics.relations import TABLE
 from leakspan.tables.dialect import ReadOptions
 from leakspan.tables.engines import syntax
+from leakspan.tables.engines.base import Engine
 from leakspan.tables.engines.opening import EngineSource, open_private, place_of
 from leakspan.tables.engines.syntax import Sql, binary, call, case, cast, double, integer, select
 
@@ -98,36 +99,49 @@ def reading_rows(
         yield Rows(plan, tables)
 
 
-def row_parts(measure: Summed, index: Sql) -> list[Sql]:
-    """What one row gives to each part of a measure. Null gives nothing."""
+class SqlArithmetic:
+    """The `Arithmetic` of `mechanisms.bounding`, in 64-bit integers. Null stays null."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def whole(self, constant: int) -> Sql:
+        return integer(constant)
+
+    def minus(self, left: Sql, right: Sql) -> Sql:
+        return binary(exp.Sub, left, right)
+
+    def times(self, left: Sql, factor: int) -> Sql:
+        return binary(exp.Mul, left, integer(factor))
+
+    def least(self, left: Sql, most: int) -> Sql:
+        return call("LEAST", left, integer(most))
+
+    def clamped(self, value: Sql, low: int, high: int) -> Sql:
+        return syntax.clamped(value, integer(low), integer(high))
+
+    def cross(self, upper: Sql, lower: Sql, weight: int) -> Sql:
+        """At most `upper`, as the ratio is at most 1; at most `lower`, as rounding errors are far below 1."""
+        ratio = binary(exp.Div, cast(lower, "DOUBLE"), double(weight))
+        return cast(call("FLOOR", binary(exp.Mul, cast(upper, "DOUBLE"), ratio)), "BIGINT")
+
+    def scaled(self, summed: Sql, held: Sql, most: int) -> Sql:
+        quotient = self._engine.quotient(self.times(summed, most), held)
+        return case((binary(exp.GT, held, integer(most)), quotient), otherwise=summed)
+
+
+def row_parts(measure: Summed, index: Sql, by: SqlArithmetic) -> list[Sql]:
+    """What one row gives to each part of a measure. Null gives nothing, unless nulls are counted."""
     if isinstance(measure, Split):
         inner, cell = measure.inner, exp.column(_cell(index.name))
         given = (
-            row_parts(inner, index)
-            if isinstance(inner, Moments)
-            else [binary(exp.Mul, index, integer(measure.weight))]
+            row_parts(inner, index, by) if isinstance(inner, Moments) else [by.times(index, measure.weight)]
         )
         return [
             case((binary(exp.EQ, cell, double(at)), part)) for at in range(measure.cells) for part in given
         ]
-    if isinstance(measure, Count):
-        return [index]
-    if isinstance(measure, Total):
-        return [binary(exp.Mul, index, integer(measure.fineness))]
-    upper = binary(exp.Mul, binary(exp.Sub, index, integer(measure.grid.low)), integer(measure.fineness))
-    lower = binary(exp.Sub, integer(measure.weight), upper)
-    parts = [lower, upper]
-    if measure.degree == 2:
-        # About weight·u(1 − u). It is at most `upper`, as the ratio is at most 1, and at most `lower`, as
-        # rounding errors stay far below one unit. So no part is negative, and they add up exactly.
-        ratio = binary(exp.Div, cast(lower, "DOUBLE"), double(measure.weight))
-        cross = cast(call("FLOOR", binary(exp.Mul, cast(upper, "DOUBLE"), ratio)), "BIGINT")
-        parts = [
-            binary(exp.Sub, lower, cross),
-            binary(exp.Mul, cross, integer(2)),
-            binary(exp.Sub, upper, cross),
-        ]
-    if measure.counts_nulls:
+    parts = measure.parts(index, by)
+    if isinstance(measure, Moments) and measure.counts_nulls:
         parts.append(case((syntax.is_null(index), integer(measure.weight))))
     return parts
 

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from leakspan.statistics.joining import PERSON
 from leakspan.statistics.measures import Count, Moments, Total
-from leakspan.statistics.rows import Rows, row_parts
+from leakspan.statistics.rows import Rows, SqlArithmetic, row_parts
 from leakspan.tables.engines import syntax
 from leakspan.tables.engines.syntax import binary, call, cast, integer, select
 
@@ -41,7 +41,11 @@ def bounded_sums(rows: Rows, measures: Sequence[Additive], max_rows: int | None)
     named = {f"value{index}": measure for index, measure in enumerate(measures)}
     source, parts = rows.with_values(named), {}
     for index, (value, measure) in enumerate(named.items()):
-        for name, part in zip(part_names(index, measure), row_parts(measure, exp.column(value)), strict=True):
+        for name, part in zip(
+            part_names(index, measure),
+            row_parts(measure, exp.column(value), SqlArithmetic(rows.engine)),
+            strict=True,
+        ):
             counted = isinstance(measure, Count)
             parts[name] = binary(exp.Mul, part, integer(_UNITS_PER_COUNT)) if counted else part
     if max_rows is not None:
