@@ -6,9 +6,12 @@ import pytest
 
 from leakspan import InputError
 from leakspan.dossier import check, run
-from leakspan.dossier.kinds.algorithms import records
+from leakspan.dossier.kinds.algorithms import records, release
 from leakspan.ledger import open_ledger
 from leakspan.ledger.costs import Cost
+from leakspan.synthesis import worth
+from leakspan.synthesis.folding import made_up
+from leakspan.synthesis.synthesiser import as_written
 from tests.dossier.parts import BUDGET
 
 FUNCTIONS = """
@@ -69,13 +72,13 @@ def test_the_order_of_a_plan_s_arguments_and_columns_is_no_part_of_the_request(m
     def details(names):
         stated = {name: name for name in names}
         wanted = SimpleNamespace(arguments=stated, columns=stated, epsilon=1.0)
-        return json.dumps(records.record_charge(wanted, "substitute", certificate).details)
+        return json.dumps(records.record_charge(wanted, "substitute", certificate, 0.0).details)
 
     assert details("ab") == details("ba") != details("ac")
 
 
 @pytest.mark.slow
-def test_a_function_that_divides_by_noisy_counts_is_probed_among_enough_people(plan):
+def test_a_function_that_divides_by_noisy_counts_is_probed(plan):
     part = '[algorithms.rates]\nfunction = "rates.py:rates"\nprivate = "rows"\n'
     file = plan(BUDGET, part + "epsilon = 1\nprobe_calls = 1000\n")
     (file.parent / "rates.py").write_text(
@@ -86,3 +89,66 @@ def test_a_function_that_divides_by_noisy_counts_is_probed_among_enough_people(p
     )
     run(file, out=file.parent / "made", seed=1)
     check(file.parent / "made")
+
+
+def findings_of(folder):
+    return next(folder.rglob("findings.json"))
+
+
+@pytest.mark.slow
+def test_a_delta_buys_gaussian_noise_and_is_charged_only_if_the_program_takes_it(plan, monkeypatch):
+    monkeypatch.setattr(worth, "MADE_UP_SIZE", 20)
+    monkeypatch.setattr(made_up, "MADE_UP_SIZE", 20)
+    part = '[algorithms.{0}]\nfunction = "f.py:{0}"\nprivate = "incomes"\n'
+    part += "epsilon = 1\ndelta = 1e-6\nprobe_calls = 100\n"
+    file = plan(BUDGET + 'ledger = "budget.db"\n', part.format("curve"), part.format("size"))
+    (file.parent / "f.py").write_text(
+        "def curve(incomes):\n    return [sum(x > -cut for x in incomes) for cut in range(1, 101)]\n"
+        "def size(incomes):\n    return len(incomes)\n"
+    )
+    made = run(file, out=file.parent / "made")
+    assert check(file.parent / "made").passed
+    deltas = [
+        float(each.charge.substitute.delta)
+        for each in open_ledger(file.parent / "budget.db").statement().paid
+    ]
+    assert (deltas, made.findings.algorithms["curve"].span.ceiling.delta) == ([1e-6, 0], 1e-6)
+    curve = json.loads((file.parent / "made/release/algorithms/curve/output.json").read_text())["output"]
+    # σ is 45, and Laplace noise would give 141. A run in a million is five standard errors out.
+    assert pl.Series(curve).std() == pytest.approx(45, rel=0.36)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("adjacency", ["add-remove", "substitute"])
+def test_the_floor_of_a_filtered_count_is_most_of_its_ceiling(adjacency, plan):
+    part = '[algorithms.rich]\nfunction = "f.py:rich"\nprivate = "rows"\nepsilon = 1\nprobe_calls = 12000\n'
+    file = plan(BUDGET.replace("substitute", adjacency), part)
+    job = sorted(set(pl.read_csv(file.parent / "applicants.csv")["job"].drop_nulls()))[1]
+    (file.parent / "f.py").write_text(
+        "def rich(rows):\n"
+        f"    return sum(r['job'] == {job!r} and 40_000 <= r['income'] < 41_000 for r in rows)\n"
+    )
+    span = run(file, out=file.parent / "made", seed=1).findings.algorithms["rich"].span
+    assert 0.8 < span.floor.epsilon <= 1
+
+
+@pytest.mark.slow
+def test_a_plan_that_paid_for_a_program_with_no_rewrite_keeps_that_program(plan, monkeypatch):
+    part = (
+        '[algorithms.ratio]\nfunction = "f.py:ratio"\nprivate = "q"\nepsilon = 1\nprobe_calls = 100\n'
+        'input = "SELECT sex, COUNT(*) FROM data GROUP BY sex"\n'
+    )
+    file = plan(BUDGET + 'ledger = "budget.db"\n', part)
+    (file.parent / "f.py").write_text("def ratio(q):\n    return q[0] / q[1]\n")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            release,
+            "synthesise",
+            lambda f, private, differ, assume, sensitivity: as_written(
+                f, private, differ, assume, sensitivity
+            ),
+        )
+        run(file, out=file.parent / "first")
+    run(file, out=file.parent / "again")
+    assert len(open_ledger(file.parent / "budget.db").statement().paid) == 1
+    assert check(file.parent / "again").passed

@@ -1,12 +1,18 @@
 """The gate is private whatever runs behind it. These bodies are written to leak."""
 
+import itertools
 import math
+import sys
 from collections import Counter, namedtuple
+from datetime import date, datetime
+from decimal import Decimal
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from leakspan import InputError, PrivacyError
@@ -15,8 +21,11 @@ from leakspan.core.functions import load_function
 from leakspan.core.randomness import Rehearsal
 from leakspan.ledger.accidents import is_accident
 from leakspan.ledger.privacy_filter import epsilon_for
+from leakspan.mechanisms import quantiles
+from leakspan.statistics import query
 from leakspan.synthesis import drawing_from, synthesise
 from leakspan.synthesis.errors import Undecided
+from leakspan.synthesis.inputs import Takes
 from leakspan.synthesis.proof.solver import Effort
 from leakspan.synthesis.records import people, scores, spending
 from leakspan.synthesis.records.checker import check_gated
@@ -170,7 +179,7 @@ def test_the_number_of_people_is_public_only_under_substitution(behind):
         behind("return d.flip(lambda x: x)", SUBSTITUTE)([1], epsilon=1)
 
 
-def test_one_row_of_each_person_is_read_from_any_kind_of_table(behind):
+def test_a_person_counts_once_in_any_kind_of_table(behind):
     function = behind("return d.count(lambda row: str(row['x']), ['1', '2'])", f'{ADD_REMOVE}, person="id"')
     rows = [{"id": 7, "x": 1}] * 5 + [{"id": 8, "x": 2}, {"id": 9, "x": None}, {"id": None, "x": 1}]
     named = [namedtuple("Row", "id x")(**row) for row in rows]
@@ -201,12 +210,13 @@ class Ledger:
             return sums
 
         def choice(values, weight, source, counts=None):
-            spread = np.repeat(np.array(values, float) * float(weight), counts or 1)
+            spread = np.repeat(np.array(values, float) * float(weight), 1 if counts is None else counts)
             self.asked.append(("choice", spread - np.logaddexp.reduce(spread), None, None))
             return 0
 
         monkeypatch.setattr(spending.Spending, "noisy", noisy)
         monkeypatch.setattr(people, "exponential_choice", choice)
+        monkeypatch.setattr(quantiles, "exponential_choice", choice)
         monkeypatch.setattr(scores, "exponential_choice", choice)
 
     def loss(self, function, first, second):
@@ -297,3 +307,194 @@ def test_the_probe_finds_nearly_epsilon_and_no_more(behind):
     # A private function passes its claim on at most 1 % of seeds.
     function = behind("return d.total(lambda x: x * 1e9, 0, 1)")
     assert 0.7 < probe(function, epsilon=1, pairs=[([0], [0, 1])], calls=8_000, seed=1).strict_bound <= 1
+
+
+NOON, DAY = datetime(2020, 1, 1, 12), np.datetime64("2020-01-01")
+# Five people, one more who changes the type of their column, and a test that the five pass.
+RETYPED = {
+    "rows of an array": (np.array, [1, 2], [3, np.nan], "str(x[0]) == '1'"),
+    "lists in a frame": (lambda v: pl.Series(v).to_pandas(), [1], [None], "str(x[0]) == '1'"),
+    "times in a frame": (pd.Series, NOON, "?", "x >= w"),
+    "the unit of times": (np.array, DAY, DAY + np.timedelta64(1, "ns") - np.timedelta64(999, "D"), "x >= w"),
+    "the unit of spans": (np.array, np.timedelta64(1, "D"), np.timedelta64(1, "ns"), "x is None"),
+    "the scale of decimals": (pl.Series, Decimal("1.5"), Decimal("2.125"), "str(x) == '1.5'"),
+}
+
+
+@pytest.mark.parametrize("way", RETYPED)
+def test_one_person_does_not_change_how_the_others_are_read(way, behind):
+    column, usual, odd, test = RETYPED[way]
+    function = behind(f"return d.count(lambda x: {test})")
+    without, with_one = (
+        exactly(function, column([usual] * 5 + more), date(2020, 1, 1)) for more in ([], [odd])
+    )
+    assert (without, with_one - without in (0, 1)) == (5, True)
+
+
+def test_a_cell_that_pandas_cannot_give_raises_nothing(behind):
+    days = pd.array(pa.array([1, 10**8], pa.int32()).cast(pa.date32()), pd.ArrowDtype(pa.date32()))
+    zoned = pd.Series(np.array([1, 10**13], "datetime64[s]")).dt.tz_localize("UTC").dt.tz_convert("CET")
+    for column in (pd.Series(days), zoned):
+        assert exactly(behind("return d.count(lambda x: x.year == 1970)"), column) == 1
+        assert exactly(behind("return d.count(lambda x: x['t'].year == 1970)"), column.to_frame("t")) == 1
+
+
+def test_runaway_recursion_for_one_person_prints_nothing(behind, monkeypatch, capfd):
+    monkeypatch.setattr("sys.unraisablehook", sys.__unraisablehook__)
+    helper = (
+        "def h(x, open):\n    del open[-1]\n    return open and x and h(x, open)\n"
+        "def started():\n    g = (k for k in 'ab')\n    next(g)\n    return g\n"
+    )
+    function = behind("return d.count(lambda x: h(x, [started() for _ in range(9_000)]))", top=helper)
+    for data in ([0], [0, 1]):
+        assert (exactly(function, data), capfd.readouterr().err) == (0, "")
+
+
+def test_a_mistake_in_a_question_is_raised_even_if_the_function_catches_it(behind):
+    with pytest.raises(InputError, match="lower bound"):
+        behind("try:\n        d.total(lambda x: x, 1, 0)\n    except ValueError:\n        return 0")(
+            [], epsilon=1
+        )
+
+
+def rows_of(*people):
+    return [{"id": at, 0: key, 1: value} for at, rows in enumerate(people) for key, value in rows]
+
+
+SEVERAL = [
+    [("a", 9)] * 5,
+    [("a", -9), ("b", -9)] * 3,
+    [("b", 9), ("a", 9)] * 2,
+    [("a", 3), ("a", 4.1), ("a", 9)],
+]
+
+
+@pytest.mark.parametrize("gate", [ADD_REMOVE, SUBSTITUTE])
+@pytest.mark.parametrize("question", [*(each for each in QUESTIONS if "quantile" not in each), "d.size()"])
+def test_a_person_with_many_rows_loses_no_more_than_epsilon(question, gate, behind, monkeypatch):
+    function = behind(f"return {question}", f'{gate}, person="id", max_groups=2, max_rows=2')
+    ledger, others = Ledger(monkeypatch), [[("a", 1)], [("b", 9)] * 3]
+    pairs = [([], one) for one in SEVERAL] + list(itertools.combinations(SEVERAL, 2)) * (gate == SUBSTITUTE)
+    losses = [ledger.loss(function, *(rows_of(*others, side) for side in pair)) for pair in pairs]
+    assert 0.25 < max(losses) <= 1 + 1e-9
+
+
+def test_a_person_keeps_only_so_many_groups_and_rows_of_a_quantile(behind, monkeypatch):
+    gate = f'{ADD_REMOVE}, person="id", max_groups=2, max_rows=3'
+    function = behind("return d.count(lambda x: x[0], 'abc')", gate)
+    with drawing_from(Rehearsal(0)):
+        kept = {
+            tuple(function(rows_of([(k, 0) for k in "abc" * 9]), epsilon=10**9).values()) for _ in range(40)
+        }
+    assert kept == {(0, 3, 3), (3, 0, 3), (3, 3, 0)}
+    function = behind("return d.quantile(lambda x: x[1], 0.5, 0, 9)", gate)
+    others = [[("a", 1)]] * 9
+    assert 0.3 < Ledger(monkeypatch).loss(function, rows_of(*others), rows_of(*others, [("a", 9)] * 50)) <= 1
+
+
+def test_the_gate_bounds_people_as_a_query_does(behind):
+    rows = [(1, "a", 2), (1, "a", 8), (1, "a", 11), (1, "b", 1), (2, "a", 4), (3, "b", 3), (3, "b", 6)]
+    table = pl.DataFrame(rows, ["id", "k", "x"], orient="row")
+    columns = {"id": {"type": "number"}, "k": {"values": ["a", "b"]}, "x": {"bounds": [0, 10]}}
+    asked = "lambda r: (r['k'], r['x']), 0, 10, 'ab', split=3"
+    body = (
+        f"return [list(v.values()) for v in (d.total({asked}), d.moments({asked}).mean, d.variance({asked}))]"
+    )
+    ours = exactly(behind(body, f'{ADD_REMOVE}, person="id", max_groups=2, max_rows=2'), table)
+    theirs = query(
+        table,
+        "SELECT k, SUM(x), AVG(x), VAR_POP(x) FROM data GROUP BY k",
+        schema={"person": "id", "columns": columns},
+        epsilon=10**6,
+        adjacency="add-remove",
+        max_groups=2,
+        max_rows=2,
+        seed=1,
+    )
+    figures = [[estimate.value for estimate in list(row.values())[1:]] for row in theirs.rows]
+    assert np.transpose(ours) == pytest.approx(np.array(figures), rel=1e-3)
+
+
+def deciding(behind, question, gate, differ, move, takes=Takes.NUMBERS):
+    """A gated function whose decision shows what it was given."""
+    function = behind(
+        f"return {question}", f"{gate}, decision=shown", "def shown(q, epsilon):\n    return q, epsilon"
+    )
+    declared = {"private": "q", "differ": differ, "sensitivity": move, "takes": {"q": takes}}
+    vars(function.__wrapped__.__globals__["shown"])["declared"] = declared
+    return function
+
+
+def path_loss(function, first, second, differ, move):
+    """By group privacy: ε for each move on the shortest path between the two lists."""
+    (one, epsilon), (other, same) = function(first, epsilon=1), function(second, epsilon=1)
+    gaps = [(a - b) / Fraction(move) for a, b in zip(one, other, strict=True)]
+    rises, falls = math.ceil(max(0, *gaps)), math.ceil(-min(0, *gaps))
+    assert epsilon == same
+    return epsilon * (max(rises, falls) if differ == "all" else rises + falls)
+
+
+@pytest.mark.parametrize("differ", ["all", "monotone"])
+@pytest.mark.parametrize("gate", [ADD_REMOVE, SUBSTITUTE])
+def test_a_decision_on_sums_gets_epsilon_over_the_moves_that_a_person_makes(gate, differ, behind):
+    function = deciding(behind, "d.decide(lambda x, c: c * x, [-1, 1], {}, -2, 5)", gate, differ, "1/4")
+    pair = ([3], [3, 9]) if gate == ADD_REMOVE else ([3, -9], [3, 9])
+    assert path_loss(function, *pair, differ, "1/4") == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "moves"), [("all", (2, 2, 2, -2, -2, -2)), ("monotone", (2,) * 6), ("one", (2, 0, 0, 0, 0, 0))]
+)
+@pytest.mark.parametrize("differ", ["all", "monotone"])
+def test_so_does_a_decision_on_windows(differ, kind, moves, behind):
+    gate = f'differ="{kind}", sensitivity="2", step="1/10"'
+    function = deciding(behind, "d.decide([(0, 3, 7), (3, 9, 7), (1, 2, 9)], {})", gate, differ, "1/1000")
+    assert 0.99 < path_loss(function, [1.3] * 6, np.add(1.3, moves).round(1), differ, "1/1000") <= 1
+
+
+@pytest.mark.parametrize(
+    ("differ", "move", "bounds"), [("one", "1", ""), ("all", "1/2", ""), ("all", "1", ", 0, 5")]
+)
+def test_a_decision_that_was_proved_for_other_lists_is_refused(differ, move, bounds, behind):
+    whole = next(kind for kind in Takes if kind.is_list and kind.element is Takes.WHOLE)
+    function = deciding(
+        behind, f"d.decide(lambda x, c: x, [1], {{}}{bounds})", ADD_REMOVE, differ, move, whole
+    )
+    for data in ([], [0.5]):
+        with pytest.raises(InputError, match="other neighbours"):
+            function(data, epsilon=1)
+
+
+def test_the_text_of_a_decision_s_error_is_hidden():
+    def decision(q, epsilon):
+        return Fraction(q[0].numerator, 0)
+
+    decision.declared = {"private": "q", "differ": "all", "sensitivity": "1", "takes": {"q": Takes.NUMBERS}}
+    for count in (7, 8):
+        with pytest.raises(ZeroDivisionError) as caught:
+            spending.Spending(Fraction(1), Fraction(0), decision).decide([count], Fraction(1), (1, 1), {}, 1)
+        assert (str(caught.value), caught.value.__context__) == ("", None)
+
+
+@pytest.mark.parametrize(("differ", "moves"), [("all", (-1, 0, 1)), ("monotone", (0, 1))])
+def test_a_winner_and_its_margin_lose_no_more_than_epsilon_even_on_ties(differ, moves, monkeypatch):
+    """Exactly, on the coarsest grid, where ties are common. Margins are read before they are rounded."""
+    monkeypatch.setattr(scores, "_UNITS_PER_STEP", 1)
+    monkeypatch.setattr(scores, "max", lambda gap, least: gap + 1, raising=False)
+    budget, noises = SimpleNamespace(epsilon=lambda split: Fraction(3), answers=[]), range(-7, 8)
+
+    def law(values):
+        figures = scores.Scores(values, scores.Differ(differ), Fraction(1), Fraction(1), budget)
+        found, scales = Counter(), []
+        for draws in itertools.product(noises, repeat=3):
+            waiting = iter(draws)
+            with drawing_from(lambda scale, waiting=waiting: scales.append(scale) or next(waiting)):
+                found[tuple(figures.lead())] += math.exp(-sum(map(abs, draws)) / scales[0])
+        return found
+
+    flat = law([0, 0, 0])
+    moved = [
+        law([a, b, c]) for a, b, c in {(moves[0], moves[-1], moves[0]), (moves[-1], moves[0], moves[-1])}
+    ]
+    losses = [abs(math.log(each[key] / flat[key])) for each in moved for key in flat if max(key) <= 3]
+    assert 2.9 < max(losses) <= 3.01

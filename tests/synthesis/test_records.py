@@ -33,7 +33,7 @@ def noiseless(function, *arguments):
         return function(*arguments, epsilon=10**9)
 
 
-@pytest.mark.parametrize("name", [*GATED, "top_k", "best_product"])
+@pytest.mark.parametrize("name", [*GATED, "top_k", "best_product", "winner_and_margin"])
 def test_an_analysts_function_without_its_noise_is_the_original(name):
     case = analysts.CASE_BY_NAME[name]
     truth = case.measured(analysts.PLAIN[name](*case.arguments))
@@ -43,7 +43,9 @@ def test_an_analysts_function_without_its_noise_is_the_original(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*GATED, "top_k", "best_product", "all_marginals"])
+@pytest.mark.parametrize(
+    "name", [*GATED, "top_k", "best_product", "all_marginals", "winner_and_margin", "first_week_over"]
+)
 def test_its_error_is_near_that_of_the_best_known_mechanism(name):
     assert 0.5 < analysts.error_ratio(name, analysts.synthesised(name), runs=150) < analysts.GOAL
 
@@ -82,6 +84,11 @@ FOLDS = [
     "try:\n    y = sum({v} for _, x in enumerate(xs))\nexcept ValueError:\n    y = 0",
     "g = defaultdict(list)\nfor x in xs:\n    g[x > c].append({v})\n"
     "y = {{k: sum(vs) for k, vs in g.items()}}.get(True, 0)",
+    "y = sum(k * sum({v} for x in xs if x % 3 == k and {t}) for k in range(3))",
+    "y = 0\nfor k in [2, 0, 2]:\n    g = [x for x in xs if k == x // 3]\n"
+    "    y = 3 * y + len(g) - sum(g) + len(xs)",
+    "y = 0\nfor k in range(3):\n    k += c\n    y += sum(1 for x in xs if x == k)",
+    "y = round(100 * sum({v} for x in xs) / (len(xs) + 0.37), 3)",
     "y = Counter('big' if {t} else 'small' for x in xs)['big'] + xs.count(c)",
 ]
 HELPERS = """
@@ -95,7 +102,7 @@ def total(vs, c):
 """
 
 
-@pytest.mark.parametrize("seeds", [range(52), pytest.param(range(52, 260), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 300), marks=pytest.mark.slow)])
 def test_a_random_function_of_records_computes_what_python_computes(seeds, written):
     for seed in seeds:
         pick, lines = random.Random(seed), ["out = []"]
@@ -341,15 +348,6 @@ def test_a_lone_column_is_refused_if_the_schema_says_that_people_have_several_ro
         of_records(written("def f(incomes):\n    return sum(incomes)\n"), "incomes", schema=schema)
 
 
-def test_the_advice_on_weekly_totals_gives_noise_that_does_not_grow(written):
-    text = (
-        "def f(weeks, limit):\n    for day, total in enumerate(weeks):\n"
-        "        if total > 7 * limit:\n            return day + 7\n    return None\n"
-    )
-    result = synthesise(written(text), private="weeks", differ="all", sensitivity=7)
-    assert (len(result.noise), result.grows_with_length) == (2, False)
-
-
 @pytest.mark.parametrize("adjacency", ["substitute", "add-remove"])
 @pytest.mark.parametrize(
     "body",
@@ -381,3 +379,44 @@ def test_bounds_are_not_advised_where_they_would_not_help(written):
         of_records(written(body.format(days)))
     stay = of_records(written(body.format(f"max({days}, 0)"))).function
     assert noiseless(stay, [{"came": date(2025, 1, 1), "left": date(2025, 1, 4)}]) == pytest.approx(3)
+
+
+def test_a_schema_s_person_counts_for_as_many_rows_as_are_allowed(written, cli, tmp_path):
+    reference = written("def f(df):\n    return df.groupby('region')['income'].sum()\n")
+    schema = {"person": "id", "columns": {"id": {"type": "text"}, **SCHEMA["columns"]}}
+    frame = pd.DataFrame({"id": list("aaab"), "region": list("nnsn"), "income": [10, 20, 5, 1]})
+    wide = of_records(reference, "df", schema=schema, max_groups=2, max_rows=2)
+    assert noiseless(wide.function, frame) == pytest.approx({"n": 31, "s": 5})
+    one_row = of_records(reference, "df", schema=schema, max_groups=2)
+    assert noiseless(one_row.function, frame) == pytest.approx({"n": 16, "s": 5})
+    assert "max_rows" not in of_records(reference, "df", schema=SCHEMA, max_rows=2).source
+
+
+RATES = """
+def rate(part, whole):
+    return part / whole
+def f(xs, keys):
+    people = {{key: 0 for key in keys}}
+    for x in xs:
+        people[x] += 1
+    return [{} for n in people.values()]
+"""
+
+
+@pytest.mark.parametrize(
+    ("figure", "of_four"), [("8 / n", 2), ("round(8 // n)", 2), ("math.log2(n)", 2), ("int(rate(8, n))", 2)]
+)
+def test_a_figure_that_a_noisy_zero_leaves_undefined_does_not_lose_the_others(figure, of_four, written):
+    result = of_records(written(HEAD + RATES.format(figure)))
+    released = result.release(["a"] * 4, ["a", "rare"], epsilon=10**6, seed=1)
+    assert (released.output, released.raised) == ([of_four, None], None)
+
+
+def test_any_other_failure_after_the_charge_keeps_the_noisy_answers(written, tmp_path, capsys):
+    ledger = create_ledger(tmp_path / "b.db", epsilon=100, delta=0, adjacency="add-remove")
+    result = of_records(written("def f(xs):\n    return ['few', 'many'][len(xs) // 100]\n"))
+    first, again = (result.release([0] * 500, epsilon=100, ledger=ledger, request_id="r") for _ in range(2))
+    assert (first.output, first.raised, first.answers) == (None, "IndexError", [{"size": 500}])
+    assert (again.replayed, again.answers, len(ledger.statement().paid)) == (True, first.answers, 1)
+    show(first)
+    assert "IndexError" in capsys.readouterr().out

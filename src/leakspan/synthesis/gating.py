@@ -13,10 +13,11 @@ from typing import Any
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Adjacency
 from leakspan.core.options import option
+from leakspan.mechanisms.bounding import Bounding
 from leakspan.synthesis import worth
 from leakspan.synthesis.compiling import emit
 from leakspan.synthesis.errors import Undecided, Unsupported
-from leakspan.synthesis.folding import deciding, made_up, selection, trees, writing
+from leakspan.synthesis.folding import deciding, guarding, made_up, selection, trees, writing
 from leakspan.synthesis.folding.facts import Facts, singular
 from leakspan.synthesis.folding.reading import Read, read
 from leakspan.synthesis.folding.requests import UNKNOWN_REPEATS, Request, as_query
@@ -32,10 +33,17 @@ from leakspan.synthesis.records.sandbox import LISTED, isolated
 from leakspan.synthesis.results import Step, Synthesis, Verdict
 from leakspan.tables.schema import ColumnType, Schema
 
-Prover = Callable[[Source, str, Differ], Synthesis]
+Prover = Callable[[Source, str, Differ, Sequence[str], Fraction | None], Synthesis]
 
-_MECHANISMS = {"quantile": "exponential", "best": "exponential", "flip": "randomised response"}
+_MECHANISMS = {
+    "quantile": "exponential",
+    "best": "exponential",
+    "flip": "randomised response",
+    "decide": "proved",
+}
 _STEPS_PER_SENSITIVITY = 10**6
+# A function of sums is proved for this move. The gate divides ε by how many of them one person makes.
+_SMALL_MOVE = Fraction(1, 10**6)
 _PROTECTS = {
     Adjacency.ADD_REMOVE: "whether one person is in {names} at all.",
     Adjacency.SUBSTITUTE: "what one person's item in {names} holds.",
@@ -57,12 +65,13 @@ class Terms:
     assume: Sequence[str] = ()
     delta: float | None = None
     counted: bool = True
+    limits: Bounding = field(default_factory=Bounding)
 
 
 def of_records(source: Source, terms: Terms, prove: Prover) -> Synthesis:
     found = read(source)
     function, columns = copy.copy(found.function), terms.schema.columns if terms.schema else {}
-    names = syntax.Names({*syntax.mentioned(*found.bodies()), *found.helpers, *LISTED, function.name})
+    names = _names(found)
     facts = _facts(found, terms, names)
     person = terms.schema.person if terms.schema is not None and terms.counted else None
     if person and all(name in columns or singular(name) in columns for name in terms.private):
@@ -81,31 +90,32 @@ def of_records(source: Source, terms: Terms, prove: Prover) -> Synthesis:
             "or a range.",
         )
     read_columns = _columns(requests, facts, terms.schema)
-    paid = [request for request in requests if not request.is_free(counted)]
-    mechanisms = [_MECHANISMS.get(request.method, "noise") for request in paid]
-    steps = [
-        Step(_line(each), _asked(each), mechanism, each.split(len(paid)))
-        for each, mechanism in zip(paid, mechanisms, strict=True)
-    ]
     decided = _decided(function, requests, facts, names, terms.adjacency, prove)
-    if decided is None:
-        calls = {
-            each.name: (
-                each.method,
-                f"{terms.private[0]}.{each.method}({', '.join(each.arguments(facts, counted, len(paid)))})",
+    if decided is not None:
+        function.body = decided[0].body
+        requests = [decided[0].request if each.name == decided[0].request.name else each for each in requests]
+    paid = [request for request in requests if not request.is_free(counted)]
+    calls, steps = {}, []
+    for each in requests:
+        method, arguments = each.method, each.arguments(facts, counted, len(paid))
+        if decided and each is decided[0].request:
+            method, arguments = (
+                "decide",
+                [*each.arguments(facts, False, len(paid)), f"arguments={decided[0].arguments}"],
             )
-            for each in requests
-        }
-        function.body = writing.with_calls(function.body, calls)
-    else:
-        function.body = syntax.build(f"answer = {decided[0]}\nreturn answer", function)
-        steps = [dataclasses.replace(steps[0], mechanism="proved", split="1")]
+        calls[each.name] = method, f"{terms.private[0]}.{method}({', '.join(arguments)})"
+        if not each.is_free(counted):
+            steps.append(
+                Step(_line(each), _asked(each), _MECHANISMS.get(method, "noise"), each.split(len(paid)))
+            )
+    function.body = writing.with_calls(function.body, calls)
     gate: dict[str, Any] = {
         "private": list(terms.private),
         "differ": "record",
         "adjacency": terms.adjacency.value,
     }
     gate |= ({"size": "public"} if counted else {}) | ({"person": person} if person else {})
+    gate |= stated_limits(terms.limits)
     gate |= {"columns": read_columns} if read_columns and terms.counted else {}
     repeated = [step.split for step in steps if not step.split.isdigit()]
     gaussian = bool(terms.delta) and any(step.mechanism == "noise" and step.split != "1" for step in steps)
@@ -129,6 +139,12 @@ def of_records(source: Source, terms: Terms, prove: Prover) -> Synthesis:
     )
 
 
+def stated_limits(limits: Bounding) -> dict[str, int]:
+    """The gate's arguments for these limits."""
+    both = {"max_groups": limits.max_groups, "max_rows": limits.max_rows}
+    return {name: most for name, most in both.items() if most != 1}
+
+
 def of_figures(
     source: Source,
     private: str,
@@ -136,34 +152,63 @@ def of_figures(
     reach: Fraction | None,
     assume: Sequence[str],
     delta: float | None,
+    prove: Prover,
 ) -> Synthesis | None:
-    """Selection, if the function only picks; else, if a δ is allowed, one draw on each figure."""
-    found = read(source)
-    picking = selection.with_selection(found.function, private)
-    if picking is None and not delta:
+    """A winner's lead, moving sums or a selection, if the function reads no more; else, with a δ, all."""
+    found, proved = read(source), None
+    windows = _windows(found, private)
+    if selection.shows_only_lead(found.function, private):
+        function, asks, mechanism = selection.on_answer(found.function, private, "lead"), "lead", "noise"
+    elif windows and (decided := _with_proof(windows, differ is not Differ.ALL, _SMALL_MOVE, prove)):
+        function, asks, mechanism = _on_windows(found.function, private, windows), "windows", "proved"
+        proved = dataclasses.replace(decided[1], noise=())
+    elif picking := selection.with_selection(found.function, private):
+        function, asks, mechanism = picking, "top", "exponential"
+    elif delta:
+        function, asks, mechanism = selection.on_answer(found.function, private, "noisy"), "", "noise"
+    else:
         return None
-    function = picking or selection.with_noise_first(found.function, private)
     step = Fraction(1) if reach is None else reach / _STEPS_PER_SENSITIVITY
-    gaussian = picking is None and differ is not Differ.ONE
+    gaussian = not asks and differ is not Differ.ONE
     gate = {"private": [private], "differ": differ.value, "sensitivity": str(reach or 1), "step": str(step)}
     moves = emit.NEIGHBOURS[differ].format(private=private, sensitivity=reach or 1)
     protects = f"a person who can change {moves}. Its length and keys are public."
-    result = _written(source, found, function, gate, assume, protects, gaussian, None)
+    result = _written(source, found, function, gate, assume, protects, gaussian, proved)
     counts = worth.ranked_counts(worth.MADE_UP_SIZE, int(reach or 1) or 1)
     has_keys = any(f"{private}.{method}" in result.original for method in ("get", "keys", "items", "values"))
     given = made_up.arguments(function, [private], (0, worth.MADE_UP_SIZE)) | (
         {"delta": delta} if gaussian else {}
     )
     given[private] = dict(enumerate(counts)) if has_keys else counts
-    only = Step(
-        source.function.body[-1].lineno,
-        f"top({private})" if picking else private,
-        "exponential" if picking else "noise",
-        "1",
-    )
-    return dataclasses.replace(
-        result, steps=(only,), trial=worth.Trial(given, len(counts), picking is not None, gated=True)
-    )
+    only = Step(source.function.body[-1].lineno, f"{asks}({private})" if asks else private, mechanism, "1")
+    trial = worth.Trial(given, len(counts), mechanism != "noise", gated=True)
+    return dataclasses.replace(result, steps=(only,), trial=trial)
+
+
+def suits_gate(source: Source, private: str) -> bool:
+    """Whether the function has a shape that the prover alone does slowly and badly."""
+    try:
+        found = read(source)
+    except Unsupported:
+        return False
+    return selection.shows_only_lead(found.function, private) or _windows(found, private) is not None
+
+
+def _windows(found: Read, private: str) -> deciding.Decision | None:
+    return deciding.over_windows(found, private, _names(found))
+
+
+def _on_windows(function: ast.FunctionDef, private: str, decision: deciding.Decision) -> ast.FunctionDef:
+    request, result = decision.request, copy.copy(function)
+    among = trees.text(request.among or function)
+    windows = f"[{trees.text(request.fold.stream.value)} for {request.candidate} in {among}]"
+    call = f"{private}.decide(windows={windows}, arguments={decision.arguments})"
+    result.body = writing.with_calls(decision.body, {request.name: ("decide", call)})
+    return syntax.substituted(result, {f"_{private}": trees.parsed(private)})
+
+
+def _names(found: Read) -> syntax.Names:
+    return syntax.Names({*syntax.mentioned(*found.bodies()), *found.helpers, *LISTED, found.function.name})
 
 
 def _facts(found: Read, terms: Terms, names: syntax.Names) -> Facts:
@@ -218,19 +263,28 @@ def _decided(
     names: syntax.Names,
     adjacency: Adjacency,
     prove: Prover,
-) -> tuple[str, Synthesis] | None:
-    """The gate's call, and the proved function of counts, if that does better than noise on each count."""
-    decision = deciding.decision(function, requests, facts, names)
+) -> tuple[deciding.Decision, Synthesis] | None:
+    """A function of sums and its private version, if that does better than noise on each sum."""
+    decision = deciding.decision(function, requests, facts.read, names)
     if decision is None:
         return None
-    differ = Differ.MONOTONE if adjacency is Adjacency.ADD_REMOVE else Differ.ALL
+    request = decision.request
+    is_count = request.method == "count"
+    low = "0" if is_count else facts.interval(request.fold.stream.value, request.at)[0]
+    one_way = adjacency is Adjacency.ADD_REMOVE and "-" not in low
+    return _with_proof(decision, one_way, None if is_count else _SMALL_MOVE, prove)
+
+
+def _with_proof(
+    decision: deciding.Decision, one_way: bool, move: Fraction | None, prove: Prover
+) -> tuple[deciding.Decision, Synthesis] | None:
+    source = from_text(decision.text, "the function of sums", decision.name)
     try:
-        proved = prove(
-            from_text(decision.text, "the function of counts", decision.name), decision.counts, differ
-        )
-    except (Undecided, Unsupported):
+        proved = prove(source, decision.sums, Differ.MONOTONE if one_way else Differ.ALL, (), move)
+    except (Undecided, InputError):
         return None
-    return None if proved.grows_with_length or proved.grows_with else (decision.call, proved)
+    is_poor = proved.grows_with_length or proved.grows_with or any(draw.count for draw in proved.noise)
+    return None if is_poor else (decision, proved)
 
 
 def _line(request: Request) -> int:
@@ -261,7 +315,12 @@ def _written(
     public = [each.arg for each in syntax.parameters(function) if each.arg not in gate["private"]]
     conditions = [ast.unparse(parse_formula(each, public)) for each in assume]
     checks = [f"if not ({each}): raise ValueError({f'The function needs {each}.'!r})" for each in conditions]
-    function.body = [*syntax.build("\n".join(checks), function), *function.body]
+    guard = syntax.Names({*syntax.mentioned(function), *found.helpers, *found.constants}).fresh("or_nan")
+    body = guarding.guarded(function, gate["private"], found.helpers, guard)
+    function.body = [*syntax.build("\n".join(checks), function), *body]
+    (helper,) = ast.parse(guarding.HELPER.format(name=guard)).body
+    assert isinstance(helper, ast.FunctionDef)
+    found = dataclasses.replace(found, helpers={**found.helpers, guard: helper})
     text = writing.module_text(
         found,
         function,

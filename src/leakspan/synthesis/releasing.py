@@ -3,7 +3,7 @@
 import inspect
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from leakspan.core.randomness import randomness
 from leakspan.core.results import Result
 from leakspan.core.rounding import exact
 from leakspan.core.stored import dumps
+from leakspan.ledger.accidents import is_accident
 from leakspan.ledger.accounts import Renewal
 from leakspan.ledger.book import Ledger, open_ledger, resuming
 from leakspan.ledger.costs import Charge, Cost, Envelope
@@ -32,6 +33,8 @@ class FunctionRelease(Result):
 
     `entry` is the ledger's entry that paid, and `replayed` says that the ledger already held the answer.
     If the ledger was renewed, `renewal` has its current period's cap and the total of all periods.
+    If the function failed on its noisy values, `raised` names the error, `output` is None, and `answers`
+    holds those that the gate had given it.
     """
 
     function: str
@@ -40,6 +43,8 @@ class FunctionRelease(Result):
     entry: int | None = None
     replayed: bool = False
     renewal: Renewal | None = None
+    raised: str | None = None
+    answers: Sequence[Mapping[str, Any]] = ()
 
 
 def release(
@@ -70,12 +75,14 @@ def release(
 
     def answer() -> bytes:
         with drawing_from(source):
-            return dumps(
-                {"kind": "function output", "format": _ANSWER_FORMAT, "output": as_data(run())}
-            ).encode()
+            return dumps({"kind": "function output", "format": _ANSWER_FORMAT, **outcome(run)}).encode()
+
+    def released(stored: bytes, **paid: Any) -> FunctionRelease:
+        found = {key: value for key, value in json.loads(stored).items() if key not in ("kind", "format")}
+        return FunctionRelease(certificate.function, guarantee=guarantee, **found, **paid)
 
     if book is None:
-        return FunctionRelease(certificate.function, json.loads(answer())["output"], guarantee)
+        return released(answer())
     # These keys are a stored format: a retry is known by them.
     details = {"kind": "function", "program_sha256": certificate.source_sha256, "arguments": public}
     charge = Charge(
@@ -86,8 +93,29 @@ def release(
         rehearsal=source.rehearsal,
     )
     receipt = resuming(book).release(charge, answer, request_id)
-    output, renewal = json.loads(receipt.answer)["output"], book.statement().renewal
-    return FunctionRelease(certificate.function, output, guarantee, receipt.entry, receipt.replayed, renewal)
+    return released(
+        receipt.answer, entry=receipt.entry, replayed=receipt.replayed, renewal=book.statement().renewal
+    )
+
+
+def outcome(run: Callable[[], Any]) -> dict[str, Any]:
+    """The keys of a paid answer. An error that noise caused is an answer too, and keeps what was paid for.
+
+    The guarantee covers the kind of an error and the gate's answers. The error's text is left out.
+    """
+    try:
+        return json.loads(dumps({"output": as_data(run())}))  # type: ignore[no-any-return]
+    except Exception as error:
+        if is_accident(error):
+            raise
+        return {"output": None, "raised": type(error).__name__, "answers": getattr(run, "answers", [])}
+
+
+def deferred(function: Callable[..., Any], *positional: Any, **named: Any) -> Callable[[], Any]:
+    """The call, still to be made. A gate checks and copies its arguments now."""
+    if hasattr(function, "prepared"):
+        return function.prepared(*positional, **named)  # type: ignore[no-any-return]
+    return lambda: function(*positional, **named)
 
 
 def costs(certificate: Certificate, guarantee: Guarantee) -> tuple[Cost | None, Cost | None]:
@@ -142,9 +170,7 @@ def _prepared(
             blank[name] = given.arguments[name] = converted(name, given.arguments[name], kind)
         data = blank[certificate.private]
         blank[certificate.private] = [0] * len(data) if isinstance(data, list) else 0
-        run: Callable[[], Any] = lambda: function(*given.args, **given.kwargs)  # noqa: E731
     else:
-        run = vars(function)["prepared"](*given.args, **given.kwargs)
         for name in certificate.private.split(","):
             data = given.arguments[name]
             blank[name] = (
@@ -154,6 +180,7 @@ def _prepared(
                 if isinstance(data, Mapping)
                 else [0]
             )
+    run = deferred(function, *given.args, **given.kwargs)
     trial = inspect.BoundArguments(given.signature, blank)
     try:
         with drawing_from(randomness(0)):

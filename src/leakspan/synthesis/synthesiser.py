@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import dataclasses
+import functools
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
@@ -18,9 +19,10 @@ from leakspan.core.options import option
 from leakspan.core.progress import announce
 from leakspan.core.randomness import simulation_seed
 from leakspan.core.rounding import exact
+from leakspan.mechanisms.bounding import person_limits
 from leakspan.synthesis import gating, request, worth
 from leakspan.synthesis.compiling import emit, explain
-from leakspan.synthesis.compiling.compiler import Candidate, Design, design
+from leakspan.synthesis.compiling.compiler import Candidate, Design, design, simplified
 from leakspan.synthesis.compiling.emit import SiteText
 from leakspan.synthesis.compiling.sealing import sealed
 from leakspan.synthesis.compiling.swarm import Tuning, Utility, tune
@@ -53,6 +55,8 @@ def synthesise(
     bounds: Mapping[str, tuple[float, float]] | None = None,
     keys: Mapping[str, Sequence[Any]] | None = None,
     delta: float | None = None,
+    max_groups: int = 1,
+    max_rows: int = 1,
 ) -> Synthesis:
     """Add the least noise that makes `function` provably ε-differentially private, for every ε.
 
@@ -63,6 +67,8 @@ def synthesise(
     - `adjacency`: for records, "add-remove" or "substitute".
     - `schema`, `bounds`, `keys`: for records, the lowest and highest value and the public values of a private
       parameter or a column, where the code does not show them.
+    - `max_groups`, `max_rows`: if the schema names a person, the most keys that one counts in, and the most
+      rows in each.
     - `delta`: allow Gaussian noise, and measure the error at this δ. If the function then uses it, it gains
       the keyword `delta`.
     - `assume`: conditions on the other parameters, such as "N >= 1". The result enforces them.
@@ -94,15 +100,21 @@ def synthesise(
         request.private_names(private, kind),
         None if delta is None else checks.share("delta", delta, one=False),
     )
-    for_records = {"adjacency": adjacency, "schema": schema, "bounds": bounds, "keys": keys}
+    for_records: dict[str, object] = {
+        "adjacency": adjacency,
+        "schema": schema,
+        "bounds": bounds,
+        "keys": keys,
+    }
+    for_records |= {"max_groups": max_groups != 1, "max_rows": max_rows != 1}
     request.check_unused(
         {"sensitivity": sensitivity, "utility": utility} if kind is Differ.RECORD else for_records, kind
     )
     try:
         if kind is Differ.RECORD:
-            terms = gating.Terms(
-                names, *request.record_facts(adjacency, schema, bounds, keys), assumptions, allowed
-            )
+            facts = request.record_facts(adjacency, schema, bounds, keys)
+            limits = person_limits(max_groups, max_rows, has_person=bool(facts[1] and facts[1].person))
+            terms = gating.Terms(names, *facts, assumptions, allowed, limits=limits)
             result = synthesise_records(function, terms)
         else:
             source = find_source(function)
@@ -138,11 +150,16 @@ def _of_figures(
 ) -> Synthesis:
     """The prover comes first. Where it refuses or does badly, the gate selects, or adds Gaussian noise."""
 
+    @functools.cache
     def gated() -> Synthesis | None:
         with contextlib.suppress(Unsupported, Undecided):
-            return None if utility else gating.of_figures(source, private, differ, reach, assume, delta)
+            return (
+                None if utility else gating.of_figures(source, private, differ, reach, assume, delta, _proved)
+            )
         return None
 
+    if gating.suits_gate(source, private) and (result := gated()) is not None:
+        return result
     try:
         proved = _proved(source, private, differ, assume, reach, utility, seed)
     except Unsupported as error:
@@ -169,10 +186,36 @@ def _proved(
     utility: Utility | None = None,
     seed: int | None = None,
 ) -> Synthesis:
-    best = design(source, private, differ, assume, reach, Effort())
+    try:
+        best = design(source, private, differ, assume, reach, Effort(), eased=True)
+    except (Undecided, Unsupported):
+        if not _is_eased(source, private):
+            raise
+        best = design(source, private, differ, assume, reach, Effort(), eased=False)
     tuning = None if utility is None else _tuned(best, utility, simulation_seed(seed))
     unknown = Synthesis(Verdict.UNKNOWN, source.function.name, private, differ, reach or Fraction(1))
     return _finished(unknown, best, tuning)
+
+
+def as_written(
+    function: Target, private: str, differ: Differ, assume: Sequence[str], reach: Fraction | None
+) -> Synthesis | None:
+    """What the prover makes of the function with no rewrite, if that is another program.
+
+    Release 0.1 had none of these rewrites, and its ledgers name the programs that it made.
+    """
+    source = find_source(function)
+    with contextlib.suppress(Undecided, Unsupported):
+        if _is_eased(source, private) or gating.suits_gate(source, private):
+            unknown = Synthesis(Verdict.UNKNOWN, source.function.name, private, differ, reach or Fraction(1))
+            return _finished(
+                unknown, design(source, private, differ, assume, reach, Effort(), eased=False), None
+            )
+    return None
+
+
+def _is_eased(source: Source, private: str) -> bool:
+    return len({ast.dump(simplified(source, private, eased)) for eased in (True, False)}) > 1
 
 
 def _sites(best: Design, shares: Sequence[float] | None) -> list[SiteText]:

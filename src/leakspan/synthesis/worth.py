@@ -18,7 +18,7 @@ MADE_UP_SIZE = 1_000
 
 _SIZE_IN_NESTED_LOOPS = 100
 _SHORT_LIST = 10
-_RUNS = 30
+_RUNS, _FEWEST_RUNS, _ENOUGH_ERRORS = 30, 3, 600
 _EPSILON_OF_NO_NOISE = 10**9
 _WORDS = {
     "low": {"lo", "low", "lower", "min", "minimum", "floor", "start"},
@@ -133,10 +133,12 @@ def expected_error(function: Callable[..., Any], trial: Trial, epsilon: float = 
     except Exception:
         return None
     measured = {path: value for path, value in truth.items() if _is_number(value) and not trial.chooses}
+    # Behind the gate each number can take a pass over all the people.
+    runs = min(max(_ENOUGH_ERRORS // (len(measured) or 1), _FEWEST_RUNS), _RUNS) if trial.gated else _RUNS
     errors: list[float] = []
     changed: list[bool] = []
     with drawing_from(Rehearsal(1)):
-        for _ in range(_RUNS):
+        for _ in range(runs):
             found: dict[tuple[Any, ...], Any] = {}
             with contextlib.suppress(Exception):
                 found = dict(_leaves(function(**trial.arguments, epsilon=epsilon)))
@@ -147,9 +149,7 @@ def expected_error(function: Callable[..., Any], trial: Trial, epsilon: float = 
             ]
     shown = {name: value for name, value in trial.arguments.items() if _is_number(value)}
     wrong = sum(changed) / (len(changed) + len(errors)) if changed else None
-    return ExpectedError(
-        epsilon, trial.size, _RUNS, _rms(errors), _rms(list(measured.values())), wrong, shown
-    )
+    return ExpectedError(epsilon, trial.size, runs, _rms(errors), _rms(list(measured.values())), wrong, shown)
 
 
 def _leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:

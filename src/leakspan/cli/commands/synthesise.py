@@ -49,6 +49,12 @@ def command(
         float | None,
         typer.Option(help="Allow Gaussian noise where it is less, and measure the error at this δ."),
     ] = None,
+    max_groups: Annotated[
+        int, typer.Option(help="For records: the most keys that one person counts in.")
+    ] = 1,
+    max_rows: Annotated[
+        int, typer.Option(help="For records: the most rows that one counts for in each.")
+    ] = 1,
 ) -> View:
     """Turn a plain Python function into a private one with the least noise, and prove it."""
     from leakspan.report.views.algorithms.synthesis import synthesis_view
@@ -71,6 +77,8 @@ def command(
             bounds=_listed("--bounds", "NAME=LOW,HIGH", bounds),
             keys=_listed("--keys", "NAME=A,B,C", keys),
             delta=delta,
+            max_groups=max_groups,
+            max_rows=max_rows,
         )
     )
 

@@ -12,7 +12,7 @@ from fractions import Fraction
 
 from leakspan.core.errors import InputError
 from leakspan.synthesis import limits
-from leakspan.synthesis.compiling import emit
+from leakspan.synthesis.compiling import easing, emit
 from leakspan.synthesis.compiling.emit import SiteText
 from leakspan.synthesis.compiling.sites import Place, places
 from leakspan.synthesis.compiling.sketch import Sketch, choices, sketch
@@ -104,9 +104,12 @@ def design(
     assume: Sequence[str],
     sensitivity: Fraction | None,
     effort: Effort,
+    eased: bool,
 ) -> Design:
     """The proved sketch with the least noise. Raises `Undecided` if no sketch is proved."""
-    compiler = _Compiler(source, private, differ, assume, sensitivity, effort)
+    compiler = _Compiler(
+        source, simplified(source, private, eased), private, differ, assume, sensitivity, effort
+    )
     try:
         for wide in (False, True):
             for variant in compiler.variants:
@@ -121,10 +124,16 @@ def design(
     return dataclasses.replace(compiler.best, abandoned=tuple(better))
 
 
+def simplified(source: Source, private: str, eased: bool) -> ast.FunctionDef:
+    function, _ = simplify(source, private, faithful=False)
+    return easing.with_safe_quotients(function, private) if eased else function
+
+
 class _Compiler:
     def __init__(
         self,
         source: Source,
+        function: ast.FunctionDef,
         private: str,
         differ: Differ,
         assume: Sequence[str],
@@ -133,7 +142,7 @@ class _Compiler:
     ) -> None:
         self._source, self._private, self._differ = source, private, differ
         self._sensitivity, self._effort = sensitivity, effort
-        function = self._prepared()
+        function = self._prepared(function)
         parameters = [parameter.arg for parameter in syntax.parameters(function)]
         conditions = [parse_formula(text, [*parameters, "epsilon"]) for text in assume]
         self._assume = tuple(dict.fromkeys(map(ast.unparse, conditions)))
@@ -170,8 +179,7 @@ class _Compiler:
             if self.best is not None and self.best.is_good_enough:
                 return
 
-    def _prepared(self) -> ast.FunctionDef:
-        function, _ = simplify(self._source, self._private, faithful=False)
+    def _prepared(self, function: ast.FunctionDef) -> ast.FunctionDef:
         if function.decorator_list or syntax.calls(function, "laplace"):
             raise Unsupported(
                 function, "Give a plain function, with no decorator or noise. Use verify on this one."

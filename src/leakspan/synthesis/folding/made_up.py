@@ -74,7 +74,7 @@ def arguments(function: ast.FunctionDef, private: Sequence[str], span: tuple[flo
                 ast.For(iter=listed)
                 | ast.comprehension(iter=listed)
                 | ast.Subscript(listed)
-                | ast.keyword("keys" | "among" | "over", listed)
+                | ast.keyword("keys" | "among", listed)
             ):
                 lists.add(ast.unparse(listed))
             case ast.Call(ast.Name("len" | "enumerate" | "zip" | "sorted"), given):

@@ -4,11 +4,12 @@ import ast
 import contextlib
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from leakspan.core.options import option
 from leakspan.synthesis.errors import Unsupported
 from leakspan.synthesis.folding import loops, trees
+from leakspan.synthesis.folding.deciding import as_loop
 from leakspan.synthesis.folding.facts import Facts, is_truth
 from leakspan.synthesis.folding.folds import ONE, Fold, Folds, summed
 from leakspan.synthesis.folding.helpers import inlined
@@ -24,6 +25,17 @@ _ONE_BY_ONE = (
 )
 
 
+@dataclass(frozen=True)
+class _Loop:
+    """A loop over public `candidates`: what it changes, and the statements and repeats just before it."""
+
+    target: ast.expr
+    candidates: ast.expr
+    changed: set[str]
+    before: list[ast.stmt] | None
+    repeats: tuple[str | None, ...]
+
+
 class Rewriter:
     """`counted` says that the number of people is public. A request that is not `inline` has a statement."""
 
@@ -37,6 +49,7 @@ class Rewriter:
         self._repeats: tuple[str | None, ...] = ()
         self._before: list[ast.stmt] | None = []
         self._outermost: tuple[ast.stmt, list[ast.stmt]] | None = None
+        self._loop: _Loop | None = None
         self._at: ast.AST = facts.read.function
         self._helpers_left = _MOST_HELPERS
         self.requests: list[Request] = []
@@ -53,6 +66,8 @@ class Rewriter:
             statement, *later = inlined(
                 waiting.pop(0), self._facts.read.helpers, self._folds.stream, self._names
             )
+            if not later:
+                statement, *later = as_loop(statement, self._is_search, self._names)
             if later:
                 waiting[:0] = [statement, *later]
                 self._helpers_left -= 1
@@ -63,6 +78,9 @@ class Rewriter:
             self._outermost = (statement, done) if is_outermost else self._outermost
             done.extend(self._statement(statement))
         return done or [ast.Pass()]
+
+    def _is_search(self, node: ast.GeneratorExp | ast.ListComp) -> bool:
+        return bool(trees.free_names(node) & self._streams.keys() and self._length(node.generators[0].iter))
 
     def _statement(self, statement: ast.stmt) -> list[ast.stmt]:
         twin = copy.copy(statement)
@@ -95,7 +113,8 @@ class Rewriter:
                     twin.iter = self._public(twin.iter)
                 self._forget(trees.changed(twin))
                 self._lost -= syntax.assigned(twin.target).keys() if isinstance(twin, ast.For) else set()
-                with self._repeated(length, inline=isinstance(twin, ast.While)):
+                over = self._over(twin, trees.changed(*twin.body)) if isinstance(twin, ast.For) else None
+                with self._repeated(length, over, inline=isinstance(twin, ast.While)):
                     if isinstance(twin, ast.While):
                         twin.test = self._public(twin.test)
                     twin.body = self._nested(twin.body)
@@ -161,11 +180,15 @@ class Rewriter:
         return done
 
     @contextlib.contextmanager
-    def _repeated(self, length: str | None, *, inline: bool) -> Iterator[None]:
-        outer = self._repeats, self._before
+    def _repeated(self, length: str | None, loop: _Loop | None = None, *, inline: bool) -> Iterator[None]:
+        outer = self._repeats, self._before, self._loop
         self._repeats, self._before = (*outer[0], length), None if inline else outer[1]
+        self._loop = loop if length else None
         yield
-        self._repeats, self._before = outer
+        self._repeats, self._before, self._loop = outer
+
+    def _over(self, loop: ast.For | ast.comprehension, changed: set[str]) -> _Loop:
+        return _Loop(loop.target, loop.iter, changed, self._before, self._repeats)
 
     def _length(self, iterable: ast.expr) -> str | None:
         match iterable:
@@ -262,7 +285,7 @@ class Rewriter:
         with contextlib.ExitStack() as inside:
             for position, clause in enumerate(twin.generators):
                 length, clause.iter = self._length(clause.iter), self._public(clause.iter)
-                inside.enter_context(self._repeated(length, inline=True))
+                inside.enter_context(self._repeated(length, self._over(clause, set()), inline=True))
                 if not position:
                     inside.enter_context(self._hiding(twin))
                 clause.ifs = list(map(self._public, clause.ifs))
@@ -400,9 +423,10 @@ class Rewriter:
             statement
         ) or trees.free_names(limit) & {*self._facts.items, *self._streams}:
             return None
-        outer, (self._repeats, self._before) = (self._repeats, self._before), ((), before)
+        inside = self._repeats, self._before, self._loop
+        self._repeats, self._before, self._loop = (), before, None
         quantile = self._ask(replace(fold, form="{}"))
-        self._repeats, self._before = outer
+        self._repeats, self._before, self._loop = inside
         return parsed(fold.form.format(text(quantile), limit=text(limit)))
 
     def _flipped(self, people: Stream, node: ast.expr) -> ast.expr:
@@ -422,6 +446,8 @@ class Rewriter:
     def _ask(
         self, fold: Fold, keys: str | None = None, among: ast.expr | None = None, candidate: str | None = None
     ) -> ast.expr:
+        if not (keys or among) and (answer := self._asked_once(fold)):
+            return answer
         items, at = list(self._facts.items), self._at
         is_free = self._counted and fold.statistic == "count" and not (fold.stream.tests or fold.stream.key)
         fold = replace(
@@ -454,6 +480,30 @@ class Rewriter:
         elif request.fold.statistic == "count":
             request.fold = fold
         return parsed(fold.form.format(f"{request.name}.{fold.statistic}"))
+
+    def _asked_once(self, fold: Fold) -> ast.expr | None:
+        """Ask before the loop for a fold that the loop leaves alone, or only filters by a key."""
+        loop, people, form, keys = self._loop, fold.stream, fold.form, None
+        if loop is None or loop.before is None:
+            return None
+        own = ast.unparse(loop.target)
+        for test in people.tests if own.isidentifier() and own not in loop.changed and not people.key else ():
+            match test:
+                case ast.Compare(left, [ast.Eq()], [right]) if own in map(ast.unparse, (left, right)):
+                    key = right if ast.unparse(left) == own else left
+                    people = Stream(
+                        people.value, tuple(each for each in people.tests if each is not test), key
+                    )
+                    form, keys = form.replace("{}", f"{{}}[{own}]"), ast.unparse(loop.candidates)
+                    break
+        read = trees.free_names(*people.parts(), fold.share or ONE, *[loop.candidates] * bool(keys))
+        if read & {*loop.changed, *syntax.assigned(loop.target), *self._streams, *self._lost}:
+            return None
+        inside = self._repeats, self._before
+        self._repeats, self._before, self._loop = loop.repeats, loop.before, None
+        answer = self._ask(Fold(fold.statistic, people, fold.share, form), keys)
+        (self._repeats, self._before), self._loop = inside, loop
+        return answer
 
     def _joins(self, request: Request, fold: Fold, keys: str | None) -> bool:
         """A count that was asked for earlier can take on a sum only if all that the sum reads was there."""

@@ -16,12 +16,19 @@ from leakspan.core import checks
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Adjacency, as_adjacency
 from leakspan.ledger.accidents import is_accident
+from leakspan.mechanisms.bounding import Bounding, person_limits
 from leakspan.synthesis.inputs import Differ
-from leakspan.synthesis.records.people import People
-from leakspan.synthesis.records.sandbox import isolated, plain
+from leakspan.synthesis.records.people import People, Row
+from leakspan.synthesis.records.sandbox import isolated, plain, silenced
 from leakspan.synthesis.records.scores import Scores
 from leakspan.synthesis.records.spending import Spending
-from leakspan.synthesis.runtime import current_randomness, exact_number
+from leakspan.synthesis.runtime import exact_number
+
+_ONE_ITEM = "The number of people can be public only under substitution, with one item a person."
+
+
+class ByPerson(list[list[Any]]):
+    """A private argument whose items are already told apart: it holds a list of them for each person."""
 
 
 def gated(
@@ -31,6 +38,8 @@ def gated(
     adjacency: str | None = None,
     size: str = "private",
     person: str | None = None,
+    max_groups: int = 1,
+    max_rows: int = 1,
     columns: Sequence[str] = (),
     sensitivity: str = "1",
     step: str = "1",
@@ -42,10 +51,11 @@ def gated(
     - `differ`: "record" if each holds one item a person; else how the figures of the only one can move.
     - `adjacency`: for records, "add-remove" or "substitute".
     - `size`: "public" if the number of people is not protected, which only substitution allows.
-    - `person`: the key of a row that tells people apart. One row of each person is then used.
+    - `person`: the key of a row that tells people apart.
+    - `max_groups`, `max_rows`: the most keys that a person counts in, and the most rows in each.
     - `columns`: those that a frame must have. Without them, everybody would add zero and nothing be said.
     - `sensitivity`, `step`: for figures, how far one can move, and the grid that they are rounded to.
-    - `decision`: a proved function of counts, for the body to call.
+    - `decision`: a proved function of counts or sums, for the body to call.
 
     Example:
 
@@ -55,6 +65,7 @@ def gated(
     """
     kind, reach, grain = checks.choice("differ", differ, Differ), Fraction(sensitivity), Fraction(step)
     is_counted = size == "public"
+    limits = person_limits(max_groups, max_rows, has_person=True)
     if (
         isinstance(private, str)
         or not private
@@ -62,10 +73,8 @@ def gated(
         or (kind != "record" and private[1:])
     ):
         raise InputError("This decorator was changed. Synthesise again.")
-    if is_counted and (adjacency != Adjacency.SUBSTITUTE or person is not None):
-        raise InputError(
-            "The number of people can be public only under substitution, with one item a person."
-        )
+    if is_counted and (adjacency != Adjacency.SUBSTITUTE or person is not None or limits != Bounding()):
+        raise InputError(_ONE_ITEM)
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         signature = inspect.signature(function)
@@ -80,12 +89,15 @@ def gated(
             )
             if epsilon <= 0 or not 0 <= delta < 1:
                 raise InputError("epsilon must be above 0, and delta from 0 to below 1.")
-            spending = Spending(epsilon, delta)
+            spending = Spending(epsilon, delta, decision)
             data: People | Scores
             if kind is Differ.RECORD:
                 _check_header(given[private[0]], [*columns, *filter(None, [person])])
-                records = _records({name: given[name] for name in private}, person)
-                data = People(records, as_adjacency(adjacency or ""), is_counted, spending, decision)
+                if is_counted and isinstance(given[private[0]], ByPerson):
+                    raise InputError(_ONE_ITEM)
+                with silenced():
+                    people = _people({name: given[name] for name in private}, person)
+                data = People(people, as_adjacency(adjacency or ""), limits, is_counted, spending)
             else:
                 data = Scores(given[private[0]], kind, reach, grain, spending)
             given.update({name: data if name in private else plain(value) for name, value in given.items()})
@@ -94,13 +106,17 @@ def gated(
             def run() -> Any:
                 try:
                     result = body(*bound.args, **bound.kwargs)
-                    return iter(plain(list(result))) if hasattr(result, "__next__") else plain(result)
+                    result = iter(plain(list(result))) if hasattr(result, "__next__") else plain(result)
+                    for mistake in spending.mistakes:
+                        raise mistake
+                    return result
                 except Exception as error:
                     # A ledger retries an accident for free, and the body can cause one once it has answers.
                     if is_accident(error):
                         raise InputError("The function asked for more memory than there is.") from None
                     raise
 
+            vars(run)["answers"] = spending.answers
             return run
 
         @functools.wraps(function)
@@ -113,26 +129,31 @@ def gated(
     return decorate
 
 
-def _records(columns: Mapping[str, Any], person: str | None) -> list[tuple[Any, ...]]:
-    """One tuple of items for each person. No item raises: one that cannot be read is None."""
+def _people(columns: Mapping[str, Any], person: str | None) -> list[list[Row]]:
+    """The rows of each person. A row of nobody is dropped, since it could be anyone's."""
+    if all(isinstance(values, ByPerson) for values in columns.values()):
+        own = (dict(zip(columns, lists, strict=True)) for lists in zip(*columns.values(), strict=True))
+        return [rows for lists in own if (rows := _rows(lists))]
+    rows = _rows(columns)
+    if person is None:
+        return [[row] for row in rows]
+    kinds = {type(item) for row in rows for item in row} - {type(None)}
+    if kinds and dict not in kinds:
+        raise InputError(f"{' and '.join(columns)} must hold rows, with the key {person!r}.")
+    people: dict[str, list[Row]] = {}
+    for row in rows:
+        owner = next((item.get(person) for item in row if isinstance(item, dict)), None)
+        if owner is not None:
+            people.setdefault(str(owner), []).append(row)
+    return list(people.values())
+
+
+def _rows(columns: Mapping[str, Any]) -> list[Row]:
+    """No item raises: one that cannot be read is None."""
     listed = [[_item(item) for item in _items(name, values)] for name, values in columns.items()]
     if len(set(map(len, listed))) > 1:
         raise InputError(f"{' and '.join(columns)} must be of one length: one item for each person.")
-    records = list(zip(*listed, strict=True))
-    kinds = {type(item) for record in records for item in record} - {type(None)}
-    if person is not None and kinds and dict not in kinds:
-        raise InputError(f"{' and '.join(columns)} must hold rows, with the key {person!r}.")
-    return records if person is None else one_row_each(records, person)
-
-
-def one_row_each(records: list[tuple[Any, ...]], person: str) -> list[tuple[Any, ...]]:
-    """A uniform order picks each person's row independently of the others'. A row of nobody is dropped."""
-    kept: dict[str, tuple[Any, ...]] = {}
-    for position in current_randomness().permutation(len(records)):
-        rows = [item for item in records[position] if isinstance(item, dict)]
-        if rows and rows[0].get(person) is not None:
-            kept[str(rows[0][person])] = records[position]
-    return list(kept.values())
+    return list(zip(*listed, strict=True))
 
 
 def _check_header(frame: Any, wanted: Sequence[str]) -> None:
@@ -142,9 +163,19 @@ def _check_header(frame: Any, wanted: Sequence[str]) -> None:
 
 
 def _items(name: str, values: Any) -> Iterable[Any]:
-    """Polars and Arrow are read cell by cell: as a whole, they fail on one person's date beyond 9999."""
+    """Frames are read cell by cell: as a whole, they fail on one person's date beyond 9999."""
+    if type(values) is list:
+        return values
     if hasattr(values, "columns") and hasattr(values, "iloc"):
-        return list(values.to_dict("records"))
+        cells = [_items(name, values.iloc[:, place]) for place in range(len(values.columns))]
+        return (dict(zip(values.columns, row, strict=True)) for row in zip(*cells, strict=True))
+    if hasattr(values, "iloc"):
+        array = values.array
+        found = [None] * len(array)
+        for place in range(len(array)):
+            with contextlib.suppress(Exception):
+                found[place] = _item(array[place])
+        return found
     values = values.to_arrow() if hasattr(values, "to_arrow") else values
     if hasattr(values, "column_names"):
         rows = zip(*values.columns, strict=True)

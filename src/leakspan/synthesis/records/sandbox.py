@@ -9,6 +9,7 @@ so the addresses of objects and the depth of the stack, are outside the guarante
 import bisect
 import builtins
 import collections
+import contextlib
 import dataclasses
 import datetime
 import dis
@@ -16,6 +17,7 @@ import functools
 import inspect
 import math
 import statistics
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -29,7 +31,8 @@ from leakspan.core.errors import InputError
 _BUILTINS = """abs all any bool dict divmod enumerate filter float frozenset int isinstance len list map max
 min next pow range reversed round set sorted sum tuple zip ArithmeticError AssertionError Exception
 IndexError KeyError TypeError ValueError ZeroDivisionError"""
-_MATH = "ceil cos e exp fabs floor fsum hypot inf isfinite isnan log log10 log1p log2 pi pow sin sqrt tanh"
+_MATH = """ceil cos e exp fabs floor fsum hypot inf isfinite isnan log log10 log1p log2 nan pi pow sin sqrt
+tanh"""
 _NUMPY = """abs arange argmax argmin argsort array asarray ceil clip cumsum diff digitize dot exp floor inf
 isfinite isnan linspace log log1p max maximum mean median min minimum ones round searchsorted sign sort sqrt
 square std sum tanh var where zeros"""
@@ -41,7 +44,7 @@ _MODULES = {
 _METHODS = """add append copy count day days endswith extend fromkeys get index insert isdigit items join
 keys lower lstrip month most_common pop replace reverse rstrip setdefault shape split startswith strip title
 tolist update upper values weekday year"""
-_OF_THE_GATE = "best decide flip moments noisy quantile size top total"
+_OF_THE_GATE = "best decide flip lead moments noisy quantile size top total"
 
 
 def _of_plain_numbers(function: Any) -> Any:
@@ -86,9 +89,7 @@ LISTED: Mapping[str, Any] = {
 ATTRIBUTES = frozenset(
     " ".join([_METHODS, _NUMPY, _OF_THE_GATE, *(names for _, names in _MODULES.values())]).split()
 )
-_IMMUTABLE = frozenset(
-    {type(None), bool, int, float, str, range, Fraction, Decimal, datetime.date, datetime.datetime}
-)
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, range, Fraction, Decimal, datetime.date})
 
 
 class Moments(NamedTuple):
@@ -102,11 +103,13 @@ class Moments(NamedTuple):
 def plain(value: Any, *, cell: bool = False) -> Any:
     """A copy that shares nothing that can change with `value`, and holds only built-in kinds of data.
 
-    In a person's `cell`, anything else is None. So is NaN, and a whole float is an int: in a frame, one
-    person's missing value turns everybody's integers into floats.
+    In a person's `cell`, anything else is None. A cell must not show the type of its column, which another
+    person can set: one missing value turns a frame's integers into floats, one text its times into objects,
+    one long decimal pads all the others. So NaN is None, a whole number is an int, and a time is its date.
     """
-    if cell and type(value) is float:
-        return None if math.isnan(value) else int(value) if value.is_integer() else value
+    if cell and type(value) in (float, Decimal):
+        number = float(value)
+        return None if math.isnan(number) else int(number) if number.is_integer() else number
     if type(value) in _IMMUTABLE:
         return value
     if type(value) is list:
@@ -114,7 +117,11 @@ def plain(value: Any, *, cell: bool = False) -> Any:
     if type(value) is Moments:
         return Moments(*map(plain, value))
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return np.array(value)
+        array = np.array(value, float if cell else None)
+        is_whole = cell and np.all((array == array.round()) & (abs(array) < 2**53))
+        return array.astype(int) if is_whole else array
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return plain(value.astype(f"{value.dtype.kind}8[D]").tolist(), cell=cell)
     if isinstance(value, Mapping):
         pairs = {plain(key): plain(item, cell=cell) for key, item in value.items()}
         return collections.Counter(pairs) if isinstance(value, collections.Counter) else pairs
@@ -133,6 +140,12 @@ def plain(value: Any, *, cell: bool = False) -> Any:
     raise InputError(
         f"A {type(value).__name__} cannot be used here. Use numbers, text, lists and dictionaries."
     )
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield
 
 
 def isolated(function: object) -> Callable[[], Callable[..., Any]]:

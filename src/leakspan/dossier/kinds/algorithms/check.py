@@ -6,7 +6,7 @@ from leakspan.audit.probing.attack import witness_bound
 from leakspan.dossier.checking.faults import Fault, paid_answer, require, require_same
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
-from leakspan.dossier.kinds.algorithms.records import record_charge, record_gate
+from leakspan.dossier.kinds.algorithms.records import record_charge, record_gate, spent_delta
 from leakspan.dossier.kinds.algorithms.release import PROBE_CONFIDENCE, algorithm_charge, algorithm_input
 from leakspan.dossier.kinds.algorithms.witness import check_witness
 from leakspan.dossier.kinds.interface import OpenedDossier
@@ -29,6 +29,7 @@ def check_algorithm(
         certificate.sensitivity,
         certificate.claim,
     )
+    delta = spent_delta(wanted, (release / PROGRAM).read_text("utf-8"))
     if wanted.input:
         source = algorithm_input(wanted, dossier.schema, ceiling.adjacency)
         moves, priced = (
@@ -36,8 +37,10 @@ def check_algorithm(
             algorithm_charge(wanted, source, certificate),
         )
     else:
-        moves, priced = (Differ.RECORD, "1"), record_charge(wanted, ceiling.adjacency, certificate)
-    has_gate = bool(wanted.input) or certificate.gate == record_gate(wanted, ceiling.adjacency)
+        moves, priced = (Differ.RECORD, "1"), record_charge(wanted, ceiling.adjacency, certificate, delta)
+    has_gate = bool(wanted.input) or certificate.gate == record_gate(
+        wanted, dossier.schema, ceiling.adjacency
+    )
     needed = (finding.function, ",".join(wanted.parameters), *moves, "epsilon")
     require(
         proved == needed and has_gate,
@@ -45,12 +48,13 @@ def check_algorithm(
     )
     require(
         not certificate.gate or "delta" not in wanted.arguments,
-        f"{place.release}/{PROGRAM} is given a delta, which the plan does not pay for.",
+        f"{place.release}/{PROGRAM} is given a delta among its arguments, which the plan does not pay for.",
     )
     require(certificate.function.isidentifier(), f"{certificate.function!r} is no function's name.")
     check_certificate(certificate, release / PROGRAM)
     require(matches_draft(certificate), f"{place.evidence}/{CERTIFICATE} holds the draft of another program.")
     require_same("span.ceiling.epsilon", ceiling.epsilon, wanted.epsilon)
+    require_same("span.ceiling.delta", ceiling.delta, delta)
     if floor is None:
         raise Fault("span.floor is missing, but the probe was run.")
     if dossier.statement is not None:
@@ -61,5 +65,5 @@ def check_algorithm(
     if finding.witness is not None and wanted.input:
         check_witness(wanted, certificate, len(source.vector.keys), floor, finding.witness)
     else:
-        bound = witness_bound(*finding.witness_counts, floor.trials // 2, 0.0, PROBE_CONFIDENCE)
+        bound = witness_bound(*finding.witness_counts, floor.trials // 2, delta, PROBE_CONFIDENCE)
         require_same("span.floor.epsilon", floor.epsilon, bound)

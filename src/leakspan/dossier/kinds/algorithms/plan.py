@@ -13,7 +13,7 @@ from pydantic import (
 
 from leakspan.audit.limits import PROBE_CALLS
 from leakspan.dossier.kinds.drafts import counting_people, toml_string
-from leakspan.dossier.parts import Count, Names, Positive, ReleasePlan
+from leakspan.dossier.parts import Count, Names, Positive, ReleasePlan, Share
 from leakspan.tables.schema import Schema
 
 _DRAFT = """
@@ -38,6 +38,7 @@ class AlgorithmPlan(ReleasePlan):
     """A plain function to make private, and the grouped count or sum that is its parameter `private`.
 
     With no `input` it is a function of records, and `columns` may give each private parameter its column.
+    Only such a function takes a `delta`, for Gaussian noise.
     """
 
     function: Annotated[str, AfterValidator(_reference)]
@@ -50,6 +51,7 @@ class AlgorithmPlan(ReleasePlan):
     max_rows: Count = 1
     probe_calls: Annotated[int, Field(strict=True, ge=100, le=PROBE_CALLS.most)] = 100_000
     columns: dict[str, str] = Field(default_factory=dict)
+    delta: Share = 0.0
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -63,13 +65,15 @@ class AlgorithmPlan(ReleasePlan):
     def _check_keys(self) -> Self:
         if self.input and (self.columns or not isinstance(self.private, str)):
             raise ValueError("an input fills one private parameter; columns are for a function of records")
-        if not self.parameters or (not self.input and (self.max_groups, self.max_rows) != (1, 1)):
-            raise ValueError("a function of records names its private parameters, and reads one row a person")
+        if self.input and self.delta:
+            raise ValueError("delta is for a function of records; one with an input is proved with none")
+        if not self.parameters:
+            raise ValueError("a function of records names its private parameters")
         return self
 
     @model_serializer(mode="wrap")
     def _as_format_1(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if key != "columns" or value}
+        return {key: value for key, value in dump(self).items() if key not in ("columns", "delta") or value}
 
 
 def draft_algorithm(schema: Schema, label: str | None) -> str:

@@ -1,18 +1,20 @@
-"""A function of records in a plan: it reads one row of each person, and is probed on made-up people."""
+"""A function of records in a plan: it reads each person's rows, and is probed on made-up people."""
 
 import ast
 import json
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from leakspan.audit.probing.attack import probe
+from leakspan.audit.probing.attack import Probe, probe
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.files import write_text
 from leakspan.core.guarantee import Adjacency, Guarantee, Span
-from leakspan.core.randomness import randomness
+from leakspan.core.randomness import randomness, simulation_seed
 from leakspan.core.stored import dumps
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
+from leakspan.dossier.kinds.algorithms.neighbours import Person, Quick, made_up_people, worst_neighbours
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.release import OUTPUT_FORMAT, PROBE_CONFIDENCE, PROBE_SECONDS
 from leakspan.dossier.kinds.context import RunContext
@@ -20,34 +22,49 @@ from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
 from leakspan.ledger.accidents import before_noise
 from leakspan.ledger.costs import Charge, Envelope, charge_facts
+from leakspan.mechanisms.bounding import Bounding, person_limits
 from leakspan.report.document import Facts, Section
 from leakspan.report.views.algorithms.probe import probe_view
 from leakspan.report.views.algorithms.synthesis import synthesis_view
+from leakspan.report.views.algorithms.worth import failure_blocks
 from leakspan.report.words import say
 from leakspan.synthesis import worth
 from leakspan.synthesis.folding.facts import singular
-from leakspan.synthesis.gating import Terms
+from leakspan.synthesis.gating import Terms, stated_limits
 from leakspan.synthesis.proof.certificate import Certificate, write_certificate
-from leakspan.synthesis.records.gate import one_row_each
-from leakspan.synthesis.releasing import as_data, costs
+from leakspan.synthesis.records.gate import ByPerson
+from leakspan.synthesis.releasing import as_data, costs, deferred, outcome
 from leakspan.synthesis.results import Synthesis
 from leakspan.synthesis.runtime import drawing_from
 from leakspan.synthesis.synthesiser import synthesise_records
 from leakspan.tables.private import check_private, read_private
 from leakspan.tables.schema import ColumnType, Schema
 
-Row = Mapping[str, Any]
+# A probe of more people than this makes fewer calls, so that it takes no longer.
+_PEOPLE_IN_A_CALL = 10
+_FEWEST_CALLS = 100
 
-_CROWDS = (50, 200, worth.MADE_UP_SIZE)
-_TRIAL_CALLS = 10
 
-
-def record_gate(wanted: AlgorithmPlan, adjacency: Adjacency) -> dict[str, Any]:
+def record_gate(wanted: AlgorithmPlan, schema: Schema, adjacency: Adjacency) -> dict[str, Any]:
     """The number of people stays private even under substitution: a row may be replaced by a blank one."""
-    return {"private": list(wanted.parameters), "differ": "record", "adjacency": adjacency.value}
+    gate = {"private": list(wanted.parameters), "differ": "record", "adjacency": adjacency.value}
+    return gate | stated_limits(_limits(wanted, schema))
 
 
-def record_charge(wanted: AlgorithmPlan, adjacency: Adjacency, certificate: Certificate) -> Charge:
+def spent_delta(wanted: AlgorithmPlan, program: str) -> float:
+    """The plan's δ, if the program takes one. It does not where Gaussian noise could not help."""
+    if not wanted.delta:
+        return 0.0
+    try:
+        function = ast.parse(program).body[-1]
+    except (SyntaxError, ValueError, IndexError):
+        return wanted.delta
+    return wanted.delta if "delta" in (getattr(node, "arg", None) for node in ast.walk(function)) else 0.0
+
+
+def record_charge(
+    wanted: AlgorithmPlan, adjacency: Adjacency, certificate: Certificate, delta: float
+) -> Charge:
     # These keys and their order are a stored format: the ledger keeps them, and request ids hash them.
     details = {
         "kind": "function of records",
@@ -55,7 +72,7 @@ def record_charge(wanted: AlgorithmPlan, adjacency: Adjacency, certificate: Cert
         "arguments": dict(sorted(wanted.arguments.items())),
         "columns": dict(sorted(wanted.columns.items())),
     }
-    both = costs(certificate, Guarantee(wanted.epsilon, 0.0, adjacency, "person"))
+    both = costs(certificate, Guarantee(wanted.epsilon, delta, adjacency, "person"))
     return Charge(Envelope.STATISTICS, f"{certificate.function} of records", *both, details=details)
 
 
@@ -78,9 +95,9 @@ class RecordRelease:
 
         def produce() -> bytes:
             with drawing_from(noise):
-                output = self.call(before_noise(self._rows))
+                found = outcome(before_noise(lambda: self._deferred(self._people(), self._budget)))
             stored = {"kind": "algorithm output", "format": OUTPUT_FORMAT, "guarantee": guarantee}
-            return dumps(stored | {"arguments": self.wanted.arguments, "keys": [], "output": output}).encode()
+            return dumps(stored | {"arguments": self.wanted.arguments, "keys": [], **found}).encode()
 
         receipt = workspace.ledger and workspace.ledger.release(
             self.price.charge, produce, self.price.request_id
@@ -91,20 +108,7 @@ class RecordRelease:
         write_text(workspace.release / PROGRAM, self.synthesis.source, force=False)
         write_certificate(self.certificate, workspace.evidence / CERTIFICATE)
 
-        def of_rows(rows: Sequence[Row]) -> Any:
-            return self.call(rows)
-
-        of_rows.__name__ = of_rows.__qualname__ = self.synthesis.name
-        probed = probe(
-            of_rows,
-            epsilon=self.wanted.epsilon,
-            pairs=self._neighbours(),
-            adjacency=guarantee.adjacency,
-            confidence=PROBE_CONFIDENCE,
-            calls=self.wanted.probe_calls,
-            seconds=PROBE_SECONDS,
-            seed=self.context.seed_for(self.place, "probe"),
-        )
+        probed = self._probed()
         finding = AlgorithmFinding(
             span=Span(guarantee, probed.evidence),
             entry=entry,
@@ -112,78 +116,88 @@ class RecordRelease:
             noise=self._error(),
             witness_counts=(probed.witness.likelier_count, probed.witness.rarer_count),
         )
-        shown = Facts(
-            [(say("Output", "Résultat"), json.dumps(json.loads(answer)["output"], ensure_ascii=False))]
-        )
-        run = Section(say("Run on the table", "Exécution sur la table"), [shown])
+        content = json.loads(answer)
+        shown = Facts([(say("Output", "Résultat"), json.dumps(content["output"], ensure_ascii=False))])
+        failure = failure_blocks(content.get("raised"), content.get("answers", ()))
+        run = Section(say("Run on the table", "Exécution sur la table"), failure or [shown])
         return Outcome(finding, [synthesis_view(self.synthesis).section, run, probe_view(probed).section])
 
-    def call(self, rows: Sequence[Row]) -> Any:
-        return as_data(self.synthesis.function(**self._arguments(rows), epsilon=self.wanted.epsilon))
+    def call(self, people: Sequence[Person], **budget: float) -> Any:
+        return as_data(self._deferred(people, self._budget | budget)())
 
-    def made_up_rows(self, count: int) -> list[Row]:
-        """People whose cells run from the schema's lowest bound or first value to its highest or last."""
-
-        def cell(name: str, share: float) -> Any:
-            column = self.context.schema.column(name)
-            if column.bounds:
-                low, high = column.bounds
-                return low + (high - low) * share  # type: ignore[operator]
-            return (
-                column.values[min(int(share * len(column.values)), len(column.values) - 1)]
-                if column.values
-                else None
-            )
-
-        return [{name: cell(name, at / (count - 1)) for name in self.price.columns} for at in range(count)]
+    def made_up(self) -> list[Person]:
+        return made_up_people(self.context.schema, self.price.columns, worth.MADE_UP_SIZE)
 
     @property
     def _columns(self) -> list[str]:
         return list(dict.fromkeys([*self.price.columns, *filter(None, [self.context.schema.person])]))
 
-    def _rows(self) -> list[Row]:
-        rows, person = (
-            read_private(self.context.table, self.context.schema, self._columns).to_dicts(),
-            self.context.schema.person,
-        )
-        return (
-            [*rows] if person is None else [row for (row,) in one_row_each([(row,) for row in rows], person)]
-        )
+    @property
+    def _budget(self) -> dict[str, float]:
+        delta = self.price.guarantee.delta
+        return {"epsilon": self.wanted.epsilon} | ({"delta": delta} if delta else {})
 
-    def _arguments(self, rows: Sequence[Row]) -> dict[str, Any]:
+    def _people(self) -> list[Person]:
+        """A row of nobody is dropped, since it could be anyone's."""
+        rows = read_private(self.context.table, self.context.schema, self._columns).to_dicts()
+        person, people = self.context.schema.person, defaultdict(list)
+        for place, row in enumerate(rows):
+            if person is None or row[person] is not None:
+                people[place if person is None else row[person]].append(row)
+        return list(people.values())
+
+    def _arguments(self, people: Sequence[Person]) -> dict[str, Any]:
         private = {
-            name: [row if column is None else row[column] for row in rows]
+            name: ByPerson([row if column is None else row[column] for row in rows] for rows in people)
             for name, column in self.cells.items()
         }
         return {**self.wanted.arguments, **private}
 
-    def _neighbours(self) -> list[tuple[list[Row], list[Row]]]:
-        lowest, middle, highest = self.made_up_rows(3)
-        pairs = [([middle], [middle, highest]), ([middle], [middle, lowest])]
-        if self.price.guarantee.adjacency is Adjacency.SUBSTITUTE:
-            pairs = [([middle, lowest], [middle, highest]), ([lowest], [highest])]
-        crowd: list[Row] = []
-        for size in _CROWDS:
-            if self._returns([*crowd, *pairs[0][0]]):
-                break
-            crowd = self.made_up_rows(size)
-        return [([*crowd, *first], [*crowd, *second]) for first, second in pairs]
+    def _deferred(self, people: Sequence[Person], budget: Mapping[str, float]) -> Callable[[], Any]:
+        return deferred(self.synthesis.function, **self._arguments(people), **budget)
 
-    def _returns(self, rows: Sequence[Row]) -> bool:
-        """Among too few people a noisy count is often zero, and a function that divides by it only raises."""
-        try:
-            with drawing_from(randomness(0)):
-                for _ in range(_TRIAL_CALLS):
-                    self.call(rows)
-        except (TypeError, ValueError, LookupError, ArithmeticError):
-            return False
-        return True
+    def _probed(self) -> Probe:
+        guarantee, seed = self.price.guarantee, self.context.seed_for(self.place, "probe")
+        literals = [
+            node.value
+            for node in ast.walk(ast.parse(self.synthesis.source))
+            if isinstance(node, ast.Constant)
+        ]
+        pair = worst_neighbours(
+            self.call,
+            self.context.schema,
+            self.price.columns,
+            [*self.wanted.arguments.values(), *literals],
+            _limits(self.wanted, self.context.schema),
+            guarantee,
+            self.wanted.probe_calls,
+        )
+        source = Quick(simulation_seed(seed))
+
+        def of_people(people: Sequence[Person]) -> Any:
+            with drawing_from(source):
+                return self.call(people)
+
+        of_people.__name__ = of_people.__qualname__ = self.synthesis.name
+        rows = max(sum(map(len, people)) for people in pair)
+        return probe(
+            of_people,
+            epsilon=guarantee.epsilon,
+            delta=guarantee.delta,
+            pairs=[pair],
+            adjacency=guarantee.adjacency,
+            confidence=PROBE_CONFIDENCE,
+            calls=max(
+                self.wanted.probe_calls * _PEOPLE_IN_A_CALL // max(rows, _PEOPLE_IN_A_CALL), _FEWEST_CALLS
+            ),
+            seconds=PROBE_SECONDS,
+            seed=seed,
+        )
 
     def _error(self) -> tuple[tuple[str, float], ...]:
         assert self.synthesis.trial is not None
-        trial = replace(
-            self.synthesis.trial, arguments=self._arguments(self.made_up_rows(worth.MADE_UP_SIZE))
-        )
+        given = self._arguments(self.made_up()) | {k: v for k, v in self._budget.items() if k != "epsilon"}
+        trial = replace(self.synthesis.trial, arguments=given)
         error = worth.expected_error(self.synthesis.function, trial, self.wanted.epsilon)
         return ((self.synthesis.name, error.rms),) if error and error.rms is not None else ()
 
@@ -204,7 +218,9 @@ def prepare_records(place: Place, wanted: AlgorithmPlan, context: RunContext) ->
         },
         {name: column.values for name, column in named.items() if column.values},
         wanted.assume,
+        wanted.delta,
         counted=False,
+        limits=_limits(wanted, schema),
     )
     file, _, function = wanted.function.rpartition(":")
     synthesis = synthesise_records(f"{context.file('function', file)}:{function}", terms)
@@ -222,8 +238,9 @@ def prepare_records(place: Place, wanted: AlgorithmPlan, context: RunContext) ->
         if cell is None and reads_cells and not texts & schema.columns.keys()
     ):
         raise InputError(f'columns: say which column {name} holds, as in columns = {{ {name} = "COLUMN" }}.')
-    charge = record_charge(wanted, adjacency, synthesis.certificate)
-    guarantee = Guarantee(wanted.epsilon, 0.0, adjacency, "person")
+    delta = spent_delta(wanted, synthesis.source)
+    charge = record_charge(wanted, adjacency, synthesis.certificate, delta)
+    guarantee = Guarantee(wanted.epsilon, delta, adjacency, "person")
     price = Price(guarantee, charge, context.request_id(place, charge_facts(charge)), columns)
     release = RecordRelease(place, price, wanted, cells, synthesis, synthesis.certificate, context)
     for name in (name for name in wanted.arguments if name not in synthesis.public):
@@ -232,10 +249,14 @@ def prepare_records(place: Place, wanted: AlgorithmPlan, context: RunContext) ->
         )
     try:
         with drawing_from(randomness(0)):
-            dumps(release.call(release.made_up_rows(worth.MADE_UP_SIZE)))
+            dumps(release.call(release.made_up()))
     except (TypeError, ValueError, LookupError, ArithmeticError) as error:
         raise InputError(f"arguments: {error}") from error
     return release
+
+
+def _limits(wanted: AlgorithmPlan, schema: Schema) -> Bounding:
+    return person_limits(wanted.max_groups, wanted.max_rows, has_person=schema.person is not None)
 
 
 def _cells(wanted: AlgorithmPlan, schema: Schema) -> dict[str, str | None]:

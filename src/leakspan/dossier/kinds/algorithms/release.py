@@ -1,5 +1,6 @@
 """A synthesised mechanism, fed by a grouped count or sum, and the black-box probe of it."""
 
+import contextlib
 import inspect
 import json
 import math
@@ -27,13 +28,15 @@ from leakspan.ledger.costs import Charge, Cost, Envelope, charge_facts
 from leakspan.report.document import Code, Facts, Section
 from leakspan.report.views.algorithms.probe import probe_view
 from leakspan.report.views.algorithms.synthesis import synthesis_view
+from leakspan.report.views.algorithms.worth import failure_blocks
 from leakspan.report.words import say
 from leakspan.statistics.vectors import GroupedVector, grouped_vector, reading_vector
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof.certificate import Certificate, digest, write_certificate
+from leakspan.synthesis.releasing import outcome
 from leakspan.synthesis.results import Noise, Synthesis
 from leakspan.synthesis.runtime import Sampler, drawing_from
-from leakspan.synthesis.synthesiser import synthesise
+from leakspan.synthesis.synthesiser import as_written, synthesise
 from leakspan.tables.schema import Schema
 
 PROBE_CONFIDENCE = 0.99
@@ -177,7 +180,7 @@ class AlgorithmRelease:
             "guarantee": guarantee,
             "arguments": self.wanted.arguments,
             "keys": [key[0] if len(key) == 1 else key for key in self.source.vector.keys],
-            "output": self.call(entries, noise),
+            **outcome(lambda: self.call(entries, noise)),
         }
         return dumps(answer).encode()
 
@@ -192,7 +195,12 @@ class AlgorithmRelease:
             )
         ]
         return Section(
-            say("Run on the table", "Exécution sur la table"), [Code(self.wanted.input.strip()), Facts(facts)]
+            say("Run on the table", "Exécution sur la table"),
+            [
+                Code(self.wanted.input.strip()),
+                Facts(facts),
+                *failure_blocks(content.get("raised"), content.get("answers", ())),
+            ],
         )
 
 
@@ -201,21 +209,27 @@ def prepare_algorithm(place: Place, wanted: AlgorithmPlan, context: RunContext) 
         source = algorithm_input(wanted, context.schema, context.budget.adjacency)
     file, _, function = wanted.function.rpartition(":")
     whole_numbers = source.sensitivity == 1 and source.vector.step == 1
-    synthesis = synthesise(
+    reference, reach = (
         f"{context.file('function', file)}:{function}",
-        private=wanted.parameters[0],
-        differ=source.differ,
-        assume=wanted.assume,
-        sensitivity=None if whole_numbers else source.sensitivity,
+        None if whole_numbers else source.sensitivity,
     )
-    if synthesis.certificate is None:
-        raise PrivacyError(f"No private version of {synthesis.name} was found. {synthesis.reason}")
-    charge = algorithm_charge(wanted, source, synthesis.certificate)
-    guarantee = Guarantee(wanted.epsilon, 0.0, source.adjacency, "person")
-    price = Price(
-        guarantee, charge, context.request_id(place, charge_facts(charge)), source.vector.plan.columns
+    private, guarantee = wanted.parameters[0], Guarantee(wanted.epsilon, 0.0, source.adjacency, "person")
+
+    def priced(synthesis: Synthesis) -> AlgorithmRelease:
+        if synthesis.certificate is None:
+            raise PrivacyError(f"No private version of {synthesis.name} was found. {synthesis.reason}")
+        charge = algorithm_charge(wanted, source, synthesis.certificate)
+        request_id = context.request_id(place, charge_facts(charge))
+        price = Price(guarantee, charge, request_id, source.vector.plan.columns)
+        return AlgorithmRelease(place, price, wanted, source, synthesis, synthesis.certificate, context)
+
+    release = priced(
+        synthesise(reference, private=private, differ=source.differ, assume=wanted.assume, sensitivity=reach)
     )
-    release = AlgorithmRelease(place, price, wanted, source, synthesis, synthesis.certificate, context)
+    if context.paid and release.price.request_id not in context.paid:
+        earlier = as_written(reference, private, source.differ, wanted.assume, reach)
+        if earlier is not None and priced(earlier).price.request_id in context.paid:
+            release = priced(earlier)
     _check_arguments(release)
     return release
 
@@ -229,6 +243,8 @@ def _check_arguments(release: AlgorithmRelease) -> None:
                 f"arguments: the function has no public parameter {name!r}. {suggestion(name, public)}"
             )
     try:
-        release.call([0] * len(release.source.vector.keys), randomness(None))
+        # Zeros may fail where real figures would not.
+        with contextlib.suppress(ArithmeticError):
+            release.call([0] * len(release.source.vector.keys), randomness(None))
     except (TypeError, ValueError, LookupError) as error:
         raise InputError(f"arguments: {error}") from error

@@ -1,7 +1,8 @@
 """What a synthesised function is worth, how it spends its budget, and one release of it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from leakspan.report.document import (
     Block,
@@ -38,15 +39,36 @@ def function_release_view(result: FunctionRelease) -> View:
     if result.entry is not None:
         facts.append((say("Ledger entry", "Écriture du registre"), str(result.entry)))
     facts += renewal_facts(result.renewal)
-    blocks: list[Block] = [Facts(facts), Code(json.dumps(result.output, ensure_ascii=False))]
+    blocks: list[Block] = [Facts(facts)]
+    blocks += failure_blocks(result.raised, result.answers) or [
+        Code(json.dumps(result.output, ensure_ascii=False))
+    ]
     keys = {
         "function": result.function,
         "output": result.output,
         "guarantee": result.guarantee,
         "entry": result.entry,
         "replayed": result.replayed,
+        "raised": result.raised,
+        "answers": result.answers,
     }
     return View(Section(say("Output of {name}", "Résultat de {name}", name=result.function), blocks), keys)
+
+
+def failure_blocks(raised: str | None, answers: Sequence[Mapping[str, Any]]) -> list[Block]:
+    if raised is None:
+        return []
+    warning = say(
+        "The function failed on its noisy values, with {error}. The budget is spent, and there is no output.",
+        "La fonction a échoué sur ses valeurs bruitées, avec {error}. Le budget est dépensé, sans résultat.",
+        error=raised,
+    )
+    kept = say(
+        "These noisy answers were paid for, and are kept in its place:",
+        "Ces réponses bruitées ont été payées, et sont conservées à sa place :",
+    )
+    shown: list[Block] = [Paragraph(kept), Code(json.dumps(answers, ensure_ascii=False))] if answers else []
+    return [Callout(warning, Tone.WARNING), *shown]
 
 
 def error_fact(error: ExpectedError | None) -> tuple[Words, Words]:
@@ -142,12 +164,11 @@ def advice(result: Synthesis) -> Section:
         ),
         say(
             "Work out the figures that are tested, such as weekly totals, before the call, and pass those "
-            "with their sensitivity. Compare each as it is: write total > 7 * limit, not total / 7 > limit.",
+            "with their sensitivity.",
             "Calculez avant l'appel les chiffres testés, comme des totaux par semaine, et passez-les avec "
-            "leur sensibilité. Comparez chacun tel quel : écrivez total > 7 * limit, et non "
-            "total / 7 > limit.",
+            "leur sensibilité.",
         ),
-        say("Return a choice alone, without its margin.", "Renvoyez un choix seul, sans son écart."),
+        say("Return a choice alone, without its score.", "Renvoyez un choix seul, sans son score."),
         say(
             "Allow a δ: each value then gets noise once, Gaussian if that is less.",
             "Autorisez un δ : chaque valeur reçoit alors un seul bruit, gaussien s'il est moindre.",
