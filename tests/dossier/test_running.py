@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from fractions import Fraction
 
 import polars as pl
@@ -207,6 +208,23 @@ def test_a_release_that_its_attack_contradicts_is_withheld(plan, cli, tmp_path, 
     assert (outcome.status, outcome.json["releases"][0]["withheld"]) == (1, True)
     assert files(tmp_path / "dossier/release") == ["data-sheet.html"]
     assert "withheld" in check(tmp_path / "dossier").faults[0].fault
+
+
+@pytest.mark.parametrize("lucky", [1, 3, 4])
+def test_an_attack_withholds_a_release_only_if_it_succeeds_four_times(plan, tmp_path, monkeypatch, lucky):
+    attack, seeds = statistics_release.attack_query, []
+
+    def lucky_at_first(preview, *, trials, seed):
+        seeds.append(seed)
+        found = attack(preview, trials=trials, seed=seed)
+        beyond = replace(found.span, floor=replace(found.span.floor, epsilon=1.01))
+        return replace(found, span=beyond) if len(seeds) <= lucky else found
+
+    monkeypatch.setattr(statistics_release, "attack_query", lucky_at_first)
+    made = run(plan(BUDGET, STATISTICS), out=tmp_path / "dossier", seed=0)
+    assert len(set(seeds)) == min(lucky + 1, 4)
+    assert made.findings.withheld == (("jobs",) if lucky == 4 else ())
+    assert check(made.folder).passed == (lucky < 4)
 
 
 def test_force_does_not_take_a_strangers_file_with_it(plan, tmp_path):

@@ -33,6 +33,7 @@ born = { role = "identifier", type = "date" }
 
 
 def test_a_plan_pays_once_for_any_number_of_rows_and_is_checked(tmp_path, monkeypatch):
+    """A paid run has no seed. One attack here passes the ceiling once in 200, and so all four once in 10⁹."""
     monkeypatch.setattr(floor, "_OUTLIER_RUNS", 1)
     monkeypatch.setattr(floor, "_COPIES", 500)
     b = np.random.default_rng(0).integers(6, size=900)

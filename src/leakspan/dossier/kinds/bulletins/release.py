@@ -9,6 +9,7 @@ from leakspan.core.guarantee import Adjacency, Span
 from leakspan.core.rounding import exact
 from leakspan.dossier.kinds.bulletins.finding import BulletinFinding
 from leakspan.dossier.kinds.bulletins.plan import BulletinPlan
+from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.joins import JOIN_KEYS, JoinedFiles, joined_files
@@ -54,8 +55,12 @@ class BulletinRelease:
         )
         workspace.keep_answer(result.entry)
         self.joined.keep(workspace.evidence)
-        seed = self.context.seed_for(self.place, "attack")
-        floor = attack_bulletin(self.preview, trials=self.wanted.attack_trials, seed=seed)
+        floor = confirmed(
+            lambda seed: attack_bulletin(self.preview, trials=self.wanted.attack_trials, seed=seed),
+            lambda found: found.span.contradicted,
+            self.context,
+            self.place,
+        )
         write_scores(workspace.evidence / SCORES, floor.scores)
         finding = BulletinFinding(
             span=Span(result.guarantee, floor.span.floor),

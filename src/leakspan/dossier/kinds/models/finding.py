@@ -3,6 +3,7 @@
 from leakspan.accounting.accountant import Accounting
 from leakspan.audit.canaries.names import Canary
 from leakspan.audit.games.verdicts import AuditVerdict
+from leakspan.core.guarantee import Span
 from leakspan.dossier.parts import Part, PrivateFinding
 from leakspan.training.evaluation import Evaluation, RegressionEvaluation
 
@@ -44,5 +45,8 @@ class ModelFinding(PrivateFinding):
 
     @property
     def withheld(self) -> bool:
-        adjacency = self.span.ceiling.adjacency
-        return self.span.contradicted or any(audit.verdict.exceeds.under(adjacency) for audit in self.audits)
+        return is_refuted(self.span, self.audits)
+
+
+def is_refuted(span: Span, audits: tuple[AuditFinding, ...]) -> bool:
+    return span.contradicted or any(audit.verdict.exceeds.under(span.ceiling.adjacency) for audit in audits)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -14,9 +15,10 @@ from leakspan.audit.scorecards import audit_scorecard
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Evidence, Guarantee, Span
+from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
-from leakspan.dossier.kinds.models.finding import AuditFinding, ModelFinding
+from leakspan.dossier.kinds.models.finding import AuditFinding, ModelFinding, is_refuted
 from leakspan.dossier.kinds.models.holdout import held_out
 from leakspan.dossier.kinds.models.inference import infer
 from leakspan.dossier.kinds.models.plan import ModelPlan, model_delta
@@ -79,8 +81,14 @@ class ModelRelease:
         )
         workspace.keep_answer(training.entry)
         model = training.model
-        audited = (
-            self._audited_scorecard(model) if isinstance(model, Scorecard) else self._audited(model, members)
+        audited = confirmed(
+            partial(self._audited_scorecard, model)
+            if isinstance(model, Scorecard)
+            else partial(self._audited, model, members),
+            lambda found: is_refuted(Span(model.guarantee, found.floor), found.audits),
+            context,
+            self.place,
+            "audit",
         )
         write_scores(workspace.evidence / SCORES, audited.scores)
         inferred = infer(model, members, others, wanted, context.seed_for(self.place, "inference"))
@@ -106,7 +114,7 @@ class ModelRelease:
         kept_back = held_out(rows, schema.person, self.wanted.hold_out)
         return rows.filter(~kept_back), rows.filter(kept_back) if kept_back.any() else None
 
-    def _audited(self, model: Model, members: pl.DataFrame) -> _Audited:
+    def _audited(self, model: Model, members: pl.DataFrame, seed: int | None) -> _Audited:
         rows = self.wanted.audit_rows
         found = audit(
             members,
@@ -116,7 +124,7 @@ class ModelRelease:
             runs=self.wanted.audit_runs
             or affordable_runs(model.recipe, model.inputs, len(model.classes), rows),
             rows=rows,
-            seed=self.context.seed_for(self.place, "audit"),
+            seed=seed,
         )
         return _Audited(
             found.span.floor,
@@ -125,8 +133,7 @@ class ModelRelease:
             audit_view(found).section,
         )
 
-    def _audited_scorecard(self, model: Scorecard) -> _Audited:
-        seed = self.context.seed_for(self.place, "audit")
+    def _audited_scorecard(self, model: Scorecard, seed: int | None) -> _Audited:
         found = audit_scorecard(model, game=model.guarantee.adjacency, runs=self.wanted.audit_runs, seed=seed)
         finding = AuditFinding(canary=Canary.WORST_CASE, alpha=found.alpha, verdict=found.verdict)
         return _Audited(

@@ -7,6 +7,7 @@ from typing import Any
 
 from leakspan.audit.queries.floor import attack_query
 from leakspan.core.guarantee import Adjacency, Span
+from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.joins import JOIN_KEYS, JoinedFiles, joined_files
@@ -49,8 +50,11 @@ class StatisticsRelease:
         )
         self.joined.keep(workspace.evidence)
         workspace.keep_answer(result.entry)
-        floor = attack_query(
-            self.preview, trials=self.trials, seed=self.context.seed_for(self.place, "attack")
+        floor = confirmed(
+            lambda seed: attack_query(self.preview, trials=self.trials, seed=seed),
+            lambda found: found.span.contradicted,
+            self.context,
+            self.place,
         )
         write_scores(workspace.evidence / SCORES, {ATTACK: floor.scores})
         finding = StatisticsFinding(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from leakspan.core.guarantee import Span
 from leakspan.core.rounding import exact
+from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.synthetic.finding import Guessed, SyntheticFinding
@@ -49,8 +50,12 @@ class SyntheticRelease:
             fit_check=False,  # The whole plan was checked before its first charge.
         )
         workspace.keep_answer(result.entry)
-        seed = context.seed_for(self.place, "attack")
-        floor = attack_generation(self.preview, runs=wanted.attack_runs or _DEFAULT_RUNS, seed=seed)
+        floor = confirmed(
+            lambda seed: attack_generation(self.preview, runs=wanted.attack_runs or _DEFAULT_RUNS, seed=seed),
+            lambda found: found.span.contradicted,
+            context,
+            self.place,
+        )
         write_scores(workspace.evidence / SCORES, floor.scores)
         inference = attack_rows(
             context.table,
@@ -58,7 +63,7 @@ class SyntheticRelease:
             secrets=wanted.secrets or (),
             release=None if test is None else result,
             control=test,
-            seed=seed,
+            seed=context.seed_for(self.place, "attack"),
         )
         scored = test is not None and wanted.target is not None
         comparison = compare(
