@@ -198,3 +198,14 @@ def test_a_table_that_stays_in_an_engine_follows_the_recipe_too(first, tmp_path)
     table.write_parquet(tmp_path / "folder" / "part.parquet")
     result = anonymise(tmp_path / "folder", k=5, like=tmp_path / "r.json", out=tmp_path / "out.parquet")
     assert pl.read_parquet(result.out).sort("n").equals(before)
+
+
+def test_one_amount_among_newcomers_with_the_usual_one_does_not_come_out_of_the_means(first, tmp_path):
+    table = pl.DataFrame({"n": range(40), "aid": [0] * 35 + [100, 110, 120, 130, 140], "age": 30})
+    first(table, qi=["age", "aid"], labels="means")
+
+    def second(amount):
+        new = pl.DataFrame({"n": [40, 41, 42], "aid": [0, 0, amount], "age": 31}, table.schema)
+        return released(pl.concat([table, new]), like=tmp_path / "r.json")[1]
+
+    assert second(20).equals(second(21))

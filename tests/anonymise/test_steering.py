@@ -239,6 +239,21 @@ def test_values_are_grouped_under_a_label_that_lists_them():
     assert treat(["a", "b|c", "d", "f", None], rules) == ["{a|b\\|c}", "{a|b\\|c}", "{d|e}", "f", None]
 
 
+def test_a_group_takes_every_spelling_of_its_values():
+    assert treat(["HIV", "hiv", "Hépatite", "flu"], ["group:{HIV | hepatite}"]) == [
+        *["{HIV | hepatite}"] * 3,
+        "flu",
+    ]
+
+
+@pytest.mark.parametrize("hidden", [["HIV", "hiv"], ["HIV", "unknown"]])
+def test_a_group_adds_no_diversity_to_a_class_that_gives_its_value_away(hidden):
+    table = pl.DataFrame({"town": ["x", "x", "y", "y"], "ill": [*hidden, "flu", "cold"]})
+    treat = {"ill": ["group:{HIV|AIDS}", "group:{unknown|?}"]}
+    result = anonymise(table, k=2, qi="town", sensitive="ill", treat=treat, no_person=True)
+    assert result.after.sensitive["ill"].distinct_l == 1
+
+
 @pytest.mark.parametrize("method", ["local", "optimal"])
 def test_a_group_that_is_merged_further_stays_one_list_that_the_attack_understands(tmp_path, method):
     jobs = ["clerk", "nurse", "cook", *["miner"] * 4, *["pilot"] * 4]
@@ -251,6 +266,7 @@ def test_a_group_that_is_merged_further_stays_one_list_that_the_attack_understan
     dossier = run(tmp_path / "plan.toml", out=tmp_path / "dossier")
     written = pl.read_csv(dossier.folder / "release/tables/t/table.csv")["job"]
     (merged,) = {label for label in written if "nurse" in label}
-    assert sorted(members_of(merged)) == ["clerk", "cook", "nurse"]
+    # A level of the hierarchy halves the four values, and so takes in one more.
+    assert set(members_of(merged)) == {"clerk", "cook", "nurse", *(["miner"] if method == "optimal" else [])}
     assert dossier.findings.tables["t"].linkage.matched == len(jobs)
     assert check(dossier.folder).passed

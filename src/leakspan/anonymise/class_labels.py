@@ -10,7 +10,7 @@ from leakspan.anonymise import labels, mondrian
 from leakspan.anonymise.axes import Axis
 from leakspan.anonymise.bands import is_whole
 from leakspan.anonymise.hierarchy import Hierarchy
-from leakspan.anonymise.pooling import FEWEST_PEOPLE, pooled
+from leakspan.anonymise.pooling import FEWEST_PEOPLE, pooled, usual_value
 from leakspan.anonymise.recoding import Recoding
 from leakspan.anonymise.stored_classes import NO_CLASS, Placement
 from leakspan.anonymise.tally import Tally, examples, group_numbers
@@ -109,18 +109,20 @@ def _means(
     Claim: no amount of a row in an `earlier` class enters a mean, so none comes out when two deliveries'
     means are subtracted. Such a row counts for the mean that its class has already published. What is left
     after subtracting those is a mean of new rows, and they count only where enough people stand behind it.
+    What an attacker presumes of them is the usual value of the whole table.
     """
     numbers: Floats = axis.values.cast(pl.Float64).to_numpy()[axis.leaves]
     persons = None if table.person is None else table.columns[table.person].codes
+    usual = usual_value(numbers, table.counts, k)
     if earlier is None:
-        numbers = pooled(numbers, classes, table.counts, persons, k)
+        numbers = pooled(numbers, usual, classes, table.counts, persons, k)
     else:
         is_new = earlier.classes == NO_CLASS
         newcomers = np.zeros(len(classes), np.int64)
         newcomers[is_new] = table.people_in(classes[is_new], is_new)[classes[is_new]]
         counted = np.where(newcomers >= min(k, FEWEST_PEOPLE), numbers, np.nan)
         published = earlier.labels[name].cast(pl.Float64, strict=False).to_numpy()[earlier.classes]
-        numbers = np.where(is_new, pooled(counted, classes, table.counts, persons, k), published)
+        numbers = np.where(is_new, pooled(counted, usual, classes, table.counts, persons, k), published)
     weights = np.where(np.isnan(numbers), 0, table.counts)
     totals = pl.Series(np.bincount(classes, np.nan_to_num(numbers) * weights))
     means = (totals / pl.Series(np.bincount(classes, weights))).fill_nan(None)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from leakspan.anonymise.hierarchy import Hierarchy
+from leakspan.anonymise.labels import members_of
 from leakspan.anonymise.models import Distance
 from leakspan.anonymise.tally import Tally, positions
 from leakspan.core.arrays import Floats, Integers
@@ -64,9 +65,11 @@ class Distribution:
         found = positions(text, pl.Series(self.values, dtype=pl.String))
         strays = np.flatnonzero((found < 0) & (text.is_not_null()).to_numpy())
         if len(strays):
-            places = {_meaning(value): place for place, value in enumerate(self.values) if value is not None}
-            found[strays] = [places.get(_meaning(stray), -1) for stray in text.gather(strays)]
-            if len(unknown := strays[(found[strays] < 0) & ~is_like_missing(text).to_numpy()[strays]]):
+            places = {
+                meaning_of(value): place for place, value in enumerate(self.values) if value is not None
+            }
+            found[strays] = [places.get(meaning_of(stray), -1) for stray in text.gather(strays)]
+            if len(unknown := strays[(found[strays] < 0) & ~_says_nothing(text).to_numpy()[strays]]):
                 raise InputError(
                     f"{name!r} holds {text[int(unknown[0])]!r}, which the original table does not. "
                     "Give the table that this one was made from."
@@ -111,9 +114,19 @@ def _listed(schema: Schema | None, name: str) -> list[str]:
     return list(schema.columns[name].values or ()) if schema is not None and name in schema.columns else []
 
 
-def _meaning(text: str) -> str:
+def meaning_of(text: str) -> str:
     """Codes without a letter are left alone: in ICD-9, 250.0 is not 250.00."""
     return folded(text) if any(map(str.isalpha, text)) else text
+
+
+def _says_nothing(values: pl.Series) -> pl.Series:
+    """Words for "not known", and groups of nothing else, such as {?|unknown}."""
+    groups = [
+        value
+        for value in values.filter(values.str.starts_with("{"))
+        if (members := members_of(value)) and is_like_missing(pl.Series(members)).all()
+    ]
+    return is_like_missing(values) | values.is_in(groups).fill_null(False)
 
 
 def _counted(values: pl.Series, count_missing: bool, listed: list[str]) -> pl.Series:
@@ -123,12 +136,12 @@ def _counted(values: pl.Series, count_missing: bool, listed: list[str]) -> pl.Se
     if values.dtype != pl.String:
         return values
     if not count_missing:
-        values = values.filter(~is_like_missing(values) | values.is_in(listed))
+        values = values.filter(~_says_nothing(values) | values.is_in(listed))
     stated = set(listed)
-    seen = {_meaning(value) for value in values if value in stated}
+    seen = {meaning_of(value) for value in values if value in stated}
     is_first = []
     for value in values:
-        meaning = None if value is None or value in stated else _meaning(value)
+        meaning = None if value is None or value in stated else meaning_of(value)
         is_first.append(meaning is None or meaning not in seen)
         seen.add(meaning or "")
     return values.filter(pl.Series(is_first, dtype=pl.Boolean))

@@ -14,12 +14,15 @@ FEWEST_PEOPLE = 3
 _USUAL_SHARE = 0.1
 
 
-def pooled(numbers: Floats, classes: Integers, counts: Integers, persons: Integers | None, k: int) -> Floats:
+def pooled(
+    numbers: Floats, usual: float, classes: Integers, counts: Integers, persons: Integers | None, k: int
+) -> Floats:
     """The numbers, where those of a class with too few holders are averaged with the nearest class's.
 
     The column's total is kept, unless the whole column has too few holders: they then lose their values.
+    Whoever has the `usual` value is no holder.
     """
-    fewest, usual = min(k, FEWEST_PEOPLE), _usual(numbers, counts, k)
+    fewest = min(k, FEWEST_PEOPLE)
     held = np.flatnonzero(~np.isnan(numbers) & (numbers != usual))
     if not len(held):
         return numbers
@@ -48,7 +51,7 @@ def pooled(numbers: Floats, classes: Integers, counts: Integers, persons: Intege
     return result
 
 
-def _usual(numbers: Floats, counts: Integers, k: int) -> float:
+def usual_value(numbers: Floats, counts: Integers, k: int) -> float:
     """The commonest value, if an attacker could well presume it of the others in a class. Otherwise NaN."""
     present = ~np.isnan(numbers)
     values, places = np.unique(numbers[present], return_inverse=True)

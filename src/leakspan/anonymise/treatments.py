@@ -15,6 +15,7 @@ import polars as pl
 
 from leakspan.anonymise import limits
 from leakspan.anonymise.bands import banded, number_of
+from leakspan.anonymise.distributions import meaning_of
 from leakspan.anonymise.labels import members_of
 from leakspan.core.errors import InputError
 from leakspan.core.options import option
@@ -114,9 +115,7 @@ def treated(
             _require(column, rule, dates=rule.action in (Action.SHIFT, Action.DAYS_SINCE))
         match rule.action:
             case Action.GROUP:
-                column = as_text(column).replace(
-                    dict.fromkeys(members_of(rule.argument) or (), rule.argument)
-                )
+                column = _grouped(as_text(column), rule.argument)
             case Action.ROUND:
                 column = _rounded(column, rule.numbers[0])
             case Action.CLAMP:
@@ -140,6 +139,13 @@ def _require(column: pl.Series, rule: Treatment, *, dates: bool) -> None:
             f"The treatment {rule} is for {kind}s, and {column.name!r} was not read as such. Give it type = "
             f'"{kind}" in a schema, with its `missing` codes, or leave it out of {option("treat")}.'
         )
+
+
+def _grouped(text: pl.Series, label: str) -> pl.Series:
+    """Every spelling of a member goes. One that stayed would show its value, and count as another for l."""
+    members = {meaning_of(member.strip()) for member in members_of(label) or ()}
+    found = [value for value in text.drop_nulls().unique() if meaning_of(value.strip()) in members]
+    return text.replace(dict.fromkeys(found, label)) if found else text
 
 
 def _rounded(column: pl.Series, step: Decimal) -> pl.Series:
