@@ -1,5 +1,6 @@
 """The common scale of risk, against attackers who are worked out directly."""
 
+import itertools
 import math
 
 import numpy as np
@@ -38,17 +39,25 @@ def test_a_ceiling_near_certainty_is_never_shown_lower():
     assert shown == ["47", "99.6", "100", "100"]
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.lists(st.lists(st.sampled_from("abc"), min_size=2, max_size=6), min_size=1, max_size=5))
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.lists(st.sampled_from([*"abcd", None]), min_size=2, max_size=6), min_size=1, max_size=5))
 def test_what_a_group_gives_away_lies_within_a_tables_span(groups):
+    groups = [*groups, ["a", "b", "c", "d"]]
     everyone = [value for group in groups for value in group]
     labels = [str(number) for number, group in enumerate(groups) for _ in group]
     table = pl.DataFrame({"group": labels, "secret": everyone})
-    floor, ceiling = inference_span(
-        risk(table, qi="group", sensitive="secret", no_person=True).sensitive["secret"]
-    )
-    common = {value: everyone.count(value) / len(everyone) for value in everyone}
-    gains = [
-        (group.count(v) / len(group) - p) / (1 - p) for group in groups for v, p in common.items() if p < 1
-    ]
-    assert floor - 1e-9 <= max([0, *gains]) <= ceiling + 1e-9
+    measured = risk(table, qi="group", sensitive="secret", no_person=True)
+    floor, ceiling = inference_span(measured.sensitive["secret"], measured.people)
+
+    def share(people, values):
+        return sum(value in values for value in people) / len(people)
+
+    def gain(crowds, values):
+        before = share([value for crowd in crowds for value in crowd], values)
+        return max((share(crowd, values) - before) / (1 - before) for crowd in crowds if crowd)
+
+    sets = (each for size in (2, 3, 4) for each in itertools.combinations("abcd", size))
+    covered = [*map(tuple, "abcd"), *(each for each in sets if share(everyone, each) <= 0.5)]
+    assert max(gain(groups, values) for values in covered) <= ceiling + 1e-9
+    with_a_value = [[value for value in group if value] for group in groups]
+    assert floor - 1e-9 <= max(gain(with_a_value, (value,)) for value in "abcd")

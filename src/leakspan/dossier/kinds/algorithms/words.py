@@ -49,8 +49,10 @@ def _usefulness(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> Usefulness:
 def algorithm_sheet_entry(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> SheetEntry:
     if not wanted.input:
         of_records = say(
-            "The folder holds the private program and its output. It read one row of each person.",
-            "Le répertoire contient le programme protégé et son résultat. Il a lu une ligne par personne.",
+            "The folder holds the private program and its output. Each person's rows were limited as in a "
+            "query.",
+            "Le répertoire contient le programme protégé et son résultat. Les lignes de chaque personne ont "
+            "été limitées comme dans une requête.",
         )
         return private_sheet_entry(finding, Paragraph(of_records))
     note = say(

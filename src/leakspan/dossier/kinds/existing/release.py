@@ -78,7 +78,7 @@ def _found(key: str, name: str, context: RunContext) -> tuple[str, Path]:
     if (context.folder / name).is_dir():
         return str(context.folder / name), context.folder / name
     file, _, function = name.rpartition(":")
-    is_function = file.endswith(".py")
+    is_function = file.endswith(".py") and function.isidentifier()
     path = context.file(key, file if is_function else name)
     return f"{path}:{function}" if is_function else str(path), path
 

@@ -13,7 +13,7 @@ from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.parts import Thresholds
 from leakspan.dossier.scale import at_least, doubt_removed
 from leakspan.report.document import Callout, Tone
-from leakspan.report.words import count, say
+from leakspan.report.words import Words, count, say
 
 _LIKE_EARLIER = say(
     "Give it the labels of the earlier deliveries, with `like`, or send it to someone who has none of them.",
@@ -23,63 +23,118 @@ _ATTACK_KNOWS_MORE = say(
     "Add to `qi` each column that the attack matches on, or drop it.",
     "Ajoutez à `qi` chaque colonne que l'attaque utilise, ou retirez-la.",
 )
+_EVEN_ODDS = 0.5
 
 
 def table_standing(wanted: TablePlan, finding: TableFinding, alarms: Sequence[Callout]) -> Standing:
     """The attacker knows a person's quasi-identifiers, and so her group.
 
     He picks her row at most once in k times, and `inference_span` bounds what the group says of her sensitive
-    values. No ceiling is given once more than her group is plainly at hand: under a grave alarm, where her
-    rows are tied together, or where an earlier delivery splits the groups.
+    values. No ceiling is given once he has more than her group at hand.
     """
     after = finding.after
-    spans = [inference_span(column) for column in after.sensitive.values()]
+    k = after.k if finding.earlier is None else min(after.k, finding.earlier.crowding.k)
+    spans = [inference_span(column, finding.before.people) for column in after.sensitive.values()]
     floor = max([doubt_removed(1 / after.rows, finding.found_after), *(low for low, _ in spans)])
-    ceiling = max([1 / after.k, *(high for _, high in spans)])
+    ceiling = max([1 / k, *(high for _, high in spans)])
     aim = say("Picking her row", "Retrouver sa ligne")
-    if ceiling > 1 / after.k:
+    if ceiling > 1 / k:
         aim = say("Guessing a sensitive value", "Deviner une valeur sensible")
     terms = say(
         "{aim}, for an attacker who knows only the generalised columns (k = {k})",
         "{aim}, pour qui ne connaît que les colonnes généralisées (k = {k})",
         aim=aim,
-        k=count(after.k),
+        k=count(k),
     )
-    undone = finding.linked_by or _split(finding) or any(alarm.tone is Tone.BAD for alarm in alarms)
-    if undone:
-        terms = say("k = {k}, which an alarm undoes", "k = {k}, qu'une alerte rend caduc", k=count(after.k))
+    unproved = _why_unproved(wanted, finding, alarms)
     kept = 1 - finding.loss
     useful = say("{share} of the detail is kept", "{share} du détail est conservé", share=at_least(kept))
     return Standing(
-        ceiling=None if undone else ceiling,
-        floor=floor if undone else min(floor, ceiling),
-        terms=terms,
+        ceiling=None if unproved else ceiling,
+        floor=floor if unproved else min(floor, ceiling),
+        terms=unproved or terms,
         usefulness=Usefulness(kept, useful),
-        k=after.k if finding.earlier is None else min(after.k, finding.earlier.crowding.k),
+        k=k,
         alone=max(_alone(finding).values()),
-        mend=partial(_mend, wanted, finding, undone=bool(undone)),
+        mend=partial(_mend, wanted, finding, undone=unproved is not None),
     )
 
 
-def inference_span(column: Disclosure) -> tuple[float, float]:
-    """The floor and the ceiling of the risk that a group gives one of its people's value away.
+def inference_span(column: Disclosure, people: int) -> tuple[float, float]:
+    """The floor and the ceiling of the risk that a group gives away what one of the `people` holds.
 
     A value that the share p of all people hold, and the share q of her group, carries the risk
-    (q − p) / (1 − p). No q is above alpha, above p (1 + β) or, under the equal distance, above p + t: hence
-    the ceiling. Some value reaches alpha in some group, and some value reaches p (1 + β). Whichever they are,
-    the risk is at least the least that they could give: hence the floor. The two often meet.
+    (q − p) / (1 − p). No q is above alpha, above p (1 + β) or, under the equal distance, above p + t.
+
+    The last two also hold for a set of values, such as "a cancer" or "under 20,000", which a group of
+    different values can give away. The ceiling covers each set that at most half of all people hold: of a
+    commoner one, any group that lacks one rare value would make him certain. Where people hold several
+    values, a set's shares are those of the pairs of a person and a value, which t alone bounds.
+
+    The measures count only people with a value, but the attacker does not know that she has one: a column
+    of "yes" or nothing has p = 1. So his doubt starts from the share of everyone, and q is no larger for it.
+
+    Some value reaches alpha in some group, and some value reaches p (1 + β). Whichever they are, the risk is
+    at least the least that they could give: hence the floor. The two often meet.
     """
-    shares = {float(share) for share in column.reference.prevalence if share > 0}
     reach = column.t if column.t_distance is Distance.EQUAL else 1
-    rise = 1 + column.beta
-    ceiling = max((doubt_removed(p, min(column.alpha, p * rise, p + reach)) for p in shares), default=0.0)
+    rise, known = 1 + column.beta, _known_share(column, people)
+    shares = _shares(column)
+    highest = [(p, min(column.alpha, p * rise, p + reach)) for p in shares]
+    for p in _largest_set(column, known):
+        one_each = column.reference.prevalence.sum() <= 1 + TOLERANCE
+        highest.append((p, min(1, p + reach, p * rise if one_each else 1)))
+    ceiling = max((doubt_removed(known * p, q) for p, q in highest), default=0.0)
     by_alpha = (doubt_removed(p, column.alpha) for p in shares)
     by_beta = (doubt_removed(p, p * rise) for p in shares if p * rise <= column.alpha + TOLERANCE)
     return min(max(min(by_alpha, default=0.0), min(by_beta, default=0.0)), ceiling), ceiling
 
 
+def _shares(column: Disclosure) -> set[float]:
+    return {float(share) for share in column.reference.prevalence if share > 0}
+
+
+def _known_share(column: Disclosure, people: int) -> float:
+    return min((column.reference.people or sum(column.reference.counts)) / people, 1)
+
+
+def _largest_set(column: Disclosure, known: float) -> list[float]:
+    """A bound on the share of two values or more that at most half of all people hold, if there are any.
+
+    The bound on a set's risk grows with its share, so this one stands for all.
+    """
+    most = _EVEN_ODDS / known if known else 0
+    rare = sorted(float(share) for share in column.reference.shares if 0 < share <= most)
+    return [min(most, sum(rare), 1)] if len(rare) > 1 and rare[0] + rare[1] <= most + TOLERANCE else []
+
+
+def _why_unproved(wanted: TablePlan, finding: TableFinding, alarms: Sequence[Callout]) -> Words | None:
+    """A column that gives detail back tells the rows of her group apart, by her quasi-identifiers alone.
+
+    What a group says of a sensitive value is measured neither in a child table nor across deliveries, where
+    a group that gains one row shows that row's.
+    """
+    k, grave = count(finding.after.k), any(alarm.tone is Tone.BAD for alarm in alarms)
+    if grave or finding.linked_by or finding.gives_back or _split(finding):
+        return say("k = {k}, which an alarm undoes", "k = {k}, qu'une alerte rend caduc", k=k)
+    if any(child.sensitive for child in (wanted.children or {}).values()):
+        return say(
+            "k = {k}, which does not cover a child table's sensitive values",
+            "k = {k}, qui ne couvre pas les valeurs sensibles d'une table liée",
+            k=k,
+        )
+    if finding.earlier is not None and finding.roles.sensitive:
+        return say(
+            "k = {k}, but two deliveries together can give a sensitive value away",
+            "k = {k}, mais deux livraisons réunies peuvent révéler une valeur sensible",
+            k=k,
+        )
+    return None
+
+
 def _split(finding: TableFinding) -> bool:
-    return finding.earlier is not None and finding.earlier.crowding.below_k > 0
+    earlier = finding.earlier
+    return earlier is not None and (earlier.crowding.below_k > 0 or bool(earlier.unread))
 
 
 def _alone(finding: TableFinding) -> dict[str, int]:
@@ -95,32 +150,48 @@ def _alone(finding: TableFinding) -> dict[str, int]:
 def _mend(wanted: TablePlan, finding: TableFinding, missed: Thresholds, *, undone: bool) -> Mend:
     """With no kept column, tie or child table left, nobody stands alone unless k is 1."""
     changes: dict[str, object] = {}
-    roles, least_k = finding.roles, missed.min_k or 1
+    roles, least_k, earlier = finding.roles, missed.min_k or 1, finding.earlier
+    telling: list[str] = []
     if missed.max_risk is not None:
         least_k = max(least_k, math.ceil(1 / exact(missed.max_risk)))
-        changes |= _closeness(finding, missed.max_risk)
+        limits = {
+            name: _closeness(column, finding.before.people, missed.max_risk)
+            for name, column in finding.after.sensitive.items()
+        }
+        telling += [*finding.gives_back, *(name for name, t in limits.items() if t < 0 or earlier)]
+        changes |= _requiring(wanted, [t for name, t in limits.items() if name not in telling], finding)
     unproved = missed.max_risk is not None and undone
     if unproved or missed.max_alone is not None:
         least_k = max(least_k, 2)
-        crowded = unproved or _alone(finding)["table"] > (missed.max_alone or 0)
-        telling = (*finding.exposed_identifiers, *finding.linked_by, *roles.keep) if crowded else ()
-        changes |= _dropping(wanted, telling)
+        if unproved or _alone(finding)["table"] > (missed.max_alone or 0):
+            telling += [*finding.exposed_identifiers, *finding.linked_by, *roles.keep]
         if wanted.children:
             changes["children"] = None
+    changes |= _dropping(wanted, telling)
     if least_k > wanted.k:
         changes = {"k": least_k, **changes}
-    if _split(finding):
+    if _split(finding) or (earlier is not None and earlier.crowding.k < finding.after.k):
         return Mend(changes, _LIKE_EARLIER)
     return Mend(changes, _ATTACK_KNOWS_MORE if finding.withheld else None)
 
 
-def _closeness(finding: TableFinding, risk: float) -> dict[str, object]:
-    """Under t-closeness q − p ≤ t, so t = risk × (1 − p) will do for the commonest value, and so for all."""
-    columns = finding.after.sensitive.values()
-    shares = [share for column in columns for share in column.reference.prevalence.tolist() if share < 1]
-    if not shares:
+def _closeness(column: Disclosure, people: int, risk: float) -> float:
+    """A t that keeps `inference_span` within `risk`. It is below 0 if the empty cells alone are too telling.
+
+    Under t-closeness q ≤ p + t, and his belief starts at p times the share of people with a value.
+    """
+    known = _known_share(column, people)
+    shares = (p for p in (*_shares(column), *_largest_set(column, known)) if known * p < 1)
+    return min((1 if risk >= 1 else risk * (1 - known * p) - (1 - known) * p for p in shares), default=1)
+
+
+def _requiring(wanted: TablePlan, limits: Sequence[float], finding: TableFinding) -> dict[str, object]:
+    """The keys that hold the sensitive columns that stay to their `limits` of t. With none, l and t go."""
+    if not limits:
+        return {key: None for key in ("l", "l_kind", "c", "t") if getattr(wanted, key) is not None}
+    if min(limits) >= 1:
         return {}
-    t, required = round_down(max(risk * (1 - max(shares)) - 2 * TOLERANCE, 0), 2), finding.required
+    t, required = round_down(max(min(limits) - 2 * TOLERANCE, 0), 2), finding.required
     if required.t_distance is not Distance.EQUAL:
         return {"t": t, "t_distance": Distance.EQUAL.value}
     return {"t": t} if required.t is None or required.t > t else {}

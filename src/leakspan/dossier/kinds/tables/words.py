@@ -210,7 +210,7 @@ def _span(finding: TableFinding) -> Text:
             "Risk of a guess of {column} from her group: at most {risk}.",
             "Risque de deviner {column} d'après son groupe : au plus {risk}.",
             column=name,
-            risk=at_most(inference_span(column)[1]),
+            risk=at_most(inference_span(column, finding.before.people)[1]),
         )
         for name, column in finding.after.sensitive.items()
     ]
