@@ -60,7 +60,11 @@ def as_flag(named: Option) -> str:
         case list(items):
             return f"--{flag} {','.join(map(str, items))}"
         case dict(pairs):
-            return " ".join(f"--{flag} {name}={value}" for name, value in pairs.items())
+            listed = {
+                name: ",".join(map(str, each)) if isinstance(each, list) else each
+                for name, each in pairs.items()
+            }
+            return " ".join(f"--{flag} {name}={value}" for name, value in listed.items())
         case value:
             return f'--{flag} "{value}"' if " " in str(value) else f"--{flag} {value}"
 

@@ -237,7 +237,8 @@ def _facts(found: Read, terms: Terms, names: syntax.Names) -> Facts:
     keys = {name: column.values for name, column in columns if column.values}
     taken = {*syntax.mentioned(*found.bodies()), *found.helpers, *LISTED}
     items = {names.fresh("one_" * (singular(name) in taken) + singular(name)): name for name in terms.private}
-    return Facts(found, items, {**bounds, **terms.bounds}, {**keys, **terms.keys})
+    dates = {name: column.bounds or () for name, column in columns if column.type is ColumnType.DATE}
+    return Facts(found, items, {**bounds, **terms.bounds}, {**keys, **terms.keys}, dates)
 
 
 def _columns(requests: Sequence[Request], facts: Facts, schema: Schema | None) -> list[str]:

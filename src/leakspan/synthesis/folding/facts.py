@@ -6,8 +6,9 @@ A mistake here biases an answer and leaks nothing, since the gate clamps to what
 import ast
 import itertools
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from leakspan.core.options import option
@@ -29,6 +30,7 @@ _RISING: Mapping[str, Callable[[float], float]] = {
     "tanh": math.tanh,
     "sign": lambda x: float((x > 0) - (x < 0)),
 }
+_CALENDAR = {"month": range(1, 13), "day": range(1, 32), "weekday": range(7)}
 _MOST_HELPERS_DEEP = 4
 _SINGULARS = {"people": "person", **dict.fromkeys(["df", "data", "frame", "table"], "row")}
 _ENDINGS = {
@@ -45,12 +47,13 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Facts:
-    """`items` maps the variable of one person's item to its private parameter."""
+    """`items` maps the variable of one person's item to its private parameter. `dates` has their bounds."""
 
     read: Read
     items: Mapping[str, str]
     bounds: Mapping[str, tuple[float, float]]
     keys: Mapping[str, Sequence[Any]]
+    dates: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def named(self, node: ast.expr) -> str | None:
         """The parameter or the column that an expression reads."""
@@ -70,17 +73,24 @@ class Facts:
         spellings = [name, singular(name)] if name in self.items.values() and name else [name]
         return next((facts[each] for each in spellings if each and each in facts), None)
 
+    def codes(self, node: ast.expr) -> Sequence[str]:
+        """The values of the column that this reads, if they are whole numbers that are listed as text."""
+        keys = self.stated(self.named(node), self.keys) or ()
+        return (
+            keys if all(isinstance(key, str) and re.fullmatch("0|-?[1-9][0-9]*", key) for key in keys) else ()
+        )
+
     def interval(self, value: ast.expr, at: ast.AST) -> tuple[str, str]:
         ends = self._interval(value, 0)
         if any(end in _ANY for end in ends):
             lacking = [name for name in self.sources(value) if not self.stated(name, self.bounds)]
             helpers = sorted(trees.free_names(value) & self.read.helpers.keys())
-            example = dict.fromkeys(helpers or lacking, "LOW,HIGH")
+            example = dict.fromkeys(helpers or lacking, ("LOW", "HIGH"))
             # Bounds on the columns do not bound everything that is made of them, such as days between dates.
             bounded = replace(self, bounds={**self.bounds, **dict.fromkeys(example, (1.0, 2.0))})
             advice = "Clip it at both ends"
             if not any(end in _ANY for end in bounded._interval(value, 0)):
-                advice = f"Give {option('bounds', example)} or a {option('schema')}, or clip it"
+                advice = f"Give {_where('bounds', example, not helpers)}, or clip it"
             raise Unsupported(at, f"{ast.unparse(value)} has no bounds. {advice} with min() and max().")
         low, high = (trees.tidy(_shown(end)) for end in ends)
         return low, high
@@ -88,13 +98,16 @@ class Facts:
     def listed(self, key: ast.expr, at: ast.AST) -> str:
         keys = self._keys(key, 0)
         if keys is None:
-            names = sorted(trees.free_names(key) & self.read.helpers.keys()) or self.sources(key)
-            advice = f"Give {option('keys', dict.fromkeys(names, 'A,B,C'))} or a {option('schema')}, or start"
+            helpers = sorted(trees.free_names(key) & self.read.helpers.keys())
+            example = dict.fromkeys(helpers or self.sources(key), ("A", "B", "C"))
+            keyed = replace(self, keys={**self.keys, **example})
+            advice = (
+                f"Give {_where('keys', example, not helpers)}, or start" if keyed._keys(key, 0) else "Start"
+            )
             raise Unsupported(
                 at,
                 f"The values of {ast.unparse(key)} must be public, since a rare one would show somebody. "
-                f"{advice if self.named(key) or isinstance(key, ast.Tuple | ast.Call) else 'Start'} from a "
-                "dictionary that holds every key, as in {key: 0 for key in keys}.",
+                f"{advice} from a dictionary that holds every key, as in {{key: 0 for key in keys}}.",
             )
         return repr(list(dict.fromkeys(keys)))
 
@@ -118,6 +131,24 @@ class Facts:
         returned = [node.value for node in ast.walk(helper) if isinstance(node, ast.Return) and node.value]
         return [trees.replaced(value, given) for value in returned if ast.unparse(value) != "None"]
 
+    def _entries(self, node: ast.expr) -> list[ast.expr]:
+        """What looking something up in a literal or a constant may give, other than None."""
+
+        def held(table: ast.expr) -> list[ast.expr]:
+            table = self.read.constants.get(getattr(table, "id", ""), table)
+            found = table.values if isinstance(table, ast.Dict) else getattr(table, "elts", [])
+            inner = [held(each.value) if isinstance(each, ast.Starred) else [each] for each in found]
+            return list(itertools.chain(*inner)) if all(inner) else []
+
+        match node:
+            case ast.Subscript(table, index) if not isinstance(index, ast.Slice):
+                entries = held(table)
+            case ast.Call(ast.Attribute(table, "get"), [_, *default]) if entries := held(table):
+                entries += default
+            case _:
+                return []
+        return [each for each in entries if ast.unparse(each) != "None"]
+
     def _keys(self, key: ast.expr, depth: int) -> list[Any] | None:
         if stated := self.stated(self.named(key) or syntax.callee(key), self.keys):
             return list(stated)
@@ -125,11 +156,19 @@ class Facts:
             case ast.Constant(value):
                 return [value]
             case ast.IfExp(_, then, otherwise):
-                parts = [then, otherwise]
+                parts = [part for part in (then, otherwise) if ast.unparse(part) != "None"]
             case ast.Tuple(parts):
                 pass
             case ast.Call() if returned := self._returns(key, depth):
                 parts = returned
+            case _ if entries := self._entries(key):
+                parts = entries
+            case ast.Call(ast.Name("int"), [inner]) if codes := self.codes(inner):
+                return list(map(int, codes))
+            case ast.Attribute(_, name) | ast.Call(ast.Attribute(_, name), []) if name in _CALENDAR:
+                return list(_CALENDAR[name])
+            case ast.Attribute(cell, "year") if ends := self.stated(self.named(cell), self.dates):
+                return list(range(ends[0].year, ends[1].year + 1))
             case _:
                 return [False, True] if is_truth(key) else None
         found = [keys for part in parts if (keys := self._keys(part, depth + 1)) is not None]
@@ -149,21 +188,25 @@ class Facts:
             return (_public(self.read.constants.get(getattr(node, "id", ""), node)),) * 2
         match node:
             case ast.IfExp(_, then, otherwise):
-                return _hull([inner(then), inner(otherwise)])
+                return _hull([inner(part) for part in (then, otherwise) if ast.unparse(part) != "None"])
             case ast.BoolOp(_, parts):
                 return _hull(list(map(inner, parts)))
             case ast.UnaryOp(ast.USub(), operand):
                 return _product((-1.0, -1.0), inner(operand))
             case ast.BinOp(left, operator, right):
                 return _arithmetic(operator, inner(left), inner(right))
-            case ast.Subscript(ast.Name(name)) if name in self.read.constants:
-                table = self.read.constants[name]
-                return _hull(list(map(inner, getattr(table, "values", None) or getattr(table, "elts", []))))
+            case _ if entries := self._entries(node):
+                return _hull(list(map(inner, entries)))
             case ast.Call() if returned := self._returns(node, depth):
                 return _hull([self._interval(value, depth + 1) for value in returned])
             case ast.Call(_, arguments, []):
                 return _called((syntax.callee(node) or "").rpartition(".")[2], list(map(inner, arguments)))
         return _ANY
+
+
+def _where(keyword: str, example: Mapping[str, Sequence[str]], is_column: bool) -> str:
+    """A schema says nothing of a helper's result."""
+    return option(keyword, example) + f" or a {option('schema')} that states them" * is_column
 
 
 def singular(name: str) -> str:
@@ -183,7 +226,7 @@ def is_truth(node: ast.expr) -> bool:
             | ast.Constant(bool())
         ):
             return True
-        case ast.Call(ast.Attribute(_, "startswith" | "endswith" | "isdigit")):
+        case ast.Call(ast.Attribute(_, "startswith" | "endswith" | "isdigit" | "isnan" | "isfinite")):
             return True
         case ast.BoolOp(_, parts):
             return all(map(is_truth, parts))
@@ -253,6 +296,8 @@ def _arithmetic(operator: ast.operator, left: Interval, right: Interval) -> Inte
             return _product(left, right)
         case ast.Div(), (float(low), float(high)) if low > 0 or high < 0:
             return _product(left, (1 / high, 1 / low))
+        case ast.Div(), (0.0, float(high)) if high > 0:
+            return _product(left, (1 / high, math.inf))
         case ast.Div(), (str(low), str(high)) if low == high:
             return _product(left, (f"(1 / {low})",) * 2)
         case ast.FloorDiv(), _:
@@ -262,6 +307,15 @@ def _arithmetic(operator: ast.operator, left: Interval, right: Interval) -> Inte
         case ast.Pow(), (2.0, 2.0):
             return _product(_size(left), _size(left))
     return _ANY
+
+
+def _rounded(function: str, end: End, digits: Sequence[End]) -> End:
+    if end in _ANY:
+        return end
+    if isinstance(end, float) and not any(isinstance(each, str) for each in digits):
+        rounding: Any = {"int": int, "round": round}.get(function) or getattr(math, function)
+        return float(rounding(end, *map(int, digits)))
+    return f"{'math.' * (function in ('floor', 'ceil'))}{function}({', '.join(map(_shown, [end, *digits]))})"
 
 
 def _called(function: str, operands: list[Interval]) -> Interval:
@@ -274,8 +328,12 @@ def _called(function: str, operands: list[Interval]) -> Interval:
             return _called("min", [_called("max", [value, low_end]), high_end])
         case "abs" | "fabs", [only]:
             return _size(only)
-        case "float" | "int" | "round" | "floor" | "ceil", [only, *_]:
+        case "float", [only]:
             return only
+        # Rounding keeps the order of values, but can take one past a bound.
+        case "int" | "round" | "floor" | "ceil", [ends, *digits] if all(low == high for low, high in digits):
+            low, high = (_rounded(function, end, [each[0] for each in digits]) for end in ends)
+            return low, high
         case _, [(low, high)] if function in _RISING:
             rise = _RISING[function]
             return rise(-math.inf if isinstance(low, str) else low), rise(

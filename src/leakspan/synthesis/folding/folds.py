@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from leakspan.synthesis.folding import trees
+from leakspan.synthesis.folding.cells import cells_present
 from leakspan.synthesis.folding.facts import is_truth
 from leakspan.synthesis.folding.streams import Stream, stream
 from leakspan.synthesis.folding.trees import parsed, text
 from leakspan.synthesis.frontend import syntax
+from leakspan.synthesis.records.sandbox import LISTED
 
 ONE, HALF = ast.Constant(1), ast.Constant(0.5)
 _STATISTICS = {
@@ -33,22 +35,6 @@ class Fold:
     stream: Stream
     share: ast.expr | None = None
     form: str = "{}"
-
-
-def cells_present(value: ast.expr) -> list[ast.expr]:
-    """A test for each cell without which the value is missing too."""
-    match value:
-        case ast.Subscript(_, ast.Constant(str())):
-            return [parsed(f"{text(value)} is not None")]
-        case ast.BinOp(left, _, right):
-            parts = [left, right]
-        case ast.UnaryOp(ast.USub(), operand):
-            parts = [operand]
-        case ast.Call(ast.Name("min" | "max" | "abs") | ast.Attribute(ast.Name("np")), parts):
-            pass
-        case _:
-            return []
-    return [test for part in parts for test in cells_present(part)]
 
 
 def summed(added: Stream) -> Fold:
@@ -133,10 +119,21 @@ class Folds:
 
     def _called(self, function: str, over: Stream, arguments: list[ast.expr], call: ast.Call) -> Fold | None:
         named = {each.arg: each.value for each in call.keywords if each.arg != "ddof"}
+        if function == ".value_counts":  # `series` sorts the counts, and makes shares of them.
+            named = {
+                name: flag
+                for name, flag in named.items()
+                if name not in ("normalize", "sort") or ast.unparse(flag) not in ("True", "False")
+            }
         statistic, counted = _STATISTICS.get(function), replace(over, value=ONE)
-        if statistic in ("total", "mean", "variance", "deviation") and function.startswith((".", "np.nan")):
+        is_pandas = function.startswith((".", "np.nan")) or (over.array and function.startswith("np."))
+        if statistic in ("total", "mean", "variance", "deviation") and is_pandas:
             # pandas passes over missing cells, so these are fewer people than `len` counts.
-            over = over.where(*cells_present(over.value))
+            called = syntax.callee(over.value) or ""
+            is_mapped = called.endswith(".get") or (called.isidentifier() and called not in LISTED)
+            over = over.where(
+                *([parsed(f"{text(over.value)} is not None")] if is_mapped else cells_present(over.value))
+            )
         match function, [*arguments, *([named.pop("q")] if "q" in named else [])]:
             case _ if named:
                 return None

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import datetime
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,6 +41,9 @@ def people(function: ast.FunctionDef, facts: Facts) -> tuple[dict[str, Any], tup
     def values(name: str) -> list[Any]:
         if bounds := facts.stated(name, facts.bounds):
             return list(map(float, generator.uniform(bounds[0], bounds[1], MADE_UP_SIZE)))
+        if ends := facts.stated(name, facts.dates):
+            days = generator.integers((ends[1] - ends[0]).days + 1, size=MADE_UP_SIZE)
+            return [ends[0] + datetime.timedelta(int(day)) for day in days]
         texts = [
             each.value
             for node in nodes

@@ -4,13 +4,11 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from leakspan.synthesis.folding import trees
+from leakspan.synthesis.folding import cells, trees
 from leakspan.synthesis.folding.facts import Facts, singular
-from leakspan.synthesis.folding.folds import Fold, cells_present
+from leakspan.synthesis.folding.folds import Fold
 from leakspan.synthesis.folding.streams import Stream
 from leakspan.synthesis.folding.trees import text
-from leakspan.synthesis.frontend import syntax
-from leakspan.synthesis.records.sandbox import ATTRIBUTES
 
 UNKNOWN_REPEATS = "..."
 SUMS = ("count", "total", "mean")
@@ -57,9 +55,17 @@ class Request:
             return "size"
         return "moments" if len(self.wanted) > 1 or "mean" in self.wanted else min(self.wanted)
 
+    def _key(self, facts: Facts) -> ast.expr | None:
+        key = self.fold.stream.key
+        return key and cells.numbered(key, self.keys, facts)
+
     def each(self, facts: Facts) -> str:
         """The function of one person."""
-        stream, tests = self.fold.stream, trees.every(self.fold.stream.tests)
+        stream, key = self.fold.stream, self._key(facts)
+        tests = trees.every(cells.fitted(test, facts, may_fail=True) for test in stream.tests)
+        stream = replace(
+            stream, value=cells.fitted(stream.value, facts), key=key and cells.fitted(key, facts)
+        )
         if self.method == "count":
             answer = (
                 f"{text(stream.key)} if {tests} else None"
@@ -86,7 +92,7 @@ class Request:
             if self.candidate in trees.free_names(trees.parsed(named.get(end) or "0")):
                 each = "" if named[end] == self.candidate else f"{named[end]} for {self.candidate} in "
                 named[end] = f"{extreme}({each}{named['among']})"
-        named["keys"] = self.keys or (stream.key and facts.listed(stream.key, self.at))
+        named["keys"] = self.keys or ((key := self._key(facts)) and facts.listed(key, self.at))
         for_all = counted and method in ("total", "moments", "variance") and not (stream.tests or stream.key)
         named["everyone"] = "True" if for_all else None
         named["split"] = (
@@ -99,31 +105,6 @@ class Request:
 
     def split(self, requests: int) -> str:
         return " * ".join(each for each in (str(requests), *self.repeats) if each != "1") or "1"
-
-
-def with_columns(stream: Stream, items: Sequence[str]) -> Stream:
-    """The gate gives a row as a mapping, also one that came as a named tuple or an object."""
-
-    def replacement(node: ast.AST) -> ast.AST | None:
-        match node:
-            case ast.Attribute(ast.Name(item), name) if (
-                item in items and node not in called and name not in ("year", "month", "day")
-            ):
-                return trees.parsed(f"{item}[{name!r}]")
-        return None
-
-    called = {
-        node.func
-        for node in syntax.walk(*stream.parts())
-        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ATTRIBUTES
-    }
-    tests = tuple(syntax.rewritten(test, replacement) for test in stream.tests)
-    return replace(
-        stream,
-        value=syntax.rewritten(stream.value, replacement),
-        tests=tests,
-        key=stream.key and syntax.rewritten(stream.key, replacement),
-    )
 
 
 def as_query(requests: Sequence[Request], facts: Facts) -> str | None:
@@ -156,7 +137,7 @@ def as_query(requests: Sequence[Request], facts: Facts) -> str | None:
 
     def as_in_sql(stream: Stream) -> Stream:
         """An aggregate passes over missing cells without being told."""
-        implied = set(map(ast.unparse, cells_present(stream.value)))
+        implied = set(map(ast.unparse, cells.cells_present(stream.value)))
         return replace(stream, tests=tuple(test for test in stream.tests if ast.unparse(test) not in implied))
 
     streams = [as_in_sql(request.fold.stream) for request in requests]

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 
 from leakspan.core.options import option
 from leakspan.synthesis.errors import Unsupported
-from leakspan.synthesis.folding import loops, trees
+from leakspan.synthesis.folding import loops, series, trees
+from leakspan.synthesis.folding.cells import with_columns
 from leakspan.synthesis.folding.deciding import as_loop
 from leakspan.synthesis.folding.facts import Facts, is_truth
 from leakspan.synthesis.folding.folds import ONE, Fold, Folds, summed
 from leakspan.synthesis.folding.helpers import inlined
-from leakspan.synthesis.folding.requests import UNKNOWN_REPEATS, Request, with_columns
-from leakspan.synthesis.folding.streams import Stream, without_places
+from leakspan.synthesis.folding.requests import UNKNOWN_REPEATS, Request
+from leakspan.synthesis.folding.streams import Stream, with_column, without_places
 from leakspan.synthesis.folding.trees import parsed, text
 from leakspan.synthesis.frontend import syntax
 
@@ -36,6 +37,16 @@ class _Loop:
     repeats: tuple[str | None, ...]
 
 
+def _in_pairs(statement: ast.stmt) -> list[tuple[ast.expr, ast.expr]]:
+    """The parts of `a, b = x, y`, if they can be assigned one after the other."""
+    match statement:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(
+            values
+        ) and not trees.changed(*targets) & trees.free_names(*values):
+            return list(zip(targets, values, strict=True))
+    return []
+
+
 class Rewriter:
     """`counted` says that the number of people is public. A request that is not `inline` has a statement."""
 
@@ -43,6 +54,7 @@ class Rewriter:
         self._facts, self._names, self._counted = facts, names, counted
         self._streams = {name: Stream(ast.Name(item, ast.Load())) for item, name in facts.items.items()}
         self._defined: dict[str, ast.expr] = {}
+        self._series: dict[str, str] = {}
         self._lost: set[str] = set()
         self._filled: set[str] = set()
         self._reusable: list[Request] = []
@@ -64,7 +76,7 @@ class Rewriter:
         waiting = list(block)
         while waiting:
             statement, *later = inlined(
-                waiting.pop(0), self._facts.read.helpers, self._folds.stream, self._names
+                waiting.pop(0), self._facts.read.helpers, self._is_followed, self._names
             )
             if not later:
                 statement, *later = as_loop(statement, self._is_search, self._names)
@@ -76,8 +88,31 @@ class Rewriter:
                 continue
             self._at, self._before = statement, done
             self._outermost = (statement, done) if is_outermost else self._outermost
-            done.extend(self._statement(statement))
+            done.extend(self._statement(self._without_series(statement)))
         return done or [ast.Pass()]
+
+    def _is_followed(self, node: ast.expr) -> bool:
+        """Whether it holds people or a Series, so that a helper that is given it must be read too."""
+        lowering = series.Lowering(self._folds, self._series, self._at)
+        return bool(self._folds.stream(node) or lowering.kinds.get(lowering.lowered(node)))
+
+    def _without_series(self, statement: ast.stmt) -> ast.stmt:
+        match statement:
+            case ast.AugAssign(ast.Name(name) as target, operator, value) if name in self._series:
+                whole = ast.BinOp(parsed(name), operator, value)
+                statement = ast.copy_location(ast.Assign([target], whole), statement)
+        own = syntax.own_expression(statement)
+        if own is None or _in_pairs(statement):
+            return statement
+        lowering = series.Lowering(self._folds, self._series, statement)
+        plain = lowering.lowered(own)
+        match statement:
+            case ast.For() | ast.Assign([ast.Tuple()]):
+                plain = lowering.iterated(plain)
+            case ast.Assign([ast.Name(name)]):
+                self._series.pop(name, None)
+                self._series |= {name: kind} if (kind := lowering.kinds.get(plain)) else {}
+        return syntax.rewritten(statement, lambda node: plain if node is own else None)
 
     def _is_search(self, node: ast.GeneratorExp | ast.ListComp) -> bool:
         return bool(trees.free_names(node) & self._streams.keys() and self._length(node.generators[0].iter))
@@ -93,17 +128,12 @@ class Rewriter:
             case ast.Assign([ast.Subscript(ast.Name(name), ast.Constant(str(column)))], value) if (
                 name in self._streams
             ):
-                frame, added = self._streams[name], self._folds.stream(value) or Stream(value)
+                frame = with_column(self._streams[name], column, value, self._streams)
                 self._forget({name})
-                self._streams[name] = replace(
-                    frame, value=parsed(f"{{**{text(frame.value)}, {column!r}: {text(added.value)}}}")
-                )
+                self._streams[name] = frame
                 self._lost.discard(name)
                 return []
-            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(
-                values
-            ) and not trees.changed(*targets) & trees.free_names(*values):
-                pairs = zip(targets, values, strict=True)
+            case ast.Assign() if pairs := _in_pairs(twin):
                 return self.block([ast.copy_location(ast.Assign([a], b), twin) for a, b in pairs])
             case ast.For() if (people := self._folds.stream(twin.iter)) and not people.key:
                 return self._over_people(twin, people)
@@ -264,7 +294,7 @@ class Rewriter:
             and isinstance(twin.func, ast.Attribute)
             and self._folds.stream(twin.func.value)
         ):
-            raise Unsupported(self._at, _ONE_BY_ONE)
+            raise Unsupported(self._at, f".{twin.func.attr}(…) is not known in this form. {_ONE_BY_ONE}")
         return syntax.rewritten(
             twin, lambda part: self._public(part) if part is not twin and isinstance(part, ast.expr) else None
         )
@@ -328,6 +358,13 @@ class Rewriter:
                 groups := self._folds.stream(owner)
             ) and groups.key:
                 return self._by_group(node, groups)
+            case ast.Attribute(owner, "empty") if self._folds.stream(owner):
+                return self._public(parsed(f"len({text(owner)}) == 0"))
+            case ast.Call(function, [values], [ast.keyword("weights", weights)]) if ast.unparse(
+                function
+            ) == "np.average" and self._folds.stream(values):
+                x, w = (f"np.array({text(each)})" for each in (values, weights))
+                return self._public(parsed(f"np.sum({x} * {w}) / np.sum({w}[pandas.notna({x})])"))
             case ast.Subscript(ast.Call() as call, ast.Constant(0)) if syntax.callee(call) == "np.histogram":
                 return self._histogram(call)[0]
             case ast.Call() if syntax.callee(node) == "np.histogram":
@@ -448,11 +485,11 @@ class Rewriter:
     ) -> ast.expr:
         if not (keys or among) and (answer := self._asked_once(fold)):
             return answer
-        items, at = list(self._facts.items), self._at
+        at = self._at
         is_free = self._counted and fold.statistic == "count" and not (fold.stream.tests or fold.stream.key)
         fold = replace(
             fold,
-            stream=with_columns(self._with_answers(fold.stream), items),
+            stream=self._with_answers(fold.stream).mapped(lambda part: with_columns(part, self._facts)),
             share=fold.share and self._public(fold.share),
         )
         request = (
@@ -519,12 +556,7 @@ class Rewriter:
 
     def _with_answers(self, people: Stream) -> Stream:
         """A fold inside one person's expression, such as the mean in `x - mean(xs)`, is asked for first."""
-        value, *tests = (
-            without_places(part, self._streams, self._at) for part in (people.value, *people.tests)
-        )
-        people = Stream(
-            value, tuple(tests), people.key and without_places(people.key, self._streams, self._at)
-        )
+        people = people.mapped(lambda part: without_places(part, self._streams, self._at))
 
         def replacement(node: ast.AST) -> ast.AST | None:
             if not isinstance(node, ast.expr):
@@ -550,6 +582,4 @@ class Rewriter:
             if isinstance(node, trees.COMPREHENSIONS) and self._folds.stream(node)
             for name in trees.own_names(node)
         }
-        tests = [syntax.rewritten(test, replacement) for test in tests]
-        key = people.key and syntax.rewritten(people.key, replacement)
-        return Stream(syntax.rewritten(value, replacement), tuple(tests), key)
+        return people.mapped(lambda part: syntax.rewritten(part, replacement))

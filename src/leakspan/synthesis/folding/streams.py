@@ -1,7 +1,7 @@
 """Lists, arrays and columns that hold one value for each person, as expressions in that person's items."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from leakspan.synthesis.errors import Unsupported
@@ -30,7 +30,26 @@ _ELEMENTWISE = {
     ".notna": "{0} is not None",
     ".isna": "{0} is None",
     ".astype": "{1}({0})",
+    ".round": "round({0}, {1})",
+    ".notnull": "{0} is not None",
+    ".isnull": "{0} is None",
+    "np.isnan": "{0} is None",
+    "pandas.isna": "{0} is None",
+    "pandas.notna": "{0} is not None",
+    **{
+        f".{name}": f"{{0}} {sign} {{1}}"
+        for name, sign in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items()
+    },
 }
+_ACCESSORS = {
+    **{f"dt.{name}": f"{{0}}.{name}" for name in ("year", "month", "day", "days")},
+    **dict.fromkeys(["dt.weekday", "dt.dayofweek"], "{0}.weekday()"),
+    **{f"str.{name}": f"{{0}}.{name}()" for name in ("lower", "upper", "strip", "title")},
+    **{f"str.{name}": f"{{0}}.{name}({{1}})" for name in ("startswith", "endswith")},
+    "dt.date": "{0}",
+    "str.len": "len({0})",
+}
+_NOT_COLUMNS = ("size", "shape", "empty", "index", "columns", "iloc", "T", "dt", "str")
 _NAMED_BOUNDS = ["lower", "upper"], ["a_min", "a_max"], ["min", "max"]
 
 
@@ -50,6 +69,10 @@ class Stream:
     def where(self, *tests: ast.expr) -> "Stream":
         known = {ast.unparse(test): test for test in (*self.tests, *tests)}
         return replace(self, tests=tuple(known.values()))
+
+    def mapped(self, change: Callable[[ast.expr], ast.expr]) -> "Stream":
+        tests = tuple(map(change, self.tests))
+        return replace(self, tests=tests, key=self.key and change(self.key), value=change(self.value))
 
     def parts(self) -> list[ast.expr]:
         return [self.value, *self.tests, *([self.key] if self.key else [])]
@@ -80,8 +103,15 @@ def stream(node: ast.expr, known: Mapping[str, Stream]) -> Stream | None:
             if isinstance(index, ast.Constant) and isinstance(index.value, str):
                 return replace(over, value=column_of(over.value, index.value))
             return over.where(*kept.tests, kept.value) if (kept := inner(index)) else None
-        case ast.Attribute(owner, name) if name not in ("size", "shape") and (over := inner(owner)):
-            return over if name == "values" else replace(over, value=column_of(over.value, name))
+        case ast.Attribute(ast.Attribute(owner, kind), name) | ast.Call(
+            ast.Attribute(ast.Attribute(owner, kind), name), _, []
+        ) if form := _ACCESSORS.get(f"{kind}.{name}"):
+            return _elementwise(form, [owner, *getattr(node, "args", [])], known, None)
+        case ast.Attribute(owner, name) if name not in _NOT_COLUMNS and (over := inner(owner)):
+            column = replace(over, value=column_of(over.value, name))
+            return (
+                over if name == "values" else column if isinstance(over.value, ast.Name | ast.Dict) else None
+            )
         case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as operator, right):
             word = "and" if isinstance(operator, ast.BitAnd) else "or"
             return _elementwise(f"bool({{0}} {word} {{1}})", [left, right], known, node)
@@ -130,6 +160,14 @@ def column_of(row: ast.expr, name: str) -> ast.expr:
     return parsed(f"{text(row)}[{name!r}]")
 
 
+def with_column(frame: Stream, name: str, value: ast.expr, known: Mapping[str, Stream]) -> Stream:
+    """A column that holds only some of the frame's people is missing for the others."""
+    added = stream(value, known) or Stream(value)
+    others = [test for test in added.tests if ast.unparse(test) not in frame.filter]
+    cell = text(added.value) + f" if {trees.every(others)} else None" * bool(others)
+    return replace(frame, value=parsed(f"{{**{text(frame.value)}, {name!r}: {cell}}}"))
+
+
 def _method(over: Stream, method: str, call: ast.Call, known: Mapping[str, Stream]) -> Stream | None:
     assert isinstance(call.func, ast.Attribute)
     match method, call.args, call.keywords:
@@ -139,16 +177,48 @@ def _method(over: Stream, method: str, call: ast.Call, known: Mapping[str, Strea
             return over
         case "iterrows", [], []:
             return replace(over, value=parsed(f"(None, {text(over.value)})"))
-        case "dropna", [], [] if isinstance(over.value, ast.Subscript):
+        case "dropna", [], [] if not isinstance(over.value, ast.Name | ast.Dict):
             return over.where(parsed(f"{text(over.value)} is not None"))
-        case "groupby", [ast.Constant(str(name)) | ast.List([ast.Constant(str(name))])], []:
-            return replace(over, key=column_of(over.value, name))
-        case "groupby", [ast.List(names)], [] if all(isinstance(name, ast.Constant) for name in names):
-            columns = (text(column_of(over.value, ast.literal_eval(name))) for name in names)
-            return replace(over, key=parsed(", ".join(columns)))
-        case "apply" | "map", [ast.Lambda() | ast.Name() as function], _ if not over.key:
+        case "dropna", [], [ast.keyword("subset", ast.List(names))] if _are_texts(names):
+            cells = (column_of(over.value, ast.literal_eval(name)) for name in names)
+            return over.where(*(parsed(f"{text(cell)} is not None") for cell in cells))
+        case "assign", [], added if not any(
+            isinstance(each.value, ast.Lambda) or not each.arg for each in added
+        ):
+            for each in added:
+                over = with_column(over, each.arg or "", each.value, known)
+            return over
+        case "astype", [kind], [] if not isinstance(kind, ast.Name):
+            return None
+        case "groupby", [by], [] | [ast.keyword("observed")]:
+            keys = [
+                Stream(column_of(over.value, ast.literal_eval(each)))
+                if _are_texts([each])
+                else stream(each, known)
+                for each in (by.elts if isinstance(by, ast.List) else [by])
+            ]
+            if found := [each for each in keys if each and all(keys)]:
+                over = over.where(*(test for each in found for test in each.tests))
+                return replace(over, key=parsed(", ".join(text(each.value) for each in found)))
+        case "apply" | "map", [function], [] | [ast.keyword("axis", ast.Constant(1 | "columns"))] if (
+            not over.key
+        ):
             return replace(over, value=_applied(function, over.value))
     return _listed(f".{method}", [call.func.value], call, known)
+
+
+def _are_texts(nodes: Sequence[ast.expr]) -> bool:
+    return all(isinstance(node, ast.Constant) and isinstance(node.value, str) for node in nodes)
+
+
+def _cut(over: Stream, call: ast.Call) -> Stream:
+    given = dict(zip(("x", "bins"), call.args, strict=False)) | {k.arg or "": k.value for k in call.keywords}
+    side = {"True": "left", "False": "right"}.get(ast.unparse(given.pop("right", ast.Constant(True))))
+    bins, labels = (given.get(name, ast.Constant(None)) for name in ("bins", "labels"))
+    if not side or len(call.args) > 2 or len(given) != 3 or ast.Constant in (type(bins), type(labels)):
+        raise Unsupported(call, "Give pandas.cut a list of edges and a list of labels, and at most `right`.")
+    place = f"bisect.bisect_{side}({text(bins)}, {text(over.value)})"
+    return replace(over, value=parsed(f"[None, *{text(labels)}, None][{place}]"))
 
 
 def _called(call: ast.Call, known: Mapping[str, Stream]) -> Stream | None:
@@ -158,6 +228,8 @@ def _called(call: ast.Call, known: Mapping[str, Stream]) -> Stream | None:
             return replace(over, array=function == "np.sort", ordered=over.ordered or "sort" in function)
         case _, [Stream() as over] if function in _ARRAYS:
             return replace(over, array=True)
+        case "pandas.cut", [Stream() as over, *_]:
+            return _cut(over, call)
         case "range", [None] if syntax.callee(call.args[0]) == "len":
             measured = stream((getattr(call.args[0], "args", []) or [ast.Constant(0)])[0], known)
             return Stream(parsed(_PLACE), array=False) if measured and _is_everybody(measured) else None
@@ -221,4 +293,6 @@ def _applied(function: ast.expr, value: ast.expr) -> ast.expr:
             return trees.replaced(body, {parameter.arg: value})
         case ast.Constant(None):
             return value
+        case ast.Dict() | ast.DictComp() | ast.Call():
+            return parsed(f"{text(function)}.get({text(value)})")
     return parsed(f"{text(function)}({text(value)})")
