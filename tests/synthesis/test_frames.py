@@ -11,6 +11,7 @@ from leakspan import InputError
 from leakspan.core.functions import load_function
 from leakspan.core.options import as_flag, spelling_options
 from leakspan.core.randomness import Rehearsal
+from leakspan.report import show
 from leakspan.synthesis import drawing_from, synthesise, worth
 from leakspan.synthesis.folding import made_up
 
@@ -88,6 +89,16 @@ BODIES = [
     # Rounding can take a value past its bound.
     "sum(math.ceil(age / 12) for age in df.age), sum(round(age, -2) for age in df.age)",
     "np.average(df.age, weights=df.year), sum(min(row.age / row.year, 15) for row in df.itertuples())",
+    # Other spellings.
+    "df.groupby('region').count()['pay'], ((df.age > 30) + (df.year > 3)).sum(), (df.age**0.5).sum()",
+    "(df.age // 20 * 20).value_counts().sort_index(), (df.age > 30).astype('int').mean()",
+    "x = df.age * 1; x -= 10; df['year'] *= 2; x.mean(), df.year.sum()",
+    "df.age.quantile([0.25, 0.5]).index.tolist()",
+    "out = {'n': df.region.value_counts()}; out['m'] = out['n'] * 2; max(out['n']), min(out['m'])",
+    "out = []; for key, group in df.groupby('region'): out.append((key, len(group), group.age.mean())); out",
+    "out = {}; for key, group in df.groupby('sex'): out[key] = (group.pay > 8).mean(); out",
+    "{key: group.age.mean() for key, group in df.groupby('sex')}",
+    "n = {}; for sex in df.sex:;     if sex in n: n[sex] += 1;     else: n[sex] = 1; n[2]",
     *CODES,
 ]
 
@@ -119,7 +130,7 @@ def few_made_up_people(monkeypatch):
 
 
 @pytest.mark.parametrize("body", BODIES)
-@pytest.mark.parametrize("adjacency", ["add-remove", "substitute"])
+@pytest.mark.parametrize("adjacency", ["substitute", pytest.param("add-remove", marks=pytest.mark.slow)])
 def test_it_computes_what_pandas_computes(body, adjacency, written):
     original, function = private(body, written, adjacency)
     assert noiseless(function, FRAME) == pytest.approx(leaves(original(FRAME.copy())), abs=2e-3)
@@ -143,6 +154,9 @@ def test_a_share_of_a_key_that_nobody_has_is_nan_and_the_others_are_kept(written
     [
         (f"{MEANS}.diff()", "call .to_dict"),
         ("(df.seen.dt.quarter == 1).sum()", "one by one"),
+        ("df.count()", "name one column"),
+        ("df.size", "name one column"),
+        ("df.groupby('sex').count()", "name one column"),
         ("(df.index > 3).sum()", "one by one"),
         ("df.age.corr(df.pay)", r"\.corr\(…\) is not known"),
         ("pd.cut(df.age, 3).value_counts()", "a list of edges and a list of labels"),
@@ -153,3 +167,11 @@ def test_a_share_of_a_key_that_nobody_has_is_nan_and_the_others_are_kept(written
 def test_what_would_be_computed_wrongly_is_refused(body, advice, written):
     with spelling_options(as_flag), pytest.raises(InputError, match=advice):
         private(body, written)
+
+
+def test_the_report_says_how_many_of_a_persons_rows_are_kept(written, capsys):
+    schema = {"person": "id", "columns": {"id": {"type": "text"}, **SCHEMA["columns"]}}
+    reference = written("def f(df):\n    return df.groupby('region').size()")
+    terms = {"adjacency": "add-remove", "schema": schema, "max_rows": 3, "max_groups": 2}
+    show(synthesise(reference, private="df", differ="record", **terms))
+    assert "at most 3 for a key, and keys: at most 2." in " ".join(capsys.readouterr().out.split())

@@ -31,6 +31,7 @@ _RISING: Mapping[str, Callable[[float], float]] = {
     "sign": lambda x: float((x > 0) - (x < 0)),
 }
 _CALENDAR = {"month": range(1, 13), "day": range(1, 32), "weekday": range(7)}
+_MOST_BANDS = 1_000
 _MOST_HELPERS_DEEP = 4
 _SINGULARS = {"people": "person", **dict.fromkeys(["df", "data", "frame", "table"], "row")}
 _ENDINGS = {
@@ -165,6 +166,12 @@ class Facts:
                 parts = entries
             case ast.Call(ast.Name("int"), [inner]) if codes := self.codes(inner):
                 return list(map(int, codes))
+            case ast.BinOp(_, ast.FloorDiv()) | ast.Call(ast.Name("int"), [_]):
+                low, high = _called("floor", [self._interval(key, depth)])
+                is_few = isinstance(low, float) and isinstance(high, float) and high - low < _MOST_BANDS
+                return list(range(int(low), int(high) + 1)) if is_few else None
+            case ast.BinOp(band, ast.Mult(), ast.Constant(int(width))) if bands := self._keys(band, depth):
+                return [each * width for each in bands]
             case ast.Attribute(_, name) | ast.Call(ast.Attribute(_, name), []) if name in _CALENDAR:
                 return list(_CALENDAR[name])
             case ast.Attribute(cell, "year") if ends := self.stated(self.named(cell), self.dates):
@@ -199,6 +206,8 @@ class Facts:
                 return _hull(list(map(inner, entries)))
             case ast.Call() if returned := self._returns(node, depth):
                 return _hull([self._interval(value, depth + 1) for value in returned])
+            case ast.Attribute(_, name) | ast.Call(ast.Attribute(_, name), []) if name in _CALENDAR:
+                return float(_CALENDAR[name][0]), float(_CALENDAR[name][-1])
             case ast.Call(_, arguments, []):
                 return _called((syntax.callee(node) or "").rpartition(".")[2], list(map(inner, arguments)))
         return _ANY
@@ -301,9 +310,14 @@ def _arithmetic(operator: ast.operator, left: Interval, right: Interval) -> Inte
         case ast.Div(), (str(low), str(high)) if low == high:
             return _product(left, (f"(1 / {low})",) * 2)
         case ast.FloorDiv(), _:
+            match (*left, *right):
+                case float(low), float(high), float(by), same if by == same > 0 and math.isfinite(high - low):
+                    return low // by, high // by
             return _arithmetic(ast.Add(), _arithmetic(ast.Div(), left, right), (-1.0, 0.0))
         case ast.Mod(), _:
             return _hull([(0.0, 0.0), right])
+        case ast.Pow(), (0.5, 0.5):
+            return _called("sqrt", [left])
         case ast.Pow(), (2.0, 2.0):
             return _product(_size(left), _size(left))
     return _ANY

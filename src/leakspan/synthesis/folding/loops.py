@@ -62,6 +62,8 @@ def _block(block: Sequence[ast.stmt], values: dict[str, ast.expr]) -> tuple[list
                 ast.Compare(_, [ast.NotIn()]), [ast.Assign([ast.Subscript()], ast.Constant(0))], []
             ):
                 continue
+            case ast.If() if adding := _starts_or_adds(statement):
+                added, passes = _simple(adding, values), None
             case ast.If():
                 added, passes = _branches(statement, values)
             case _:
@@ -117,6 +119,18 @@ def _simple(statement: ast.stmt, values: dict[str, ast.expr]) -> list[Addition]:
         case ast.Expr() if (appended := syntax.appended(statement)) and appended[0] not in values:
             return [Addition(appended[0], Stream(known(appended[1]), array=False), statement, appended=True)]
     raise Unsupported(statement, _ONLY_ADDS)
+
+
+def _starts_or_adds(branch: ast.If) -> ast.AugAssign | None:
+    """`if key in totals: totals[key] += x`, with `else: totals[key] = x`, is its first branch."""
+    match branch.test:
+        case ast.Compare(key, [ast.In() | ast.NotIn() as sign], [totals]):
+            sides, total = [branch.body, branch.orelse], ast.Subscript(totals, key)
+            match sides if isinstance(sign, ast.In) else sides[::-1]:
+                case [[ast.AugAssign(target, ast.Add(), amount) as adding], [ast.Assign([started], first)]]:
+                    is_alike = trees.same(target, total) and trees.same(started, total)
+                    return adding if is_alike and trees.same(amount, first) else None
+    return None
 
 
 def _is_its_own_value(target: ast.expr, value: ast.expr) -> bool:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from leakspan.core.options import option
 from leakspan.synthesis.errors import Unsupported
 from leakspan.synthesis.folding import loops, series, trees
-from leakspan.synthesis.folding.cells import with_columns
+from leakspan.synthesis.folding.cells import numbered, with_columns
 from leakspan.synthesis.folding.deciding import as_loop
 from leakspan.synthesis.folding.facts import Facts, is_truth
 from leakspan.synthesis.folding.folds import ONE, Fold, Folds, summed
 from leakspan.synthesis.folding.helpers import inlined
 from leakspan.synthesis.folding.requests import UNKNOWN_REPEATS, Request
-from leakspan.synthesis.folding.streams import Stream, with_column, without_places
+from leakspan.synthesis.folding.streams import IN_GROUP, Stream, with_column, without_places
 from leakspan.synthesis.folding.trees import parsed, text
 from leakspan.synthesis.frontend import syntax
 
@@ -98,8 +98,8 @@ class Rewriter:
 
     def _without_series(self, statement: ast.stmt) -> ast.stmt:
         match statement:
-            case ast.AugAssign(ast.Name(name) as target, operator, value) if name in self._series:
-                whole = ast.BinOp(parsed(name), operator, value)
+            case ast.AugAssign(target, operator, value) if self._is_followed(parsed(ast.unparse(target))):
+                whole = syntax.placed(ast.BinOp(parsed(ast.unparse(target)), operator, value), statement)
                 statement = ast.copy_location(ast.Assign([target], whole), statement)
         own = syntax.own_expression(statement)
         if own is None or _in_pairs(statement):
@@ -109,10 +109,13 @@ class Rewriter:
         match statement:
             case ast.For() | ast.Assign([ast.Tuple()]):
                 plain = lowering.iterated(plain)
-            case ast.Assign([ast.Name(name)]):
-                self._series.pop(name, None)
-                self._series |= {name: kind} if (kind := lowering.kinds.get(plain)) else {}
+            case ast.Assign([target]):
+                self._series = lowering.variables_after(ast.unparse(target), plain)
         return syntax.rewritten(statement, lambda node: plain if node is own else None)
+
+    def _groups(self, node: ast.expr) -> Stream | None:
+        """The people, if the expression gives pairs of a key and those who have it."""
+        return groups if (groups := self._folds.stream(node)) and groups.key else None
 
     def _is_search(self, node: ast.GeneratorExp | ast.ListComp) -> bool:
         return bool(trees.free_names(node) & self._streams.keys() and self._length(node.generators[0].iter))
@@ -137,6 +140,14 @@ class Rewriter:
                 return self.block([ast.copy_location(ast.Assign([a], b), twin) for a, b in pairs])
             case ast.For() if (people := self._folds.stream(twin.iter)) and not people.key:
                 return self._over_people(twin, people)
+            case ast.For(ast.Tuple([ast.Name(name) as key, members]), over) if groups := self._groups(over):
+                by = numbered(with_columns(groups.key or ONE, self._facts), None, self._facts)
+                keys = ast.literal_eval(self._facts.listed(by, twin))
+                keys = sorted(keys) if groups.array and "bisect." not in text(by) else keys
+                first = syntax.build(f"{ast.unparse(members)} = {IN_GROUP}(ALL, {name})", twin, ALL=over)
+                twin.target, twin.iter = key, syntax.placed(parsed(repr(keys)), twin)
+                twin.body = [*first, *twin.body]
+                return self._statement(twin)
             case ast.For() | ast.While():
                 length = self._length(twin.iter) if isinstance(twin, ast.For) else None
                 if isinstance(twin, ast.For):
@@ -224,8 +235,11 @@ class Rewriter:
         match iterable:
             case _ if trees.free_names(iterable) & self._streams.keys():
                 return None
-            case ast.Call(ast.Name("range"), [ast.Constant(int(count))]):
-                return str(count)
+            case ast.Call(ast.Name("range"), ends) if all(
+                type(getattr(n, "value", 0.0)) is int for n in ends
+            ):
+                with contextlib.suppress(ValueError, TypeError, OverflowError):
+                    return str(len(range(*map(ast.literal_eval, ends))))
             case ast.List(items) | ast.Tuple(items):
                 return str(len(items))
             case ast.Call(ast.Name("enumerate" | "zip" | "sorted" | "reversed"), [inner, *_]):
@@ -354,10 +368,14 @@ class Rewriter:
                 return ast.IfExp(
                     self._public(self._as_test(test)), self._public(then), self._public(otherwise)
                 )
-            case ast.DictComp(_, _, [ast.comprehension(_, ast.Call(ast.Attribute(owner, "items")))]) if (
-                groups := self._folds.stream(owner)
-            ) and groups.key:
+            case ast.DictComp(_, _, [clause]) if groups := self._groups(clause.iter):
                 return self._by_group(node, groups)
+            case ast.Attribute(owner, "size") | ast.Call(ast.Attribute(owner, "count"), []) if self._are_rows(
+                owner
+            ):
+                raise Unsupported(
+                    self._at, "This counts the cells of every column. Use len(), or name one column."
+                )
             case ast.Attribute(owner, "empty") if self._folds.stream(owner):
                 return self._public(parsed(f"len({text(owner)}) == 0"))
             case ast.Call(function, [values], [ast.keyword("weights", weights)]) if ast.unparse(
@@ -391,6 +409,16 @@ class Rewriter:
             case ast.Compare() if self._repeats and (found := self._folds.against_quantile(node)):
                 return self._against_quantile(*found)
         return None
+
+    def _are_rows(self, node: ast.expr) -> bool:
+        match self._folds.stream(node):
+            case Stream(ast.Name(item), _, key):
+                name = self._facts.items.get(item)
+                is_indexed = f"{name}['" in ast.unparse(self._facts.read.function)
+                return bool(key) or is_indexed or name in ("df", "frame", "table")
+            case Stream(ast.Dict()):
+                return True
+        return False
 
     def _histogram(self, call: ast.Call) -> list[ast.expr]:
         given = dict(zip(("a", "bins", "range"), call.args, strict=False)) | {

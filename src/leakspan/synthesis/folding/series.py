@@ -64,8 +64,8 @@ class Lowering:
         self.kinds: dict[ast.AST, str | None] = {}
 
     def lowered(self, node: ast.expr) -> ast.expr:
-        if isinstance(node, ast.Name):
-            self.kinds[node] = self._variables.get(node.id)
+        if isinstance(node, ast.Name | ast.Subscript) and (kind := self._variables.get(ast.unparse(node))):
+            self.kinds[node] = kind
             return node
         with contextlib.suppress(Unsupported):  # The rewriter says so, if it is true of this scope.
             if answer := self._answer(node):
@@ -83,6 +83,17 @@ class Lowering:
         self._variables = outer
         return self._used(twin)
 
+    def variables_after(self, target: str, value: ast.expr) -> dict[str, str]:
+        """A Series is also followed into a dictionary, under a key that is spelt the same each time."""
+        given = {target: value}
+        if isinstance(value, ast.Dict):
+            pairs = zip(value.keys, value.values, strict=True)
+            given |= {f"{target}[{ast.unparse(key)}]": each for key, each in pairs if key}
+        kept = {
+            name: kind for name, kind in self._variables.items() if not f"{name}[".startswith(f"{target}[")
+        }
+        return kept | {name: kind for name, each in given.items() if (kind := self.kinds.get(each))}
+
     def iterated(self, node: ast.expr) -> ast.expr:
         return self._made(_VALUES, None, S=node) if self.kinds.get(node) == SERIES else node
 
@@ -93,6 +104,20 @@ class Lowering:
 
     def _answer(self, node: ast.expr) -> ast.expr | None:
         """A fold by key, in the order of pandas: by falling count for `value_counts`, else by key."""
+        match node:
+            case ast.Subscript(
+                ast.Call(ast.Attribute(groups, method), [], []), ast.Constant(str(column))
+            ) if ((over := self._folds.stream(groups)) and over.key and method != "size") and isinstance(
+                over.value, ast.Name | ast.Dict
+            ):
+                return self.lowered(parsed(f"{text(groups)}[{column!r}].{method}()"))
+            case ast.Call(ast.Attribute(owner, "quantile"), [ast.List(shares)], []) if (
+                over := self._folds.stream(owner)
+            ):
+                if over.key:
+                    raise Unsupported(self._at, "Ask for one quantile of each group at a time.")
+                pairs = (f"{text(share)}: {text(owner)}.quantile({text(share)})" for share in shares)
+                return self._made("S", SERIES, S=parsed("{" + ", ".join(pairs) + "}"))
         if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
             return None
         if columns := self._columns(node.func.value, node.func.attr, node):

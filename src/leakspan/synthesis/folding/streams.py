@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 from leakspan.synthesis.errors import Unsupported
 from leakspan.synthesis.folding import trees
+from leakspan.synthesis.folding.facts import is_truth
 from leakspan.synthesis.folding.trees import parsed, text
 from leakspan.synthesis.frontend import syntax
 
+IN_GROUP = "_those_with_the_key"
 _PLACE = "_place_in_the_list"
 _ARRAYS = ("np.array", "np.asarray", "pandas.Series", "pandas.DataFrame")
 _ELEMENTWISE = {
@@ -173,6 +175,8 @@ def _method(over: Stream, method: str, call: ast.Call, known: Mapping[str, Strea
     match method, call.args, call.keywords:
         case "to_numpy" | "copy" | "tolist" | "to_list", [], []:
             return replace(over, array="list" not in method)
+        case "items", [], [] if over.key:
+            return over
         case "itertuples", [], _:
             return over
         case "iterrows", [], []:
@@ -188,6 +192,8 @@ def _method(over: Stream, method: str, call: ast.Call, known: Mapping[str, Strea
             for each in added:
                 over = with_column(over, each.arg or "", each.value, known)
             return over
+        case "astype", [ast.Constant("int" | "int64" | "float" | "float64" | "bool" as kind)], []:
+            return replace(over, value=parsed(f"{kind.removesuffix('64')}({text(over.value)})"))
         case "astype", [kind], [] if not isinstance(kind, ast.Name):
             return None
         case "groupby", [by], [] | [ast.keyword("observed")]:
@@ -228,6 +234,8 @@ def _called(call: ast.Call, known: Mapping[str, Stream]) -> Stream | None:
             return replace(over, array=function == "np.sort", ordered=over.ordered or "sort" in function)
         case _, [Stream() as over] if function in _ARRAYS:
             return replace(over, array=True)
+        case _, [Stream(key=ast.expr() as key) as over, None] if function == IN_GROUP:
+            return replace(over, key=None).where(ast.Compare(key, [ast.Eq()], [call.args[1]]))
         case "pandas.cut", [Stream() as over, *_]:
             return _cut(over, call)
         case "range", [None] if syntax.callee(call.args[0]) == "len":
@@ -283,6 +291,8 @@ def _elementwise(
         raise Unsupported(
             operator, "This works on a whole list of people. Write it inside the comprehension."
         )
+    if form == "{0} + {1}" and all(each and is_truth(each.value) for each in found):
+        form = "{0} or {1}"  # That is what NumPy makes of two arrays of truths.
     values = [text(each.value if each else operand) for each, operand in zip(found, operands, strict=True)]
     return Stream(parsed(form.format(*values))).where(*(test for each in streams for test in each.tests))
 

@@ -376,7 +376,17 @@ def _terms(result: Synthesis | Verification) -> Iterator[tuple[Words, Words]]:
     yield _neighbours(result)
     gate, first = _gate(result), result.private.partition(",")[0]
     if "person" in gate:
-        yield say("One random row is kept for each", "Une ligne au hasard est gardée par"), gate["person"]
+        yield say("People are told apart by", "Les personnes sont distinguées par"), gate["person"]
+    if gate.keys() & {"person", "max_groups", "max_rows"}:
+        kept = say(
+            "at most {rows} for a key, and keys: at most {keys}. They are picked at random, and "
+            "the expected error does not count the rows that are left out",
+            "au plus {rows} par clé ; clés : au plus {keys}. Elles sont tirées au hasard, et "
+            "l'erreur attendue ne compte pas les lignes écartées",
+            rows=str(gate.get("max_rows", 1)),
+            keys=str(gate.get("max_groups", 1)),
+        )
+        yield say("Rows kept of each person", "Lignes gardées par personne"), kept
     is_sized = (
         (result.differ is not Differ.RECORD or gate.get("size") == "public")
         if gate
