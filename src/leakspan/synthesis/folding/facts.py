@@ -311,7 +311,9 @@ def _arithmetic(operator: ast.operator, left: Interval, right: Interval) -> Inte
             return _product(left, (f"(1 / {low})",) * 2)
         case ast.FloorDiv(), _:
             match (*left, *right):
-                case float(low), float(high), float(by), same if by == same > 0 and math.isfinite(high - low):
+                case float(low), float(high), float(by), float(same) if by == same > 0 and math.isfinite(
+                    high - low
+                ):
                     return low // by, high // by
             return _arithmetic(ast.Add(), _arithmetic(ast.Div(), left, right), (-1.0, 0.0))
         case ast.Mod(), _:

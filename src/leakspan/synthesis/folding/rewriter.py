@@ -109,8 +109,8 @@ class Rewriter:
         match statement:
             case ast.For() | ast.Assign([ast.Tuple()]):
                 plain = lowering.iterated(plain)
-            case ast.Assign([target]):
-                self._series = lowering.variables_after(ast.unparse(target), plain)
+            case ast.Assign([place]):
+                self._series = lowering.variables_after(ast.unparse(place), plain)
         return syntax.rewritten(statement, lambda node: plain if node is own else None)
 
     def _groups(self, node: ast.expr) -> Stream | None:
@@ -140,11 +140,13 @@ class Rewriter:
                 return self.block([ast.copy_location(ast.Assign([a], b), twin) for a, b in pairs])
             case ast.For() if (people := self._folds.stream(twin.iter)) and not people.key:
                 return self._over_people(twin, people)
-            case ast.For(ast.Tuple([ast.Name(name) as key, members]), over) if groups := self._groups(over):
+            case ast.For(ast.Tuple([ast.Name(name) as key, members]), grouped) if groups := self._groups(
+                grouped
+            ):
                 by = numbered(with_columns(groups.key or ONE, self._facts), None, self._facts)
                 keys = ast.literal_eval(self._facts.listed(by, twin))
                 keys = sorted(keys) if groups.array and "bisect." not in text(by) else keys
-                first = syntax.build(f"{ast.unparse(members)} = {IN_GROUP}(ALL, {name})", twin, ALL=over)
+                first = syntax.build(f"{ast.unparse(members)} = {IN_GROUP}(ALL, {name})", twin, ALL=grouped)
                 twin.target, twin.iter = key, syntax.placed(parsed(repr(keys)), twin)
                 twin.body = [*first, *twin.body]
                 return self._statement(twin)

@@ -139,12 +139,12 @@ class Lowering:
     def _columns(self, owner: ast.expr, method: str, call: ast.Call) -> dict[str, str] | None:
         """The fold that gives each column, if the call makes a frame of answers."""
         match owner:
-            case ast.Subscript(groups, ast.List(names)) if (over := self._folds.stream(groups)) and over.key:
+            case ast.Subscript(groups, ast.List(listed)) if (over := self._folds.stream(groups)) and over.key:
                 return {
                     name.value: ast.unparse(call).replace(
                         ast.unparse(owner), f"{text(groups)}[{name.value!r}]", 1
                     )
-                    for name in names
+                    for name in listed
                     if isinstance(name, ast.Constant) and isinstance(name.value, str)
                 }
         if method != "agg" or not ((over := self._folds.stream(owner)) and over.key):

@@ -110,9 +110,9 @@ def stream(node: ast.expr, known: Mapping[str, Stream]) -> Stream | None:
         ) if form := _ACCESSORS.get(f"{kind}.{name}"):
             return _elementwise(form, [owner, *getattr(node, "args", [])], known, None)
         case ast.Attribute(owner, name) if name not in _NOT_COLUMNS and (over := inner(owner)):
-            column = replace(over, value=column_of(over.value, name))
+            cells = replace(over, value=column_of(over.value, name))
             return (
-                over if name == "values" else column if isinstance(over.value, ast.Name | ast.Dict) else None
+                over if name == "values" else cells if isinstance(over.value, ast.Name | ast.Dict) else None
             )
         case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as operator, right):
             word = "and" if isinstance(operator, ast.BitAnd) else "or"
