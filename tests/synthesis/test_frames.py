@@ -90,6 +90,9 @@ BODIES = [
     "sum(math.ceil(age / 12) for age in df.age), sum(round(age, -2) for age in df.age)",
     "np.average(df.age, weights=df.year), sum(min(row.age / row.year, 15) for row in df.itertuples())",
     # Other spellings.
+    f"means = {MEANS}; (df.region.value_counts() / means).tolist(), means.iloc[:2], means.loc[means > 38]",
+    f"means = {MEANS}; (means[means > 38] - means).fillna(-1)",
+    f"means = {MEANS}; n = 0; for age in df.age: n += age > means.max(); n",
     "df.groupby('region').count()['pay'], ((df.age > 30) + (df.year > 3)).sum(), (df.age**0.5).sum()",
     "(df.age // 20 * 20).value_counts().sort_index(), (df.age > 30).astype('int').mean()",
     "x = df.age * 1; x -= 10; df['year'] *= 2; x.mean(), df.year.sum()",
@@ -154,6 +157,8 @@ def test_a_share_of_a_key_that_nobody_has_is_nan_and_the_others_are_kept(written
     [
         (f"{MEANS}.diff()", "call .to_dict"),
         ("(df.seen.dt.quarter == 1).sum()", "one by one"),
+        (f"{MEANS}.loc[:'s']", "call .to_dict"),
+        ("df.groupby('sex')[['age', 'pay']].sum() / 2", "one column"),
         ("df.count()", "name one column"),
         ("df.size", "name one column"),
         ("df.groupby('sex').count()", "name one column"),

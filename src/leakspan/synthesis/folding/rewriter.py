@@ -251,6 +251,11 @@ class Rewriter:
         return f"len({ast.unparse(iterable)})"
 
     def _over_people(self, loop: ast.For, people: Stream) -> list[ast.stmt]:
+        lowering = series.Lowering(self._folds, self._series, loop)
+        loop.body = syntax.rewritten(
+            ast.Module(loop.body, []),
+            lambda node: lowering.lowered(node) if isinstance(node, ast.expr) else None,
+        ).body
         added, own = loops.additions(loop, people)
         code, lists = [], {}
         for each in added:

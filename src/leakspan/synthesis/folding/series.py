@@ -14,7 +14,7 @@ from leakspan.synthesis.folding.folds import Folds
 from leakspan.synthesis.folding.trees import parsed, text
 from leakspan.synthesis.frontend import syntax
 
-SERIES, FRAME, LIST = "series", "frame", "list"
+SERIES, FRAME, LIST, BY_KEY, BY_PLACE = "series", "frame", "list", "loc", "iloc"
 
 # In these forms S is the Series, and A an argument, which is read once.
 _VALUES = "list(S.values())"
@@ -41,8 +41,8 @@ _METHODS: Mapping[str, tuple[str, str | None]] = {
     "to_dict()": ("S", None),
     "copy()": ("dict(S)", SERIES),
     "items()": ("S.items()", None),
-    "loc": ("S", SERIES),
-    "iloc": (_VALUES, LIST),
+    "loc": ("S", BY_KEY),
+    "iloc": ("S", BY_PLACE),
 }
 _OF_EACH = {
     "abs()": "abs(_value)",
@@ -175,8 +175,6 @@ class Lowering:
                 return owner
             case ast.Call(ast.Attribute(owner, "to_dict"), [], []) if kind(owner) == FRAME:
                 return self._made("S", None, S=owner)
-            case ast.Subscript(owner, ast.Constant(str())) if kind(owner) == FRAME:
-                return self._made("S", SERIES, S=node)
             case ast.Call(ast.Attribute(owner, "get")) if kind(owner) == SERIES:
                 return node
             case ast.Call(ast.Attribute(owner, name)) | ast.Attribute(owner, name) if kind(owner) in (
@@ -184,15 +182,31 @@ class Lowering:
                 FRAME,
             ):
                 return self._method(owner, name, node)
-            case ast.Subscript(owner, ast.Slice(None, ast.expr() as end, None)) if kind(owner) == SERIES:
-                return self._made(_METHODS["head(A)"][0], SERIES, S=owner, A=end)
-            case ast.Subscript(owner, mask) if kind(owner) == kind(mask) == SERIES:
-                return self._each("_value", owner, mask, keep="{1}")
+            case ast.Subscript(owner) if kind(owner) not in (None, LIST):
+                return self._indexed(node)
         return self._computed(node)
+
+    def _indexed(self, node: ast.Subscript) -> ast.expr:
+        kind = self.kinds[node.value]
+        match node.slice:
+            case ast.Constant(str()) if kind == FRAME:
+                return self._made("S", SERIES, S=node)
+            case ast.Slice(None, ast.expr() as end, None) if kind in (SERIES, BY_PLACE):
+                return self._made(_METHODS["head(A)"][0], SERIES, S=node.value, A=end)
+            case index if kind == FRAME or isinstance(index, ast.Slice | ast.List):
+                raise Unsupported(self._at, f"A noisy answer cannot be indexed in this way. {_INSTEAD}")
+            case mask if self.kinds.get(mask) == SERIES:
+                return self._each("_value", self._made("S", SERIES, S=node.value), mask, keep="{1}")
+        return self._made(f"{_VALUES}[A]", None, S=node.value, A=node.slice) if kind == BY_PLACE else node
 
     def _computed(self, node: ast.expr) -> ast.expr:
         kind = self.kinds.get
         match node:
+            case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]) if FRAME in (
+                kind(left),
+                kind(right),
+            ):
+                raise Unsupported(self._at, f"Work on one column of a noisy answer at a time. {_INSTEAD}")
             case ast.BinOp(left, operator, right) if SERIES in (kind(left), kind(right)):
                 form = ast.unparse(ast.BinOp(ast.Name("{0}"), operator, ast.Name("{1}")))
                 return self._each(form, left, right)
@@ -209,7 +223,7 @@ class Lowering:
                 return self._each(
                     f"{text(function)}({', '.join(['{0}', '{1}'][: len(others) + 1])})", first, *others
                 )
-            case ast.Call(function) if ast.unparse(function) not in ("dict", "len", "Counter") and not (
+            case ast.Call(function) if ast.unparse(function) not in ("dict", "len") and not (
                 isinstance(function, ast.Attribute) and function.attr in ("append", "map", "update")
             ):
                 node.args = list(map(self.iterated, node.args))
@@ -239,4 +253,10 @@ class Lowering:
         values = [f"{name}[_key]" if listed else name for name, listed in zip(names, is_series, strict=True)]
         values[first] = "_value"
         loop = f"for _key, _value in {names[first]}.items()" + f" if {keep}" * bool(keep)
+        if is_series == [True, True] and not keep:
+            # pandas lines up two Series by key, and sorts the keys unless they already agree.
+            values = [f"{name}.get(_key, math.nan)" for name in names]
+            loop = "for _key in ({0} if list({0}) == list({1}) else sorted(set({0}) | set({1})))".format(
+                *names
+            )
         return self._made("{" + f"_key: {form} {once} {loop}".format(*values) + "}", SERIES, **parts)
