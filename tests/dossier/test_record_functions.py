@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import polars as pl
@@ -7,6 +8,7 @@ import pytest
 from leakspan import InputError
 from leakspan.dossier import check, run
 from leakspan.dossier.kinds.algorithms import records, release
+from leakspan.dossier.manifest import seal
 from leakspan.ledger import open_ledger
 from leakspan.ledger.costs import Cost
 from leakspan.synthesis import worth
@@ -91,8 +93,56 @@ def test_a_function_that_divides_by_noisy_counts_is_probed(plan):
     check(file.parent / "made")
 
 
-def findings_of(folder):
-    return next(folder.rglob("findings.json"))
+@pytest.mark.parametrize(
+    ("program", "spent"),
+    [
+        (b"def f(d, *, epsilon, delta): pass", 1e-6),
+        (b"# coding: utf-7\ndef f(d, *, epsilon): #+AAo- pass+AAo-def f(d, *, epsilon, delta):\n pass", 1e-6),
+        (b"def f(d, *, epsilon): return g(lambda delta: 0, delta=1)", 0),
+    ],
+)
+def test_only_the_function_s_own_keyword_spends_a_delta(program, spent):
+    assert records.spent_delta(SimpleNamespace(delta=1e-6), program) == spent
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("lucky", "withheld"), [(3, ()), (4, ("n",))])
+@pytest.mark.parametrize("module", [records, release])
+def test_a_probe_withholds_a_release_only_if_it_succeeds_four_times(
+    module, lucky, withheld, plan, monkeypatch
+):
+    real, seeds = module.probe, []
+
+    def lucky_at_first(*arguments, **named):
+        seeds.append(named["seed"])
+        found = real(*arguments, **named)
+        return (
+            replace(found, evidence=replace(found.evidence, epsilon=1.01)) if len(seeds) <= lucky else found
+        )
+
+    monkeypatch.setattr(module, "probe", lucky_at_first)
+    part = '[algorithms.n]\nfunction = "f.py:n"\nprivate = "q"\nepsilon = 1\nprobe_calls = 100\n'
+    figures = 'input = "SELECT sex, COUNT(*) FROM data GROUP BY sex"\n'
+    file = plan(BUDGET, part, figures * (module is release))
+    (file.parent / "f.py").write_text(f"def n(q):\n    return {'q[0]' if module is release else 'len(q)'}\n")
+    made = run(file, out=file.parent / "made", seed=1)
+    assert (len(set(seeds)), made.findings.withheld) == (4, withheld)
+
+
+@pytest.mark.slow
+def test_a_selection_from_a_query_keeps_its_answers_if_it_fails(plan):
+    part = (
+        '[algorithms.top]\nfunction = "f.py:top"\nprivate = "q"\nepsilon = 1\nprobe_calls = 100\n'
+        'input = "SELECT job, COUNT(*) FROM data GROUP BY job"\n'
+    )
+    file = plan(BUDGET, part)
+    (file.parent / "f.py").write_text(
+        "def top(q):\n    best = sorted(range(len(q)), key=lambda i: -q[i])[:2]\n"
+        "    return best, 0 ** (3 - len(q))\n"
+    )
+    run(file, out=file.parent / "made", seed=1)
+    stored = json.loads(next((file.parent / "made").rglob("output.json")).read_text())
+    assert (stored["raised"], [len(each["top"]) for each in stored["answers"]]) == ("ZeroDivisionError", [2])
 
 
 @pytest.mark.slow
@@ -116,6 +166,24 @@ def test_a_delta_buys_gaussian_noise_and_is_charged_only_if_the_program_takes_it
     curve = json.loads((file.parent / "made/release/algorithms/curve/output.json").read_text())["output"]
     # σ is 45, and Laplace noise would give 141. A run in a million is five standard errors out.
     assert pl.Series(curve).std() == pytest.approx(45, rel=0.36)
+
+    stored = made.folder / "evidence/findings.json"
+    honest = stored.read_text()
+    for deltas, confidence, fault in [
+        (["ceiling"], 0.99, "delta"),
+        (["plan"], 0.99, "delta"),
+        (["ceiling", "floor", "plan"], 0.99, "algorithms.curve"),
+        ([], 0.999, "span.floor.confidence"),
+    ]:
+        forged = json.loads(honest)
+        found = forged["findings"]
+        parts = {**found["algorithms"]["curve"]["span"], "plan": found["plan"]["algorithms"]["curve"]}
+        parts["floor"]["confidence"] = confidence
+        for name in deltas:
+            parts[name]["delta"] = 1e-9
+        stored.write_text(json.dumps(forged))
+        seal(made.folder)
+        assert fault in " ".join(f"{each.subject}: {each.fault}" for each in check(made.folder).faults)
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ def check_algorithm(
         certificate.sensitivity,
         certificate.claim,
     )
-    delta = spent_delta(wanted, (release / PROGRAM).read_text("utf-8"))
+    delta = spent_delta(wanted, (release / PROGRAM).read_bytes())
     if wanted.input:
         source = algorithm_input(wanted, dossier.schema, ceiling.adjacency)
         moves, priced = (
@@ -65,5 +65,6 @@ def check_algorithm(
     if finding.witness is not None and wanted.input:
         check_witness(wanted, certificate, len(source.vector.keys), floor, finding.witness)
     else:
+        require_same("span.floor.confidence", floor.confidence, PROBE_CONFIDENCE)
         bound = witness_bound(*finding.witness_counts, floor.trials // 2, delta, PROBE_CONFIDENCE)
         require_same("span.floor.epsilon", floor.epsilon, bound)

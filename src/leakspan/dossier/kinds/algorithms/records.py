@@ -17,6 +17,7 @@ from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.neighbours import Person, Quick, made_up_people, worst_neighbours
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.release import OUTPUT_FORMAT, PROBE_CONFIDENCE, PROBE_SECONDS
+from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
@@ -51,7 +52,7 @@ def record_gate(wanted: AlgorithmPlan, schema: Schema, adjacency: Adjacency) -> 
     return gate | stated_limits(_limits(wanted, schema))
 
 
-def spent_delta(wanted: AlgorithmPlan, program: str) -> float:
+def spent_delta(wanted: AlgorithmPlan, program: str | bytes) -> float:
     """The plan's δ, if the program takes one. It does not where Gaussian noise could not help."""
     if not wanted.delta:
         return 0.0
@@ -59,7 +60,8 @@ def spent_delta(wanted: AlgorithmPlan, program: str) -> float:
         function = ast.parse(program).body[-1]
     except (SyntaxError, ValueError, IndexError):
         return wanted.delta
-    return wanted.delta if "delta" in (getattr(node, "arg", None) for node in ast.walk(function)) else 0.0
+    keywords = function.args.kwonlyargs if isinstance(function, ast.FunctionDef) else []
+    return wanted.delta if "delta" in (each.arg for each in keywords) else 0.0
 
 
 def record_charge(
@@ -108,7 +110,7 @@ class RecordRelease:
         write_text(workspace.release / PROGRAM, self.synthesis.source, force=False)
         write_certificate(self.certificate, workspace.evidence / CERTIFICATE)
 
-        probed = self._probed()
+        probed = confirmed(self._probed, lambda found: found.refuted, self.context, self.place, "probe")
         finding = AlgorithmFinding(
             span=Span(guarantee, probed.evidence),
             entry=entry,
@@ -156,8 +158,8 @@ class RecordRelease:
     def _deferred(self, people: Sequence[Person], budget: Mapping[str, float]) -> Callable[[], Any]:
         return deferred(self.synthesis.function, **self._arguments(people), **budget)
 
-    def _probed(self) -> Probe:
-        guarantee, seed = self.price.guarantee, self.context.seed_for(self.place, "probe")
+    def _probed(self, seed: int | None) -> Probe:
+        guarantee = self.price.guarantee
         literals = [
             node.value
             for node in ast.walk(ast.parse(self.synthesis.source))

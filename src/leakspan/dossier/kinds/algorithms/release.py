@@ -4,12 +4,12 @@ import contextlib
 import inspect
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from leakspan.audit.probing.attack import probe
+from leakspan.audit.probing.attack import Probe, probe
 from leakspan.core.errors import InputError, PrivacyError, suggestion
 from leakspan.core.files import write_text
 from leakspan.core.guarantee import Adjacency, Guarantee, Span
@@ -19,6 +19,7 @@ from leakspan.core.stored import dumps
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.witness import computed_floor, witness_section
+from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
@@ -33,7 +34,7 @@ from leakspan.report.words import say
 from leakspan.statistics.vectors import GroupedVector, grouped_vector, reading_vector
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof.certificate import Certificate, digest, write_certificate
-from leakspan.synthesis.releasing import outcome
+from leakspan.synthesis.releasing import as_data, deferred, outcome
 from leakspan.synthesis.results import Noise, Synthesis
 from leakspan.synthesis.runtime import Sampler, drawing_from
 from leakspan.synthesis.synthesiser import as_written, synthesise
@@ -121,19 +122,7 @@ class AlgorithmRelease:
         write_text(workspace.release / PROGRAM, self.synthesis.source, force=False)
         write_certificate(self.certificate, workspace.evidence / CERTIFICATE)
 
-        probed = probe(
-            self.synthesis.function,
-            epsilon=self.wanted.epsilon,
-            differ=self.source.differ,
-            private=self.wanted.parameters[0],
-            arguments=self.wanted.arguments,
-            sensitivity=float(self.source.sensitivity),
-            adjacency=self.source.adjacency,
-            confidence=PROBE_CONFIDENCE,
-            calls=self.wanted.probe_calls,
-            seconds=PROBE_SECONDS,
-            seed=self.context.seed_for(self.place, "probe"),
-        )
+        probed = confirmed(self._probed, lambda found: found.refuted, self.context, self.place, "probe")
         computed = computed_floor(
             self.wanted,
             self.certificate,
@@ -158,10 +147,29 @@ class AlgorithmRelease:
         return Outcome(finding, details)
 
     def call(self, entries: Sequence[int], noise: Randomness | Sampler) -> Any:
-        private = {self.wanted.parameters[0]: [entry * self.source.vector.step for entry in entries]}
         with drawing_from(noise):
-            output = self.synthesis.function(**private, **self.wanted.arguments, epsilon=self.wanted.epsilon)
-        return list(output) if hasattr(output, "__next__") else output
+            return as_data(self._deferred(entries)())
+
+    def _deferred(self, entries: Sequence[int]) -> Callable[[], Any]:
+        private = {self.wanted.parameters[0]: [entry * self.source.vector.step for entry in entries]}
+        return deferred(
+            self.synthesis.function, **private, **self.wanted.arguments, epsilon=self.wanted.epsilon
+        )
+
+    def _probed(self, seed: int | None) -> Probe:
+        return probe(
+            self.synthesis.function,
+            epsilon=self.wanted.epsilon,
+            differ=self.source.differ,
+            private=self.wanted.parameters[0],
+            arguments=self.wanted.arguments,
+            sensitivity=float(self.source.sensitivity),
+            adjacency=self.source.adjacency,
+            confidence=PROBE_CONFIDENCE,
+            calls=self.wanted.probe_calls,
+            seconds=PROBE_SECONDS,
+            seed=seed,
+        )
 
     def _noise_margin(self, draw: Noise) -> float:
         """The size that Laplace noise stays under 95 % of the time: ln 20 times its scale.
@@ -174,13 +182,15 @@ class AlgorithmRelease:
         return math.log(20) * float(eval(draw.scale, values) * (1 if draw.count else self.source.sensitivity))
 
     def _answer(self, entries: Sequence[int], guarantee: Guarantee, noise: Randomness) -> bytes:
+        with drawing_from(noise):
+            found = outcome(self._deferred(entries))
         answer = {
             "kind": "algorithm output",
             "format": OUTPUT_FORMAT,
             "guarantee": guarantee,
             "arguments": self.wanted.arguments,
             "keys": [key[0] if len(key) == 1 else key for key in self.source.vector.keys],
-            **outcome(lambda: self.call(entries, noise)),
+            **found,
         }
         return dumps(answer).encode()
 
