@@ -2,12 +2,14 @@
 
 import itertools
 import math
+import random
 import sys
 from collections import Counter, namedtuple
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
 from types import SimpleNamespace
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -123,8 +125,10 @@ def test_a_lack_of_memory_after_the_noise_earns_no_free_retry(then, behind):
     assert not is_accident(caught.value)
 
 
-@pytest.mark.parametrize("signature", ["d, *, epsilon, delta=0.9", "d, delta=0.9, *, epsilon"])
-def test_a_program_that_chooses_its_own_delta_has_no_certificate(signature, written):
+@pytest.mark.parametrize(
+    "signature", ["d, *, epsilon, delta=0.9", "d, delta=0.9, *, epsilon", "epsilon=99, /, d=0, **named"]
+)
+def test_a_program_that_chooses_its_own_budget_has_no_certificate(signature, written):
     result = synthesise(
         written("def f(d):\n    return len(d)\n"), private="d", differ="record", adjacency="add-remove"
     )
@@ -187,6 +191,12 @@ def test_a_person_counts_once_in_any_kind_of_table(behind):
         assert exactly(function, table) == {"1": 1, "2": 1}
     with pytest.raises(InputError, match="no column 'id'"):
         exactly(function, pd.DataFrame({"x": [1]}))
+
+
+def test_a_whole_number_and_its_text_are_one_key(behind):
+    for keys in ([1, 2], ["1", "2"]):
+        counts = exactly(behind("return d.count(lambda x: x, w)"), [1, "1", "2", "x", "3"], keys)
+        assert counts == dict(zip(keys, [2, 1], strict=True))
 
 
 def test_items_that_name_no_person_never_count_as_people(behind):
@@ -313,6 +323,12 @@ NOON, DAY = datetime(2020, 1, 1, 12), np.datetime64("2020-01-01")
 # Five people, one more who changes the type of their column, and a test that the five pass.
 RETYPED = {
     "rows of an array": (np.array, [1, 2], [3, np.nan], "str(x[0]) == '1'"),
+    "rows of objects": (np.array, [1, 2], [3, None], "x.sum() == 3"),
+    "tables of objects": (np.array, [[1, 2]], [[3, None]], "x.sum() == 3"),
+    "rows with gaps": (np.array, [1.5, np.nan], [3, None], "(x * 2)[0] == 3 and np.isnan(x[1])"),
+    "rows beside text": (lambda v: pd.DataFrame(v).to_numpy(), [1, 2], [3, "?"], "x.sum() == 3"),
+    "rows of times": (np.array, [DAY], [DAY - np.timedelta64(1, "ns")], "x[0] >= w"),
+    "flags in a frame": (lambda v: pl.Series(v).to_pandas(), [True], [None], "x.sum() == 1"),
     "lists in a frame": (lambda v: pl.Series(v).to_pandas(), [1], [None], "str(x[0]) == '1'"),
     "times in a frame": (pd.Series, NOON, "?", "x >= w"),
     "the unit of times": (np.array, DAY, DAY + np.timedelta64(1, "ns") - np.timedelta64(999, "D"), "x >= w"),
@@ -335,8 +351,36 @@ def test_a_cell_that_pandas_cannot_give_raises_nothing(behind):
     days = pd.array(pa.array([1, 10**8], pa.int32()).cast(pa.date32()), pd.ArrowDtype(pa.date32()))
     zoned = pd.Series(np.array([1, 10**13], "datetime64[s]")).dt.tz_localize("UTC").dt.tz_convert("CET")
     for column in (pd.Series(days), zoned):
-        assert exactly(behind("return d.count(lambda x: x.year == 1970)"), column) == 1
+        for values in (column, column.array, pd.Index(column)):
+            assert exactly(behind("return d.count(lambda x: x.year == 1970)"), values) == 1
         assert exactly(behind("return d.count(lambda x: x['t'].year == 1970)"), column.to_frame("t")) == 1
+
+
+@pytest.mark.parametrize("label", ["columns", "column_names", "to_arrow"])
+def test_a_person_s_label_is_not_taken_for_an_attribute(label, behind):
+    assert exactly(behind("return d.count(lambda x: x == 1)"), pd.Series({"ann": 1, label: 1})) == 2
+    function = behind("return d.count(lambda r: r['x'] == 1)", f'{ADD_REMOVE}, columns=["x"]')
+    assert exactly(function, pd.DataFrame({"x": [1], label: ["secret"]})) == 1
+
+
+def test_a_masked_cell_is_missing(behind):
+    assert exactly(behind("return d.count(lambda x: x is None)"), np.ma.array([1, 2], mask=[0, 1])) == 1
+    assert (
+        exactly(behind("return d.count(lambda x: np.isnan(x[1]))"), np.ma.array([[1, 2]], mask=[[0, 1]])) == 1
+    )
+
+
+@pytest.mark.parametrize(
+    "key", [lambda n: Decimal(10**18 + n), lambda n: NOON.replace(hour=n), lambda n: UUID(int=n), bytes]
+)
+def test_two_people_never_become_one_nor_one_two(key, behind):
+    """Merged with another, a person who comes would move that other's rows as well as add their own."""
+    function = behind("return d.size()", f'{ADD_REMOVE}, person="id"')
+    keys = [key(1), key(2), key(3), key(1), None]
+    named = [namedtuple("Row", "id")(each) for each in keys]
+    for table in ([{"id": each} for each in keys], named, pd.DataFrame({"id": keys}), pa.table({"id": keys})):
+        assert exactly(function, table) == 3
+    assert exactly(function, [{"id": each} for each in (7, 7.0, "7", Decimal("7.00"), np.int8(7))]) == 1
 
 
 def test_runaway_recursion_for_one_person_prints_nothing(behind, monkeypatch, capfd):
@@ -377,6 +421,25 @@ def test_a_person_with_many_rows_loses_no_more_than_epsilon(question, gate, behi
     pairs = [([], one) for one in SEVERAL] + list(itertools.combinations(SEVERAL, 2)) * (gate == SUBSTITUTE)
     losses = [ledger.loss(function, *(rows_of(*others, side) for side in pair)) for pair in pairs]
     assert 0.25 < max(losses) <= 1 + 1e-9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gate", [ADD_REMOVE, SUBSTITUTE])
+@pytest.mark.parametrize(("groups", "rows"), [(1, 1), (1, 3), (2, 2), (3, 1), (9, 3)])
+def test_nor_does_any_mix_of_keys_bounds_and_bad_cells(groups, rows, gate, behind, monkeypatch):
+    """The others stay within the limits, so only this person's keys and rows are drawn, afresh each time."""
+    ledger, others, choose = Ledger(monkeypatch), [[("a", 1)], [("b", 9)], [("c", -1)]], random.Random(0)
+    cells = [-9, -2, 0, 3.3, 5, 1e308, math.inf, -math.inf, math.nan, None, "text"]
+    extremes = [[(key, x) for key in keys] * 4 for keys in ("ab", "c", "abc") for x in (-9, 9)]
+    mixed = [[(choose.choice("abcz"), choose.choice(cells)) for _ in range(size)] for size in (1, 4, 7, 30)]
+    everyone = [[], *extremes, *mixed]
+    pairs = itertools.combinations(everyone, 2) if gate == SUBSTITUTE else (([], one) for one in everyone)
+    tables = [[rows_of(*others, side) for side in pair] for pair in pairs]
+    for question in [*QUESTIONS, "d.size()"]:
+        limits = f'{gate}, person="id", max_groups={groups}, max_rows={rows}'
+        function = behind(f"return {question}".replace("'ab'", "'abc'"), limits)
+        with drawing_from(Rehearsal(0)):
+            assert 0.1 < max(ledger.loss(function, *pair) for pair in tables) <= 1 + 1e-9, question
 
 
 def test_a_person_keeps_only_so_many_groups_and_rows_of_a_quantile(behind, monkeypatch):
@@ -440,6 +503,20 @@ def test_a_decision_on_sums_gets_epsilon_over_the_moves_that_a_person_makes(gate
     function = deciding(behind, "d.decide(lambda x, c: c * x, [-1, 1], {}, -2, 5)", gate, differ, "1/4")
     pair = ([3], [3, 9]) if gate == ADD_REMOVE else ([3, -9], [3, 9])
     assert path_loss(function, *pair, differ, "1/4") == 1
+
+
+@pytest.mark.parametrize("differ", ["all", "monotone"])
+@pytest.mark.parametrize("gate", [ADD_REMOVE, SUBSTITUTE])
+@pytest.mark.parametrize("asked", ["c * x[1] > 0, [-1, 1], {}", "c * x[1], [-1, 1], {}, -2, 5"])
+def test_so_does_a_decision_on_people_with_many_rows(asked, gate, differ, behind):
+    limits = f'{gate}, person="id", max_rows=3'
+    function = deciding(behind, f"d.decide(lambda x, c: {asked})", limits, differ, "1/4")
+    everyone = [[], *SEVERAL, [("a", math.nan), ("a", 9)] * 9, [("a", 9), ("a", -9)] * 9]
+    pairs = itertools.combinations(everyone, 2) if gate == SUBSTITUTE else (([], one) for one in everyone)
+    losses = [
+        path_loss(function, *(rows_of([("a", 1)], side) for side in pair), differ, "1/4") for pair in pairs
+    ]
+    assert max(losses) == 1
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ IMPORTS = {
     "np": "import numpy as np",
     "gated": "from leakspan.synthesis import gated",
 }
+_BUDGET = ("epsilon", "delta")
+_OWN_BUDGET = "It chooses its own delta or epsilon."
 
 
 def check_gated(certificate: Certificate, text: str | bytes, effort: Effort) -> None:
@@ -63,7 +65,7 @@ def _defined(statement: ast.stmt, decorators: list[str]) -> str:
             _require(
                 not any(getattr(node, "annotation", None) for node in ast.walk(arguments)), "It is annotated."
             )
-            _require(not decorators or _leaves_delta_to_the_caller(arguments), "It chooses its own delta.")
+            _require(not decorators or _leaves_budget_to_the_caller(arguments), _OWN_BUDGET)
         case _:
             raise Undecided(f"Line {statement.lineno} is not part of a gated function.")
     for literal in literals:
@@ -74,12 +76,12 @@ def _defined(statement: ast.stmt, decorators: list[str]) -> str:
     return name
 
 
-def _leaves_delta_to_the_caller(arguments: ast.arguments) -> bool:
-    """A call that names no δ must have none. So `delta` can only be a keyword with no default."""
+def _leaves_budget_to_the_caller(arguments: ast.arguments) -> bool:
+    """The gate must spend what a call names. So ε and δ can only be keywords with no default."""
     plain = [
         each for each, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if not default
     ]
-    return all(node in plain for node in ast.walk(arguments) if getattr(node, "arg", None) == "delta")
+    return all(node in plain for node in ast.walk(arguments) if getattr(node, "arg", None) in _BUDGET)
 
 
 def _require(holds: bool, problem: str) -> None:

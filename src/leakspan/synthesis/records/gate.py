@@ -5,30 +5,26 @@ runs in the sandbox, so it cannot look inside the `People` or `Scores` that stan
 ask them for noisy answers, out of one budget, and compute on those.
 """
 
-import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
 from leakspan.core import checks
-from leakspan.core.errors import InputError, suggestion
+from leakspan.core.errors import InputError
 from leakspan.core.guarantee import Adjacency, as_adjacency
 from leakspan.ledger.accidents import is_accident
 from leakspan.mechanisms.bounding import Bounding, person_limits
 from leakspan.synthesis.inputs import Differ
-from leakspan.synthesis.records.people import People, Row
+from leakspan.synthesis.records.people import People
+from leakspan.synthesis.records.reading import ByPerson, check_header, read_people
 from leakspan.synthesis.records.sandbox import isolated, plain, silenced
 from leakspan.synthesis.records.scores import Scores
 from leakspan.synthesis.records.spending import Spending
 from leakspan.synthesis.runtime import exact_number
 
 _ONE_ITEM = "The number of people can be public only under substitution, with one item a person."
-
-
-class ByPerson(list[list[Any]]):
-    """A private argument whose items are already told apart: it holds a list of them for each person."""
 
 
 def gated(
@@ -92,11 +88,11 @@ def gated(
             spending = Spending(epsilon, delta, decision)
             data: People | Scores
             if kind is Differ.RECORD:
-                _check_header(given[private[0]], [*columns, *filter(None, [person])])
+                check_header(given[private[0]], [*columns, *filter(None, [person])])
                 if is_counted and isinstance(given[private[0]], ByPerson):
                     raise InputError(_ONE_ITEM)
                 with silenced():
-                    people = _people({name: given[name] for name in private}, person)
+                    people = read_people({name: given[name] for name in private}, person)
                 data = People(people, as_adjacency(adjacency or ""), limits, is_counted, spending)
             else:
                 data = Scores(given[private[0]], kind, reach, grain, spending)
@@ -127,65 +123,3 @@ def gated(
         return checked
 
     return decorate
-
-
-def _people(columns: Mapping[str, Any], person: str | None) -> list[list[Row]]:
-    """The rows of each person. A row of nobody is dropped, since it could be anyone's."""
-    if all(isinstance(values, ByPerson) for values in columns.values()):
-        own = (dict(zip(columns, lists, strict=True)) for lists in zip(*columns.values(), strict=True))
-        return [rows for lists in own if (rows := _rows(lists))]
-    rows = _rows(columns)
-    if person is None:
-        return [[row] for row in rows]
-    kinds = {type(item) for row in rows for item in row} - {type(None)}
-    if kinds and dict not in kinds:
-        raise InputError(f"{' and '.join(columns)} must hold rows, with the key {person!r}.")
-    people: dict[str, list[Row]] = {}
-    for row in rows:
-        owner = next((item.get(person) for item in row if isinstance(item, dict)), None)
-        if owner is not None:
-            people.setdefault(str(owner), []).append(row)
-    return list(people.values())
-
-
-def _rows(columns: Mapping[str, Any]) -> list[Row]:
-    """No item raises: one that cannot be read is None."""
-    listed = [[_item(item) for item in _items(name, values)] for name, values in columns.items()]
-    if len(set(map(len, listed))) > 1:
-        raise InputError(f"{' and '.join(columns)} must be of one length: one item for each person.")
-    return list(zip(*listed, strict=True))
-
-
-def _check_header(frame: Any, wanted: Sequence[str]) -> None:
-    header = list(getattr(frame, "column_names", getattr(frame, "columns", wanted)))
-    for name in (name for name in wanted if name not in header):
-        raise InputError(f"The frame has no column {name!r}. {suggestion(name, map(str, header))}")
-
-
-def _items(name: str, values: Any) -> Iterable[Any]:
-    """Frames are read cell by cell: as a whole, they fail on one person's date beyond 9999."""
-    if type(values) is list:
-        return values
-    if hasattr(values, "columns") and hasattr(values, "iloc"):
-        cells = [_items(name, values.iloc[:, place]) for place in range(len(values.columns))]
-        return (dict(zip(values.columns, row, strict=True)) for row in zip(*cells, strict=True))
-    if hasattr(values, "iloc"):
-        array = values.array
-        found = [None] * len(array)
-        for place in range(len(array)):
-            with contextlib.suppress(Exception):
-                found[place] = _item(array[place])
-        return found
-    values = values.to_arrow() if hasattr(values, "to_arrow") else values
-    if hasattr(values, "column_names"):
-        rows = zip(*values.columns, strict=True)
-        return (dict(zip(values.column_names, map(_item, row), strict=True)) for row in rows)
-    if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
-        raise InputError(f"{name} must be a frame, or a list with one item for each person.")
-    return values
-
-
-def _item(item: Any) -> Any:
-    with contextlib.suppress(Exception):
-        return plain(item, cell=True)
-    return None

@@ -20,13 +20,13 @@ from leakspan.mechanisms.exact import exponential_coin
 from leakspan.mechanisms.quantiles import Histogram, scored_runs
 from leakspan.mechanisms.selection import exponential_choice
 from leakspan.mechanisms.sensitivity import Reach, Sensitivity, sensitivity
+from leakspan.synthesis.records.reading import Row
 from leakspan.synthesis.records.sandbox import Moments, isolated, plain, silenced
 from leakspan.synthesis.records.spending import Spending, kept
 from leakspan.synthesis.runtime import current_randomness, exact_number
 
 Each: TypeAlias = Callable[..., Any]
 Keys: TypeAlias = Iterable[Any] | None
-Row: TypeAlias = tuple[Any, ...]
 Summed: TypeAlias = Count[Each] | Total[Each] | bounding.Moments[Each]
 Item = TypeVar("Item")
 
@@ -290,9 +290,11 @@ def _groups(places: Mapping[Any, int] | None) -> range:
 
 
 def _place(places: Mapping[Any, int], key: Any) -> int:
-    """A schema lists its values as text, so 3 and True also match "3" and "true"."""
+    """A schema lists its values as text, so 3 and True also match "3" and "true", and "3" matches 3."""
     if key in places or key is None:
         return places[key]
+    if isinstance(key, str):
+        return places[int(key)]
     return places[str(key).lower() if isinstance(key, bool) else str(key)]
 
 

@@ -109,17 +109,15 @@ def plain(value: Any, *, cell: bool = False) -> Any:
     """
     if cell and type(value) in (float, Decimal):
         number = float(value)
-        return None if math.isnan(number) else int(number) if number.is_integer() else number
+        return None if math.isnan(number) else round(value) if number.is_integer() else number
     if type(value) in _IMMUTABLE:
         return value
     if type(value) is list:
         return [plain(item, cell=cell) for item in value]
     if type(value) is Moments:
         return Moments(*map(plain, value))
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        array = np.array(value, float if cell else None)
-        is_whole = cell and np.all((array == array.round()) & (abs(array) < 2**53))
-        return array.astype(int) if is_whole else array
+    if isinstance(value, np.ndarray) and (value.ndim if cell else value.dtype.kind in "biuf"):
+        return _array_cell(value) if cell else np.array(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         return plain(value.astype(f"{value.dtype.kind}8[D]").tolist(), cell=cell)
     if isinstance(value, Mapping):
@@ -140,6 +138,17 @@ def plain(value: Any, *, cell: bool = False) -> Any:
     raise InputError(
         f"A {type(value).__name__} cannot be used here. Use numbers, text, lists and dictionaries."
     )
+
+
+def _array_cell(array: Any) -> Any:
+    """An array if it holds only numbers and gaps, and else a list. One None makes all rows hold objects."""
+    if array.dtype.kind not in "biuf" or hasattr(array, "mask"):
+        array = [plain(item, cell=True) for item in array]
+        are_numbers = all(isinstance(item, int | float | np.ndarray | None) for item in array)
+        if not are_numbers or len(set(map(np.shape, array))) > 1:
+            return array
+    numbers = np.array(array, float)
+    return numbers.astype(int) if np.all((numbers == numbers.round()) & (abs(numbers) < 2**53)) else numbers
 
 
 @contextlib.contextmanager

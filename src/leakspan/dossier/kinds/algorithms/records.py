@@ -33,7 +33,7 @@ from leakspan.synthesis import worth
 from leakspan.synthesis.folding.facts import singular
 from leakspan.synthesis.gating import Terms, stated_limits
 from leakspan.synthesis.proof.certificate import Certificate, write_certificate
-from leakspan.synthesis.records.gate import ByPerson
+from leakspan.synthesis.records.reading import ByPerson
 from leakspan.synthesis.releasing import as_data, costs, deferred, outcome
 from leakspan.synthesis.results import Synthesis
 from leakspan.synthesis.runtime import drawing_from
