@@ -200,7 +200,10 @@ def _connection() -> Iterator[duckdb.DuckDBPyConnection]:
     with tempfile.TemporaryDirectory(prefix="leakspan-") as scratch:
         settings: dict[str, Any] = {**_SETTINGS, "memory_limit": MEMORY_LIMIT, "temp_directory": scratch}
         with duckdb.connect(config=settings) as connection:
-            connection.sql("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            connection.sql("SET TimeZone = 'UTC'")
+            # In a notebook without ipywidgets the bar is already off, and DuckDB refuses to set it at all.
+            if connection.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+                connection.sql("SET enable_progress_bar = false")
             yield connection
 
 
