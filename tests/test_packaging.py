@@ -3,11 +3,15 @@
 import json
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+
+from leakspan.dossier import write_demo_files
+from leakspan.dossier.kinds.registry import all_kinds
 
 ROOT = Path(__file__).parents[1]
 EXTRAS = (
@@ -43,6 +47,13 @@ def test_the_wheel_carries_the_templates_the_stubs_and_the_demo_plan(tmp_path):
     assert {f"leakspan/{name}" for name in needed} <= set(zipfile.ZipFile(wheel).namelist())
 
 
+def test_the_demo_has_every_kind_of_release_and_writes_all_its_files(tmp_path):
+    written = {file.name for file in write_demo_files(tmp_path)}
+    plan = tomllib.loads((tmp_path / "plan.toml").read_text(encoding="utf-8"))
+    assert [kind.key for kind in all_kinds() if kind.key not in plan] == []
+    assert {file.name for file in (ROOT / "examples/demo").glob("*.*")} <= written
+
+
 @pytest.mark.slow
 def test_the_demo_needs_no_extra_and_passes_its_check(tmp_path):
     def leakspan(*arguments):
@@ -52,9 +63,11 @@ def test_the_demo_needs_no_extra_and_passes_its_check(tmp_path):
         return json.loads(done.stdout)
 
     made = leakspan("demo", "--out", "dossier", "--seed", "1")
-    kinds = ["tables", "synthetic", "statistics", "bulletins", "models", "algorithms"]
-    assert sorted(release["kind"] for release in made["releases"]) == sorted(kinds)
-    assert all(release["floor"]["epsilon"] > 0 for release in made["releases"][1:])
+    releases = {release["kind"]: release for release in made["releases"]}
+    assert list(releases) == [kind.key for kind in all_kinds()]
+    assert releases.pop("existing")["auc"]["low"] > 0.5
+    del releases["tables"]
+    assert all(release["floor"]["epsilon"] > 0 for release in releases.values())
     assert leakspan("check", "dossier", "--expect", made["digest"])["passed"]
 
 

@@ -11,7 +11,7 @@ from leakspan.report.words import Language
 from leakspan.tables.write import write_table
 
 _PLAN = "plan.toml"
-_FILES = (_PLAN, "first_branches.py")
+_FILES = (_PLAN, "first_branches.py", "old_model.py")
 _LATER, _LATER_PEOPLE = "later_applicants.csv", 2000
 
 
@@ -36,8 +36,8 @@ def demo(
 def write_demo_files(folder: PathLike, *, force: bool = False) -> tuple[Path, ...]:
     """Write the demo's inputs in `folder`, and return their paths. `force` replaces files that exist.
 
-    They are a table of applicants, its schema, an electoral roll, a function, the plan, and later
-    applicants to test on.
+    They are a table of applicants, its schema, an electoral roll, a function, an old model, the plan, and
+    later applicants to test on.
 
     Example:
 
