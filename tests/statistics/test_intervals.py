@@ -9,8 +9,10 @@ import pytest
 from scipy import stats
 
 from leakspan.core.randomness import Rehearsal
-from leakspan.statistics.estimates import pooled
+from leakspan.statistics.estimates import Estimate, pooled
+from leakspan.statistics.formulas import combined
 from leakspan.statistics.noising import add_noise
+from leakspan.statistics.plan import slot_name
 from tests.marks import slow_but
 from tests.statistics.samples import BY_PERSON, BY_ROW, before_noise, priced
 from tests.statistics.test_noise import copies
@@ -125,3 +127,25 @@ def test_one_laplace_term_is_the_worst_of_all_weighted_sums(alpha):
             for b in weights
         ]
         assert sum(terms) <= alpha
+
+
+def test_a_mean_that_noise_pushes_past_a_bound_keeps_its_margin():
+    """Cut off at the bound, one interval in 40 would have no width, and read as exact."""
+    for age in (18, 99):
+        for value, low, high in (each.T for each in trials(["AVG(age)"], np.full(300, age), 400, epsilon=1)):
+            assert 150 < np.sum(value == age) < 250
+            assert np.min(high - low) > np.median(high - low) / 2
+
+
+@pytest.mark.parametrize(
+    ("formula", "figure", "expected"),
+    [
+        ("GREATEST(COUNT(*), 0)", (-12, -22, -2), (0, 0, 10)),
+        ("GREATEST(COUNT(*), 0)", (4, -6, 14), (4, 0, 14)),
+        ("LEAST(COUNT(*), 100)", (112, 102, 122), (100, 90, 100)),
+        ("LEAST(COUNT(*), 100)", (50, 40, 60), (50, 40, 60)),
+    ],
+)
+def test_a_figure_that_a_constant_cuts_off_keeps_its_margin(formula, figure, expected):
+    (select,) = priced(f"SELECT {formula} AS n FROM data", BY_ROW, epsilon=1).mechanism.query.selects
+    assert combined(select.shown[0], {slot_name(0): Estimate(*figure)}) == Estimate(*expected)

@@ -168,9 +168,13 @@ class _FromMoments:
 
         At the true ratio r, the sum with weights w − r is noise alone. So r is among the solutions of
         (sum − r·count)² ≤ radius²·‖w − r‖², which lie between two roots if the count stands clear of 0.
+
+        Where noise has pushed the ratio past a bound, the interval is that of a ratio on the bound. Cut off
+        instead, it would shrink to nothing and read as exact. Both roots rise with the ratio, so this one
+        holds all that the other does within the bounds.
         """
         count, margin = self._sum([1.0] * len(weights), alpha)
-        ratio = self._sum(weights, alpha)[0] / count if count > 0 else most / 2
+        ratio = min(max(self._sum(weights, alpha)[0] / count, 0.0), most) if count > 0 else most / 2
         low, high = 0.0, most
         if count > margin:
             # Solved for r − ratio, which keeps the digits when the noise is tiny.
@@ -178,8 +182,7 @@ class _FromMoments:
             leading, slope = count**2 - margin**2, radius**2 * sum(offsets)
             root = math.sqrt(slope**2 + leading * (radius * math.hypot(*offsets)) ** 2)
             low, high = ratio - (slope + root) / leading, ratio - (slope - root) / leading
-        value, low, high = (min(max(end, 0.0), most) for end in (ratio, low, high))
-        return value, low, high
+        return ratio, max(low, 0.0), min(high, most)
 
     def _variance(self, sample: bool) -> tuple[float, float, float]:
         """The mean of (u − centre)² at the true mean, which lies somewhere in the mean's own interval."""

@@ -119,17 +119,31 @@ def _ends(
     if sign is Operator.COALESCE and len(known) < len(terms) and known[0] != terms[0]:
         # The first choice is null by its noise, and may have a value without it.
         return None
-    intervals = [_ends(term, slots, values) for term in (known[:1] if sign is Operator.COALESCE else known)]
-    return _enclosing(sign, [each for each in intervals if each]) if all(intervals) else None
+    used = known[:1] if sign is Operator.COALESCE else known
+    intervals = [ends for term in used if (ends := _ends(term, slots, values))]
+    if len(intervals) < len(used):
+        return None
+    if sign in (Operator.LEAST, Operator.GREATEST):
+        return _limited(sign, [evaluated(term, values) for term in used], intervals)
+    return _enclosing(sign, intervals)
+
+
+def _limited(
+    sign: Operator, values: list[float], intervals: list[tuple[float, float]]
+) -> tuple[float, float]:
+    """A figure that a constant cuts off keeps its margin on the other side, or it would read as exact."""
+    value = applied(sign, values)
+    if (value, value) in intervals:
+        pairs = zip(values, intervals, strict=True)
+        intervals = [(value - (at - low), value + (high - at)) for at, (low, high) in pairs]
+    lows, highs = zip(*intervals, strict=True)
+    return applied(sign, lows), applied(sign, highs)
 
 
 def _enclosing(sign: Operator, intervals: list[tuple[float, float]]) -> tuple[float, float] | None:
     low, high = intervals[-1]
     if sign is Operator.DIVIDE and low <= 0 <= high:
         return None
-    if sign in (Operator.LEAST, Operator.GREATEST):
-        lows, highs = zip(*intervals, strict=True)
-        return applied(sign, lows), applied(sign, highs)
     if sign in (Operator.ABS, Operator.SQRT) and low < 0 <= high:
         intervals = [(0.0, max(-low, high) if sign is Operator.ABS else high)]
     corners = [applied(sign, corner) for corner in itertools.product(*intervals)]

@@ -306,3 +306,21 @@ def test_private_joins_subqueries_and_keys_that_are_not_public():
         statements, schema=schema, also_schema=joined, adjacency="substitute", epsilon=8, max_rows=3
     )
     assert 0 < attack_bulletin(preview, trials=600, seed=1).span.floor.epsilon <= 8
+
+
+def test_a_figure_on_a_bound_keeps_its_margin_and_is_marked():
+    """Every cell but one is truly 0. Of 199 such intervals, about five would lie wholly below 0."""
+    schema = {"person": "id", "columns": {"cell": {"bounds": [1, 200], "step": 1}, "pay": COLUMNS["pay"]}}
+    rows = pl.DataFrame({"id": range(40_000), "cell": np.arange(40_000) % 200 + 1, "pay": 0})
+    figures = "AVG(pay) AS mean, COUNT_IF(pay > 0) AS n FROM data GROUP BY 1"
+    statements = {
+        "joint": f"SELECT cell, {figures}",
+        "apart": "SELECT cell, COUNT(DISTINCT id) AS people FROM data WHERE pay > 0 GROUP BY 1",
+    }
+    for table in made(statements, rows, schema, non_negative=True).tables.values():
+        for name in table.figures:
+            widths = [row[name].high - row[name].low for row in table.rows]
+            assert min(widths) > np.median(widths) / 2
+            zeros = {at for at, row in enumerate(table.rows) if row[name].value == 0}
+            assert zeros
+            assert zeros <= set(table.too_noisy[name])

@@ -92,7 +92,8 @@ def figures_from(
         low, value, high = math.floor(steps - margin), steps, math.ceil(steps + margin)
         if shown is not None:
             value = shown[group]
-            low, high = max(0, min(low, math.floor(value))), max(high, math.ceil(value))
+            # A figure that was raised to 0 keeps its whole margin above it, or it would read as exact.
+            low, high = max(0, min(low, math.floor(value))), max(high, math.ceil(max(value, margin)))
         if margin < _NO_NOISE and (whole_rows or abs(value - round(value)) <= 3 * margin):
             value = round(value)
             low, high = (value, value) if whole_rows else (low, high)

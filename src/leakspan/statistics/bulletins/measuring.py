@@ -157,7 +157,10 @@ class _Measured:
 
         def figure(group: int, alpha: float) -> Estimate:
             found = estimate(aggregate, source, noise, parts[group], alpha, whole_rows=whole_rows)
-            return Estimate(max(found.value, 0), max(found.low, 0), max(found.high, 0)) if floored else found
+            if floored and found.value < 0:
+                # It keeps its whole margin above 0, or it would read as exact.
+                return Estimate(0, 0, found.high - found.value)
+            return replace(found, low=max(found.low, 0)) if floored else found
 
         return figure
 
