@@ -379,3 +379,23 @@ def test_a_row_is_no_total_where_the_word_could_be_a_value(name, tmp_path):
     schema = {"columns": {"employer": {"type": "text"}, "age": {"type": "number"}, "pay": {"type": "number"}}}
     path = saved(tmp_path, f"employer,age,pay\n{name},40,\n")
     assert read_private(path, schema, ["employer"])["employer"].to_list() == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "is_code"),
+    [
+        ("income", "250000", False),
+        ("income", "-1500", False),
+        ("income", "999999", True),
+        ("income", "999998", True),
+        ("income", "-1", True),
+        ("born", "14/07/1931", False),
+        ("born", "01/01/1900", True),
+        ("born", "31/12/9999", True),
+    ],
+)
+def test_only_a_value_that_looks_like_a_code_is_offered_as_missing(name, cell, is_code, tmp_path, caplog):
+    changed(name, lambda _: cell, only=30).write_csv(file := tmp_path / "people.csv", separator=";")
+    check_fit(file, load_schema(SCHEMA), [name])
+    assert "10 % of its cells lie outside the bounds" in caplog.text
+    assert ("`missing = " in caplog.text) == is_code

@@ -175,3 +175,33 @@ def test_the_command_prints_its_keys_and_overwrites_no_schema(cli, tmp_path):
     assert "<b>x</b>" not in (tmp_path / "page.html").read_text()
     with pytest.raises(InputError, match="already exists"):
         scan(tmp_path / "t.csv", draft=tmp_path / "s.toml")
+
+
+def test_a_table_passes_its_own_draft_and_its_missing_codes_are_no_bad_cells():
+    frame = pl.DataFrame(
+        {
+            "income": ["N" if row % 9 == 0 else f"{row * 50}.0" for row in range(90)],
+            "diagnosis": ["flu", "cold", "unknown"] * 30,
+        }
+    )
+    found = scan(frame, schema=draft_schema(frame))
+    assert found.problems == ()
+    assert [column.missing for column in found.columns.values()] == [10, 30]
+
+    schema = {"columns": {"age": {"bounds": [0, 99], "missing": [-9, "N"]}}}
+    (problem,) = scan(pl.DataFrame({"age": ["N", "-9.0", "40", "old", "-9"]}), schema=schema).problems
+    assert (problem.count, problem.first_row, problem.examples) == (1, 4, ("old",))
+
+
+@pytest.mark.parametrize(
+    "values", [("-9", "-1", "1", "2", "2.5", "10", "N"), ("A2", "A10", "B1"), ("0-9", "5-9", "10-19", "100+")]
+)
+def test_a_draft_lists_codes_in_the_order_of_their_numbers(values):
+    assert draft_schema(pl.DataFrame({"grade": values[::-1] * 20})).columns["grade"].values == values
+
+
+@pytest.mark.parametrize("form", ["Name{0} Fam{0}", "user_{0}", "Ng{0}, Wei (Jr.)", "नाम{0}"])
+def test_a_heading_that_says_name_is_believed_though_the_names_hold_digits(form):
+    cells = [form.format(row % 40) for row in range(120)]
+    assert found("name", cells) == identifiers.IdentifierKind.NAME
+    assert found("product name", cells) is None

@@ -234,6 +234,16 @@ def without_missing(values: pl.Series, column: Column, spelling: Spelling) -> pl
     return nulled(values, as_listed(text, column).is_null() & stated)
 
 
+def is_missing_code(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
+    """Which cells are empty, or give no value because the column's `missing` lists them."""
+    coded = without_missing(trimmed(as_text(cells)), column, spelling).is_null()
+    if not column.missing:
+        return coded
+    # A code such as -9.0 gives a value only when the schema's `missing` is taken away.
+    bare = typed(cells, column.model_copy(update={"missing": None}), spelling)
+    return coded | (typed(cells, column, spelling).is_null() & bare.is_not_null())
+
+
 def missing_values(column: Column, kind: ColumnType, spelling: Spelling) -> pl.Series:
     """Those of the column's `missing` codes that are numbers, or dates, so that -9 also covers -9.0."""
     codes = pl.Series(column.missing or (), dtype=pl.String)

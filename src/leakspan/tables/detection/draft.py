@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 import textwrap
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -212,7 +213,14 @@ def _values_line(ordered: pl.Series) -> str:
         return "# values = [...]  # too many to draft; list them if they are public"
     has_rare = (runs["len"] < _RARE_ROWS).any()
     warning = "some are rare in the data: listing one tells that its holder is there" if has_rare else ""
-    return _entry("values", runs["value"].to_list(), warning)
+    return _entry("values", sorted(runs["value"], key=_reading_order), warning)
+
+
+def _reading_order(value: str) -> tuple[float, list[str | int]]:
+    """Numbers by their size, then words. Digits within a word count as a number: A2 comes before A10."""
+    size = float(value) if re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?", value) else math.inf
+    parts = re.split("([0-9]{1,18})", value)
+    return size, [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def _coarse_count(count: int) -> int:

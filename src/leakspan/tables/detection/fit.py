@@ -225,10 +225,7 @@ def _tally(raw: pl.Series, weights: pl.Series, column: Column, spelling: Spellin
     text = cells.trimmed(cells.as_text(distinct["cell"]))
     values = cells.typed(distinct["cell"], column, spelling)
     listed = values.is_in(column.values).fill_null(False) if column.values else values.is_not_null()
-    # A code such as -9 gives a value only when the schema's `missing` is taken away.
-    uncoded = column.model_copy(update={"missing": None})
-    bare = cells.typed(distinct["cell"], uncoded, spelling) if column.missing else values
-    coded = (values.is_null() & bare.is_not_null()) | cells.without_missing(text, column, spelling).is_null()
+    coded = cells.is_missing_code(distinct["cell"], column, spelling)
     filled = listed | ~(coded | cells.is_missing_word(text).fill_null(True))
     kept = (each.filter(filled) for each in (text, values, distinct["people"]))
     return Tally(raw.name, column, spelling, *kept)

@@ -176,6 +176,8 @@ _NAMED = {
 _SHORTEST_IDENTIFIER = 6
 _SMALLEST_NUMBER_WITH_CHECKSUM = 10**12
 _NAME_FORM = r"^\p{L}[\p{L}'’.-]*(?:,? \p{L}[\p{L}'’.-]*){0,5}$"
+# Under a heading that says so, a name may hold digits, a nickname or a login's signs.
+_HEADED_NAME_FORM = r"^\p{L}\S*(?: \S+){0,5}$"
 _TITLED_NAME = r"\b(?:Mrs?|Ms|Miss|Dr|Mme|Mlle|Monsieur|Madame)\.? \p{Lu}"
 _NAMES_SAMPLED = 2000
 _MOST_LABELS, _MOST_COPIES = 60, 20
@@ -283,10 +285,10 @@ def _holds_names(present: pl.Series) -> bool:
     # A column `first` or `family` of a few words says something else.
     varies = len(sample) > min(10, len(present) / 2)
     if present.name in vocabulary.PERSON_NAME or (varies and present.name in vocabulary.NAME_PART):
-        return len(shaped) > len(sample) / 2
+        named = sample.str.contains(_HEADED_NAME_FORM).sum() if varies else len(shaped)
+        return named > len(sample) / 2
     words = (vocabulary.plain_words(cell).split() for cell in shaped)
-    named = sum(bool(found) and _has_given_name(found) for found in words)
-    return named >= max(2, len(sample) / 4)
+    return sum(bool(found) and _has_given_name(found) for found in words) >= max(2, len(sample) / 4)
 
 
 def _has_given_name(words: list[str]) -> bool:

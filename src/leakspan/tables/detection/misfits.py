@@ -27,6 +27,8 @@ _MOST_COMPARED = 50
 # UTF-8 that was read as a Western code page: é becomes Ã©.
 _GARBLED = "[ÃÂÐÑ][\u0080-\u00bf\u0152-\u2122]|â€|√[©®†™ß]"
 _THREE_DECIMALS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_CODE_NUMBER = r"^(?:-[1-9]|-?0|-?(?:9+[5-9]|8{2,}|7{2,}|6{3,}))(?:\.0|\.9+)?$"
+_CODE_DATE = r"^(?:0001|1753|1800|1899|190[01]|[2-9][09]99)-|^1970-01-01$"
 
 
 class Harm(Enum):
@@ -203,9 +205,16 @@ def _unread(tally: Tally, advice: str) -> Iterator[Misfit]:
     yield Misfit(Harm.UNUSABLE, unread, cause, f"{words} Otherwise correct them, or the column's `type`.")
     outside = ~unread & ~tally.within_bounds(tally.values)
     mend = f"Check their unit, and `bounds` under {tally.section}."
-    if 0 < len(codes := tally.common(outside)) < _MOST_QUOTED:
+    if 0 < len(codes := tally.common(outside & _look_like_codes(tally))) < _MOST_QUOTED:
         mend += f" {_if_missing(tally, codes)}"
     yield Misfit(Harm.CLAMPED, outside, "lie outside the bounds", mend)
+
+
+def _look_like_codes(tally: Tally) -> pl.Series:
+    """Stand-ins for no value, such as -1, 9998 or 1900-01-01. A salary of 250,000 is common, but real."""
+    if tally.column.type is ColumnType.DATE:
+        return tally.values.cast(pl.String).str.contains(_CODE_DATE).fill_null(False)
+    return tally.values.cast(pl.String).str.contains(_CODE_NUMBER).fill_null(False)
 
 
 def _words(tally: Tally) -> Iterator[Misfit]:

@@ -117,7 +117,10 @@ def scan(
     described = facts.columns if facts else {}
     stated = (options or ReadOptions()).over(facts.file.options() if facts else ReadOptions())
     # Read as text, a described column cannot stop the scan: its bad cells are what the owner came to see.
-    as_text = {name: Column(type=ColumnType.TEXT, values=column.values) for name, column in described.items()}
+    as_text = {
+        name: Column(type=ColumnType.TEXT, values=column.values, missing=column.missing)
+        for name, column in described.items()
+    }
     table = detect_table(source, stated, as_text)
     guesses = guess_columns(table.frame)
     key = None
@@ -157,13 +160,15 @@ def _cell_problems(
     batches = [batch.select(names) for batch in cell_batches(source, schema, names, stated)] if names else []
     if not batches:
         return
-    raw = pl.concat(batches)
+    raw, spelling = pl.concat(batches), private_spelling(source, stated)
     if raw.height != seen.height:
         yield Problem(Departure.ROW_COUNT, count=raw.height)
     for name in names:
         column, text = schema.columns[name], cells.trimmed(cells.as_text(raw[name]))
-        values = cells.typed(raw[name], column, private_spelling(source, stated))
-        found = {Departure.BAD_CELL: cells.unread(text, values)}
+        values = cells.typed(raw[name], column, spelling)
+        unread = cells.unread(text, values)
+        coded = cells.is_missing_code(raw[name].gather(unread), column, spelling)
+        found = {Departure.BAD_CELL: unread.filter(~coded)}
         if column.bounds is not None:
             found[Departure.OUT_OF_BOUNDS] = (~values.is_between(*column.bounds)).arg_true()
         if column.values is not None:
