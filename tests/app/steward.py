@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-_PATIENCE = 300_000
+_PATIENCE = int(__import__("os").environ.get("PAT", 300_000))
 
 
 class Steward:
@@ -67,7 +67,7 @@ class Steward:
             if text in (self.app.folder / file).read_text(encoding="utf-8"):
                 return
             self.page.wait_for_timeout(100)
-        raise AssertionError(f"{file} never held {text}:\n{self.page.inner_text('main')}")
+        raise AssertionError(f"{file} never held {text}:\n{self.page.inner_text('#content')}")
 
     def uploads(self, file):
         with self.moving():

@@ -58,8 +58,8 @@ def test_a_job_tells_its_steps_and_a_cancelled_one_unwinds(tmp_path):
     async def scenario():
         quick, endless = Job(tmp_path, 1, announce, "step"), Job(tmp_path, 2, exec, script, {})
         await quick.result()
-        assert (quick.step.label, quick.running, quick.failed) == ("step", False, False)
-        while endless.step is None and endless.running:
+        assert (quick.steps, quick.running, quick.failed) == (["step"], False, False)
+        while not endless.steps and endless.running:
             await asyncio.sleep(0.05)
         endless.cancel()
         with pytest.raises(InputError, match="stopped"):

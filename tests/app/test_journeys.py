@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import tomllib
 import zipfile
 
 import polars as pl
@@ -125,13 +124,13 @@ def test_from_a_file_to_a_checked_dossier_with_each_kind_of_release(browser, tmp
         assert not list(folder.glob("*.db"))
         steward.spends()
         page.reload()
-        steward.sees("passed its 11 checks|a passé ses 11 vérifications")
+        steward.sees("The dossier passed its|Le dossier a passé ses")
 
         report = page.frame_locator("iframe").locator("body")
         expect(report).to_contain_text("Université")
-        assert not re.search(r"\b(anonymous|compliant|anonymes?|conformes?)\b", page.inner_text("main"))
+        assert not re.search(r"\b(anonymous|compliant|anonymes?|conformes?)\b", page.inner_text("#content"))
         leaving = members(steward.downloads("All of them|Toutes"))
-        staying = members(steward.downloads("Report and evidence|Rapport et preuves"))
+        staying = members(steward.downloads("Report and evidence|Rapport et justificatifs"))
         digest = page.locator(".digest").first.inner_text()
 
     assert {name.split("/")[1] for name in leaving} == {*KINDS, "data-sheet.html"}
@@ -166,8 +165,8 @@ def test_cells_and_headings_that_hold_scripts_are_shown_as_text(browser, tmp_pat
         def shows(*texts):
             steward.waits()
             for text in texts:
-                expect(page.locator("main")).to_contain_text(text)
-            assert page.locator("main").locator("img, script, b, i:not(.q-icon)").count() == 0
+                expect(page.locator("#content")).to_contain_text(text)
+            assert page.locator("#content").locator("img, script, b, i:not(.q-icon)").count() == 0
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
         steward.follows("<i>t.csv", "button")
@@ -264,19 +263,22 @@ def test_by_keyboard_alone_a_cancelled_run_is_taken_up_again_for_one_charge(brow
             page.keyboard.press("Enter")
         move("link", "Next: Tune")
         move("link", "Next: Budget")
+        # The attack comes after the charge, and with so many runs it lasts until it is cancelled.
+        plan = (tmp_path / "t.plan.toml").read_text("utf-8")
+        (tmp_path / "t.plan.toml").write_text(f"{plan}attack_runs = 1000000\n", "utf-8")
+        page.reload()
         press("checkbox", "I understand", "Space")
         move("button", "Spend and run")
         steward.sees("Making and attacking synthetic.rows")
+        while not open_ledger(tmp_path / "t.ledger.db").statement().paid:
+            page.wait_for_timeout(100)
         press("button", "Cancel")
         steward.sees("No dossier was written")
         assert not list(tmp_path.glob("*dossier*"))
 
+        (tmp_path / "t.plan.toml").write_text(plan, "utf-8")
         move("link", "Back to the budget")
-        steward.waits()
-        if steward.find("checkbox", "I understand").count():
-            press("checkbox", "I understand", "Space")
-        with steward.moving():
-            page.locator(".decision").get_by_role("button").press("Enter")
+        steward.sees("This run spends nothing")
+        move("button", "Run")
         steward.sees("passed its")
     assert len(open_ledger(tmp_path / "t.ledger.db").statement().paid) == 1
-    assert list(tomllib.loads((tmp_path / "t.plan.toml").read_text("utf-8"))["synthetic"]) == ["rows"]

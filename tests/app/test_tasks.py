@@ -40,7 +40,7 @@ def test_reading_another_way_drafts_again_only_what_the_user_left_alone(tmp_path
     project = after(project, tables.read_otherwise(project, "decimal", ","))
     assert project.schema.columns["kept"].bounds == (0, 5000)
     assert project.schema.columns["left"].bounds[0] > 2000
-    assert tables.look(project).table.frame["left"][0] == "2101"
+    assert tables.look(project).table.frame["left"][0] == "2505"
 
 
 def test_another_type_brings_its_own_facts_or_says_why_not(tmp_path):

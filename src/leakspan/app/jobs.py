@@ -31,6 +31,11 @@ def _seen(task: "asyncio.Future[Any]") -> None:
         task.exception()
 
 
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    process.wait()
+
+
 class Worker:
     """A process that takes one call at a time. It is started when it is needed, and again if it died."""
 
@@ -59,7 +64,7 @@ class Worker:
             with suppress(OSError):
                 self._process.stdin.close()
             # Compiled code does not notice that it is asked to stop.
-            killer = threading.Timer(SECONDS_TO_UNWIND, self._process.kill)
+            killer = threading.Timer(SECONDS_TO_UNWIND, _end, [self._process])
             killer.daemon = True
             killer.start()
 
@@ -82,8 +87,7 @@ class Worker:
             while (message := pickle.load(self._process.stdout))[0] not in ("result", "error"):
                 hear(*message)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            self._process.kill()
-            self._process.wait()
+            _end(self._process)
             raise Refusal(_STOPPED if self.stopped else _DIED) from None
         if message[0] == "error":
             raise message[1]
@@ -102,12 +106,12 @@ class Worker:
 class Job(Generic[Returned]):
     """One call in a process of its own. `key` says what it was started for.
 
-    `step` is the last step that began, and `bar` the last progress within it.
+    `steps` are those that began, and `bar` is the progress within the last.
     """
 
     def __init__(self, scratch: Path, key: Hashable, function: Callable[..., Returned], *arguments: object):
         self.key, self.worker = key, Worker(scratch)
-        self.step: Progress | None = None
+        self.steps: list[str] = []
         self.bar: Progress | None = None
         self.warnings: list[str] = []
         self._task = asyncio.ensure_future(self.worker.call(function, *arguments, hear=self._hear))
@@ -133,6 +137,7 @@ class Job(Generic[Returned]):
         if event == "warning":
             self.warnings += [] if value in self.warnings else [value]
         elif value.total is None:
-            self.step, self.bar = value, None
+            self.steps.append(value.label)
+            self.bar = None
         else:
             self.bar = value

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
-from leakspan.app.refusal import Refusal
+from leakspan.app.refusal import Refusal, unexpected
 from leakspan.core.errors import LeakspanError
 from leakspan.core.progress import showing_progress
 from leakspan.report.words import say
@@ -78,14 +78,8 @@ def _explained(error: Exception) -> LeakspanError:
         return error
     if isinstance(error, MemoryError):
         return Refusal(say("There is not enough memory.", "La mémoire ne suffit pas."))
-    # Another library's message may quote a cell, so the terminal gets only where it arose.
     traceback.print_tb(error.__traceback__)
-    words = say(
-        "leakspan failed unexpectedly ({name}). The window that started the app shows where.",
-        "leakspan a échoué de façon imprévue ({name}). La fenêtre qui a lancé l'application indique où.",
-        name=type(error).__name__,
-    )
-    return Refusal(words)
+    return unexpected(error)
 
 
 if __name__ == "__main__":

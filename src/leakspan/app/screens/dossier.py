@@ -135,8 +135,8 @@ def _checked(screen: Screen, folder: Path, found: Inspection) -> None:
     with box("columns-2"):
         lead = say(
             "Once the officer has agreed. Each holds a release and its data sheet, and no evidence.",
-            "Après l'accord du délégué. Chaque archive contient une diffusion et sa fiche, sans aucune "
-            "preuve.",
+            "Après l'accord du délégué. Chaque archive contient une diffusion et sa fiche, sans les "
+            "justificatifs.",
         )
         with card(say("May leave", "Diffusable"), lead, "leaves"), box("chips"):
             for release in found.may_leave:
@@ -147,11 +147,11 @@ def _checked(screen: Screen, folder: Path, found: Inspection) -> None:
                 text(say("Held back: {names}.", "Retenues : {names}.", names=", ".join(held)), "error")
         lead = say(
             "The report and the evidence hold exact figures from the data. They are for the officer alone.",
-            "Le rapport et les preuves contiennent des chiffres exacts. Ils sont réservés au délégué.",
+            "Le rapport et les justificatifs contiennent des chiffres exacts. Ils sont réservés au délégué.",
         )
         with card(say("Must stay", "À garder en interne"), lead, "stays"):
             with box():
-                _download(say("Report and evidence", "Rapport et preuves"), "must-stay", dossier=name)
+                _download(say("Report and evidence", "Rapport et justificatifs"), "must-stay", dossier=name)
             words = say(
                 "Keep this digest apart. It shows later that nothing was changed.",
                 "Conservez cette empreinte à part. Elle attestera que rien n'a changé.",

@@ -54,6 +54,6 @@ def _editor(screen: Screen, file: Path, write: Callable[[Path, Path, str], None]
 
     with card():
         field = text_field(screen.shown(file), saved, bool, lines=18)
-        field.control.props("debounce=0")
+        field.control.props(remove="debounce")
         with box():
             button(say("Save {name}", "Enregistrer {name}", name=file.name), save, "primary")

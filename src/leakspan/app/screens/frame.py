@@ -14,6 +14,7 @@ from nicegui import background_tasks, ui
 from leakspan.app.documents import Changes
 from leakspan.app.folder import dossiers_of, name_in
 from leakspan.app.project import Project, change_plan, change_schema, open_project
+from leakspan.app.refusal import unexpected
 from leakspan.app.screens.fields import Field, explain
 from leakspan.app.screens.widgets import box, icon, language, link, speak, text
 from leakspan.app.session import Session
@@ -135,10 +136,11 @@ def frame(screen: Screen, title: Words) -> Iterator[None]:
     ui.page_title(f"{speak(title)} – leakspan")
     ui.add_head_html('<link rel="stylesheet" href="/static/app.css"><script src="/static/app.js"></script>')
     ui.colors(primary="#00639b")
+    ui.on_exception(_tell)
     link(say("Skip to the content", "Aller au contenu"), "#content", "skip")
     with box("side", "nav", aria_label=say("Steps", "Étapes")):
         _side(screen)
-    with box("content", "main", id="content", tabindex=-1):
+    with box("content", id="content", tabindex=-1):
         text(title, tag="h1")
         try:
             yield
@@ -153,6 +155,12 @@ def next_step(screen: Screen) -> None:
     step = list(STEPS)[list(STEPS).index(screen.step) + 1]
     with box("actions"):
         link(say("Next: {step}", "Suite : {step}", step=STEPS[step]), screen.address(step), "button primary")
+
+
+def _tell(error: Exception) -> None:
+    """An error that has no field or panel to stand in, as when a button finds the plan gone."""
+    words = explain(error) if isinstance(error, LeakspanError) else unexpected(error).words
+    ui.notify(speak(words), type="negative", timeout=0, close_button=speak(say("Close", "Fermer")))
 
 
 def _side(screen: Screen) -> None:

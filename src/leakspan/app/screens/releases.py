@@ -93,7 +93,7 @@ def _ask_name(screen: Screen, purpose: Purpose) -> None:
         name = text_field(say("Name", "Nom"), free_name(screen.project, speak(purpose.name)), bool, hint)
         recipient = text_field(say("Who receives it", "Qui la reçoit"), "", bool)
         for field in (name, recipient):
-            field.control.props("debounce=0").on("keydown.enter", add, [])
+            field.control.props(remove="debounce").on("keydown.enter", add, [])
         name.control.props("autofocus")
         with box("actions"):
             button(say("Cancel", "Annuler"), dialog.close)

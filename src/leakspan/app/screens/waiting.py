@@ -13,7 +13,7 @@ from leakspan.report.words import Words, say
 
 _SECONDS_BETWEEN_LOOKS = 0.3
 _OF_SO_MANY = re.compile(r"\((\d+) of (\d+)\)$")
-# The library announces its steps in English.
+# The library announces its steps in English. Only these are shown.
 _STEPS_IN_FRENCH = {
     r"Preparing (.+)": "Préparation de {}",
     r"Making and attacking (.+) \((\d+) of (\d+)\)": "Production et attaque de {} ({} sur {})",
@@ -35,7 +35,7 @@ def watch(
 
     def look() -> None:
         nonlocal releases_done
-        label = "" if job.step is None else job.step.label
+        label = next(filter(_in_french, reversed(job.steps)), "")
         if french := _in_french(label):
             step.set_text(
                 speak(say("{label}", "{french}", label=re.sub(" ledger .*", " ledger", label), french=french))

@@ -14,6 +14,7 @@ from leakspan.app.crosstabs import (
     without_statement,
 )
 from leakspan.app.project import text_of
+from leakspan.app.refusal import Refusal
 from leakspan.app.screens.fields import explain, number_field, select_field, text_field
 from leakspan.app.screens.frame import Panel
 from leakspan.app.screens.tuning.form import Form, margin, margins
@@ -88,6 +89,13 @@ def _save_statements(form: Form, statements: str) -> None:
     """Into the file that the plan names, if it names one."""
     statements, stated = statements.strip() + "\n", form.value("statements")
     statements_in(statements)
+    if not is_text(stated) and not stated.endswith(".sql"):
+        raise Refusal(
+            say(
+                "The app changes only files that end in .sql.",
+                "L'application ne modifie que les fichiers en .sql.",
+            )
+        )
     if not is_text(stated):
         write_text((form.screen.project.file.parent / stated).resolve(), statements, force=True)
     form.change({("statements",): statements if is_text(stated) else stated})
