@@ -50,7 +50,7 @@ def test_it_runs_with_no_network_and_writes_only_in_its_folder(browser, tmp_path
         visiting(browser, app) as steward,
     ):
         steward.follows("Open the demo", "button")
-        steward.sees("5,000 rows, 14 columns")
+        steward.sees("Rows: 5,000. Columns: 14")
         assert steward.page.evaluate("getComputedStyle(document.querySelector('.side')).position") == "sticky"
         steward.tunes("yearly")
         steward.sees("Jobs by sex")

@@ -69,7 +69,7 @@ def test_from_a_file_to_a_checked_dossier_with_each_kind_of_release(browser, tmp
         page = steward.page
         assert "token" not in page.url
         steward.uploads(write(people(800), tmp_path))
-        steward.sees("800 rows, 6 columns|800 lignes, 6 colonnes")
+        steward.sees("Rows: 800. Columns: 6|Colonnes : 6")
         expect(page.get_by_role("columnheader", name="métier")).to_be_visible()
         for file in (plan, schema):
             (folder / file).write_text("# mine\n" + (folder / file).read_text("utf-8"), "utf-8")
@@ -89,7 +89,7 @@ def test_from_a_file_to_a_checked_dossier_with_each_kind_of_release(browser, tmp
 
         steward.tunes("tables")
         steward.types("Smallest group|Plus petit groupe", 10)
-        steward.types("Bands|Tranches", "20000; 40000")
+        steward.types("Bands|Tranches", steward.words("20,000; 40,000|20 000 ; 40 000"))
         steward.saved(plan, "bands:20000,40000")
         steward.chooses("Column|Colonne", "métier")
         for place in (0, 1):
@@ -100,7 +100,7 @@ def test_from_a_file_to_a_checked_dossier_with_each_kind_of_release(browser, tmp
         steward.chooses("Rows by|En lignes", "revenu")
         expect(page.locator(".margins")).to_contain_text(re.compile(r"revenu × .*± \d", re.DOTALL))
         steward.find("button", "Add this table|Ajouter ce tableau").click()
-        steward.saved(plan, "FLOOR(")
+        steward.saved(plan, "CASE")
         steward.tunes("models")
         steward.chooses("Column to predict|Colonne à prédire", "défaut")
         steward.tunes("existing")
@@ -282,3 +282,27 @@ def test_by_keyboard_alone_a_cancelled_run_is_taken_up_again_for_one_charge(brow
         move("button", "Run")
         steward.sees("passed its")
     assert len(open_ledger(tmp_path / "t.ledger.db").statement().paid) == 1
+
+
+def test_a_model_that_comes_after_the_first_run_is_paid_for_by_a_new_period(browser, tmp_path):
+    people(300).select("sexe", "métier", "défaut").write_csv(tmp_path / "t.csv")
+    with running(tmp_path) as app, visiting(browser, app) as steward:
+        steward.follows("t.csv", "button")
+        steward.confirms_the_facts()
+        steward.adds("One SQL query", "counts")
+        steward.goes("Budget")
+        steward.sees("Nothing is kept for models")
+        steward.spends()
+        steward.sees("passed its")
+        steward.goes("Releases")
+        steward.adds("A scorecard", "late")
+        steward.goes("Budget")
+        steward.sees("do not fit the budget")
+        steward.page.get_by_text("Open a new period", exact=True).click()
+        steward.types("Name of the period", "2027")
+        steward.find("button", "Close this period").click()
+        steward.sees("weakens from ε = 4 to ε = 5.5")
+        assert len(open_ledger(tmp_path / "t.ledger.db").statement().periods) == 1
+        steward.follows("Open it", "button")
+        steward.sees("Paid for already")
+        steward.sees("After this run: ε = 1.")

@@ -202,6 +202,9 @@ def test_an_upload_is_whole_or_absent_and_replaces_nothing(app):
     assert (app.folder / "t.csv").read_text().startswith("a,b,c")
     assert app.request("/upload?name=%C3%A9t%C3%A9.csv", "PUT", b"a\n1\n")[0] == 200
     assert (app.folder / "été.csv").read_bytes() == b"a\n1\n"
+    assert json.loads(app.request("/upload?name=t.csv&numbered=true", "PUT", b"a\n")[2]) == {
+        "name": "t-2.csv"
+    }
 
 
 def test_a_taken_port_or_a_file_for_a_folder_is_named(cli, tmp_path):

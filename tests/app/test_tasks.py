@@ -37,10 +37,14 @@ def test_reading_another_way_drafts_again_only_what_the_user_left_alone(tmp_path
     )
     project = after(project, {("columns", "kept", "bounds"): [0, 5000]})
     assert project.schema.columns["left"].bounds[1] < 3
-    project = after(project, tables.read_otherwise(project, "decimal", ","))
+    project = after(project, tables.read_otherwise(project, "decimal", ",").changes)
     assert project.schema.columns["kept"].bounds == (0, 5000)
     assert project.schema.columns["left"].bounds[0] > 2000
     assert tables.look(project).table.frame["left"][0] == "2505"
+    redraft = tables.read_otherwise(project, "separator", ";")
+    assert redraft.lost == ["kept"]
+    change_schema(project, redraft.changes, redraft.draft)
+    assert "\n# " not in project.schema_file.read_text().partition("[file]")[2]
 
 
 def test_another_type_brings_its_own_facts_or_says_why_not(tmp_path):
@@ -55,9 +59,10 @@ def test_another_type_brings_its_own_facts_or_says_why_not(tmp_path):
 def test_a_histogram_holds_every_row_and_counts_the_bands(tmp_path):
     ages = [*range(20, 80)] * 10 + [5000]
     project = started(tmp_path, "age,sex\n" + "".join(f"{age},F\n" for age in ages))
-    found = tables.histogram(project, "age", ["bands:30,60"])
-    assert (found.labels[:2], found.counts[:2], sum(found.counts)) == (["20", "22"], [20, 20], len(ages))
-    assert list(found.after.items()) == [("<30", 100), ("30-59", 300), (">=60", 201)]
+    found = tables.histogram(project, "age", ["bands:23,60"])
+    assert (found.labels[:3], found.counts[:3], sum(found.counts)) == (["20", "22", "23"], [20, 10, 10], 601)
+    assert found.widths[:3] == [1, 0.5, 0.5]
+    assert list(found.after.items()) == [("<23", 30), ("23-59", 370), (">=60", 201)]
 
 
 ODD = 'a"; -- name: b'
@@ -84,7 +89,7 @@ FRAME = pl.DataFrame(
     [
         Crosstab(()),
         Crosstab((ODD, "n")),
-        Crosstab(("day", "n"), "SUM", "n", {"n": 20}),
+        Crosstab(("day", "n"), "SUM", "n", {"n": [20]}),
         Crosstab((ODD,), "AVG", "n"),
     ],
 )

@@ -1,13 +1,15 @@
 """A cross-tab as a statement of a bulletin. The SQL in the plan is all that is kept of it."""
 
+import itertools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 from sqlglot import exp
 
+from leakspan.anonymise.labels import half_open
 from leakspan.statistics.bulletins.statements import Statement, read_statements
 from leakspan.statistics.quoting import DIALECT
 from leakspan.tables.schema import ColumnType, Role, Schema
@@ -20,16 +22,20 @@ _LONGEST_NAME = 150
 
 @dataclass(frozen=True)
 class Crosstab:
-    """The figure `function`, of the column `of`, by `keys`. A number is cut into bands of its `widths`."""
+    """The figure `function` of the column `of`, by `keys`. A number is a key in bands, between its `cuts`.
+
+    `word` is what a reader calls the function.
+    """
 
     keys: tuple[str, ...]
     function: str = COUNT
     of: str | None = None
-    widths: Mapping[str, float] = field(default_factory=dict)
+    cuts: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    word: str = "n"
 
     @property
     def figure(self) -> str:
-        name = "n" if self.function == COUNT else f"{self.function.lower()}_{self.of}"
+        name = "n" if self.function == COUNT else f"{self.word} ({self.of})"
         return f"{name}_" if name.casefold() in map(str.casefold, self.keys) else name
 
     @property
@@ -45,7 +51,7 @@ class Crosstab:
         title = "".join(letter for letter in name or self.name if letter.isprintable())
         return f"-- name: {title}\n{select}{f' GROUP BY {groups}' if groups else ''};\n"
 
-    def headings(self, schema: Schema, key: str) -> range | tuple[str, ...] | list[str]:
+    def headings(self, schema: Schema, key: str) -> Sequence[object]:
         """The values of a key, from the schema alone."""
         column = schema.columns[key]
         if column.values is not None or column.bounds is None:
@@ -53,26 +59,33 @@ class Crosstab:
         low, high = column.bounds
         if not isinstance(low, float) and not isinstance(high, float):
             return range(low.year, high.year + 1)
-        width = self.width(schema, key)
-        first, last = (math.floor(Decimal(str(end)) / width) for end in (low, high))
+        cuts = self.cuts_of(schema, key)
+        whole = (column.step or 0.5) % 1 == 0 and all(cut % 1 == 0 for cut in cuts)
         return [
-            f"{(multiple * width).normalize():f}" for multiple in range(first, min(last, first + 10**4) + 1)
+            half_open(start, stop, whole=whole) for start, stop in itertools.pairwise([None, *cuts, None])
         ]
 
-    def width(self, schema: Schema, key: str) -> Decimal:
-        if key in self.widths:
-            return Decimal(str(self.widths[key]))
+    def cuts_of(self, schema: Schema, key: str) -> list[Decimal]:
+        """By default, round ones between the bounds. Never a table's bands: those were set on the data."""
+        if self.cuts.get(key):
+            return [Decimal(str(cut)) for cut in self.cuts[key]]
         column = schema.columns[key]
-        low, high = column.numeric_bounds or (0, 1)
-        least = Decimal(str(max((high - low) / _BANDS, column.step or 0)))
+        low, high = (Decimal(str(end)) for end in column.numeric_bounds or (0, 1))
+        least = max((high - low) / _BANDS, Decimal(str(column.step or 0)))
         power = Decimal(1).scaleb(least.adjusted())
-        return next(step * power for step in (1, 2, 5, 10) if step * power >= least)
+        width = next(step * power for step in (1, 2, 5, 10) if step * power >= least)
+        return [each * width for each in range(math.floor(low / width) + 1, math.ceil(high / width))] or [
+            high
+        ]
 
     def _key(self, schema: Schema, key: str) -> str:
         match schema.columns[key].type:
             case ColumnType.NUMBER:
-                width = f"{self.width(schema, key):f}"
-                return f"FLOOR({_quoted(key)} / {width}) * {width} AS {_quoted(key)}"
+                cuts = self.cuts_of(schema, key)
+                tests = [*(f"< {cut:f}" for cut in cuts), f">= {cuts[-1]:f}"]
+                bands = zip(tests, self.headings(schema, key), strict=True)
+                cases = "".join(f"\n  WHEN {_quoted(key)} {test} THEN '{label}'" for test, label in bands)
+                return f"CASE{cases}\nEND AS {_quoted(key)}"
             case ColumnType.DATE:
                 return f"YEAR({_quoted(key)}) AS {_quoted(key)}"
         return _quoted(key)

@@ -31,12 +31,16 @@ def changed(content: Mapping[str, Any], changes: Changes) -> dict[str, Any]:
     return result
 
 
-def edited(text: str, changes: Changes) -> str:
-    """`changed`, on the text of a file. The result is read back, so a slip can never reach the disk."""
+def edited(text: str, changes: Changes, draft: str = "") -> str:
+    """`changed`, on the text of a file. The result is read back, so a slip can never reach the disk.
+
+    Only a comment that stands in the `draft` too may go with its key.
+    """
     wanted = changed(tomllib.loads(text), changes)
     try:
         document = tomlkit.parse(text if text.endswith("\n") else f"{text}\n")
-        comments = Counter(_comments(document))
+        drafted = set(_comments(tomlkit.parse(draft)))
+        comments = Counter(each for each in _comments(document) if each not in drafted)
         for key, value in changes.items():
             _change(document, key, value, plain=False)
         result = document.as_string()

@@ -90,6 +90,7 @@ class Worker:
             _end(self._process)
             raise Refusal(_STOPPED if self.stopped else _DIED) from None
         if message[0] == "error":
+            message[1].reword(message[1].template.replace(f"{self._scratch.parent}{os.sep}", ""))
             raise message[1]
         return message[1]
 

@@ -110,11 +110,11 @@ def change_plan(project: Project, changes: Changes) -> None:
     save_plan(project.root, project.file, edited(text_of(project.file), changes))
 
 
-def change_schema(project: Project, changes: Changes) -> None:
+def change_schema(project: Project, changes: Changes, draft: str = "") -> None:
     """Any change makes the schema a draft again, so that a confirmation covers exactly what it says."""
     before = text_of(project.schema_file)
     if edited(before, changes) != edited(before, {}):
-        save_schema(project.root, project.schema_file, edited(before, {("drafted",): True, **changes}))
+        save_schema(project.root, project.schema_file, edited(before, {("drafted",): True, **changes}, draft))
 
 
 def save_plan(root: Path, file: Path, text: str) -> None:

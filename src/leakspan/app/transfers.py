@@ -5,6 +5,8 @@ dossier's layout: only `release/` may leave, and only once the dossier has passe
 """
 
 import asyncio
+import itertools
+import os
 import shutil
 import tempfile
 import zipfile
@@ -45,8 +47,8 @@ def add_transfers(application: FastAPI, session: Session) -> None:
         return JSONResponse({"error": {each: spoken(words, each) for each in Language}}, status)
 
     @application.put("/upload")
-    async def upload(request: Request, name: str) -> Response:
-        target = _upload_target(session.root, name)
+    async def upload(request: Request, name: str, numbered: bool = False) -> Response:
+        target = _upload_target(session.root, name, numbered)
         size = int(request.headers.get("content-length", 0))
         try:
             with output_file(target, force=False) as scratch, scratch.open("wb") as file:
@@ -56,7 +58,7 @@ def add_transfers(application: FastAPI, session: Session) -> None:
                     file.write(block)
         except ClientDisconnect:
             return Response(status_code=400)
-        return JSONResponse({"name": name})
+        return JSONResponse({"name": target.name})
 
     @application.get("/report")
     def report(dossier: str) -> Response:
@@ -82,7 +84,7 @@ def add_transfers(application: FastAPI, session: Session) -> None:
         return await _zipped(session, folder, [DATA_SHEET, *names], title)
 
 
-def _upload_target(root: Path, name: str) -> Path:
+def _upload_target(root: Path, name: str, numbered: bool) -> Path:
     is_plain = name.isprintable() and not name.startswith(".") and not set(name) & set('/\\:*?"<>|')
     if not is_plain or not 0 < len(name.encode()) <= _LONGEST_NAME:
         raise Refusal(say("Give the file a plainer name.", "Donnez au fichier un nom plus simple."))
@@ -95,14 +97,20 @@ def _upload_target(root: Path, name: str) -> Path:
             name=name,
         )
         raise Refusal(words)
-    if target.exists() or target.is_symlink():
+    stem, dot, suffixes = name.partition(".")
+    numbers = (root / f"{stem}-{number}{dot}{suffixes}" for number in itertools.count(2))
+    free = next(each for each in itertools.chain([target], numbers) if not os.path.lexists(each))
+    if free != target and not numbered:
         words = say(
-            "The folder already holds {name}, and nothing is replaced. Use that one, or rename yours.",
-            "Le répertoire contient déjà {name}, et rien n'est remplacé. Utilisez-le, ou renommez le vôtre.",
+            "The folder already holds {name}, and nothing is replaced. If yours is a newer export, open the "
+            "table's plan and use it there, so that it keeps its budget. Otherwise, rename it.",
+            "Le répertoire contient déjà {name}, et rien n'est remplacé. Si le vôtre est un export plus "
+            "récent, ouvrez le plan de la table et utilisez-le là, pour garder son budget. Sinon, "
+            "renommez-le.",
             name=name,
         )
         raise Refusal(words)
-    return target
+    return free
 
 
 def _dossier(root: Path, name: str) -> Path:

@@ -13,13 +13,19 @@ from leakspan.app.screens.waiting import watch
 from leakspan.app.screens.widgets import bar, box, button, callout, card, folded, language, link, text
 from leakspan.app.tasks import plans
 from leakspan.core.errors import LeakspanError
-from leakspan.dossier.kinds.registry import kind_of
 from leakspan.ledger.errors import BudgetExceeded
 from leakspan.report.document import Tone
 from leakspan.report.words import Words, guarantee_words, joined, say, up
 
 TITLE = say("What will this run cost?", "Que coûtera cette exécution ?")
 _NEARLY = 0.99
+_TOO_DEAR = say(
+    "The releases do not fit the budget. Models must fit in the part that is kept for them, and the others "
+    "in the rest. Lower an ε or remove a release; or, above, raise a new budget or open a new period.",
+    "Les diffusions dépassent le budget. Les modèles doivent tenir dans la part qui leur est réservée, et "
+    "les autres dans le reste. Baissez un ε ou retirez une diffusion ; ou, plus haut, relevez un budget neuf "
+    "ou ouvrez une nouvelle période.",
+)
 
 
 def show(screen: Screen) -> None:
@@ -52,13 +58,11 @@ def show(screen: Screen) -> None:
 
     def failed(error: LeakspanError) -> None:
         if isinstance(error, BudgetExceeded):
-            words = say(
-                "The releases do not fit the budget. Lower their ε, remove one, or see the budget above.",
-                "Les diffusions dépassent le budget. Baissez leur ε, retirez-en une, ou voyez le budget plus "
-                "haut.",
-            )
-            callout(words, Tone.WARNING)
-        report_with_link(screen, error)
+            callout(_TOO_DEAR, Tone.WARNING)
+            with folded(say("Which one does not fit", "Laquelle ne tient pas")):
+                screen.report(error)
+        else:
+            report_with_link(screen, error)
         button(say("Check again", "Vérifier à nouveau"), price)
 
     if project.plan.adds_noise:
@@ -115,16 +119,19 @@ def _ask_about_code(screen: Screen, project: Project, agreed: Callable[[], None]
 
 def _bill(screen: Screen, project: Project, state: str, bill: plans.Bill, job: Job[plans.Bill]) -> None:
     for quote, verdict in zip(bill.quotes, bill.verdicts, strict=True):
-        note = say("Paid for already: it is free.", "Déjà imputée : elle est gratuite.")
-        if quote.guarantee is not None and not quote.paid:
+        note = say("Outside the budget.", "Hors budget.")
+        if quote.paid:
+            note = say("Paid for already: it is free.", "Déjà imputée : sans frais.")
+        elif quote.guarantee is not None:
             note = say("Costs ε = {epsilon}.", "Coûte ε = {epsilon}.", epsilon=up(quote.guarantee.epsilon))
         verdict_row(screen, verdict, note, mendable=True)
-    if free := [place.name for place in project.places if kind_of(place.kind).envelope is None]:
+    priced = {quote.name for quote in bill.quotes}
+    if free := [place.name for place in project.places if place.name not in priced]:
         words = say(
-            "Outside the budget, with no ε: {names}. These are made first, and a fault stops the run before "
-            "it spends.",
-            "Hors budget, sans ε : {names}. Elles sont produites d'abord, et un défaut arrête l'exécution "
-            "avant toute dépense.",
+            "Outside the budget, with no ε: {names}. The run starts there, and stops on a fault before it "
+            "spends.",
+            "Hors budget, sans ε : {names}. L'exécution commence par là, et un défaut l'arrête avant toute "
+            "dépense.",
             names=", ".join(free),
         )
         text(words, "muted")

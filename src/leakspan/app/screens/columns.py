@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from leakspan.anonymise.treatments import Treatment, treatments_of
@@ -25,8 +24,9 @@ _ROLES: dict[Role, tuple[Words, Words]] = {
     Role.IDENTIFIER: (
         say("Names a person", "Identifiant"),
         say(
-            "A name, a number, an address, free text. It never leaves.",
-            "Un nom, un numéro, une adresse, un texte libre. Elle ne sort jamais.",
+            "A name, a number, an address, free text. It is left out, or replaced by a code if you ask.",
+            "Un nom, un numéro, une adresse, un texte libre. Elle est retirée, ou remplacée par un code si "
+            "vous le demandez.",
         ),
     ),
     Role.QUASI: (
@@ -61,7 +61,7 @@ def public_facts(column: Column) -> Words:
         low, high = (str(end) if isinstance(end, datetime.date) else given(end) for end in column.bounds)
         return say("{low} to {high}", "de {low} à {high}", low=low, high=high)
     if column.values is not None:
-        return say("{many} listed values", "{many} valeurs listées", many=count(len(column.values)))
+        return say("listed values: {many}", "valeurs listées : {many}", many=count(len(column.values)))
     if column.type in (ColumnType.NUMBER, ColumnType.DATE):
         return say("no bounds", "sans bornes")
     return say("values not listed", "valeurs non listées")
@@ -161,7 +161,7 @@ class _Row:
         self._risk.clear()
         with self._risk:
             if share is None:
-                text(say("never leaves", "ne sort jamais"), "muted", "span")
+                text(say("left out", "retirée"), "muted", "span")
             else:
                 bar((share / most if most else 0, "reached"))
                 text(percent(round(share, 3), 2), "amount", "span")
@@ -229,35 +229,27 @@ class _Row:
 
     def _fact_fields(self, column: Column) -> None:
         if column.type in (ColumnType.NUMBER, ColumnType.DATE):
-            ends = list(column.bounds or (None, None))
 
-            def save_end(end: int, value: Any) -> None:
-                ends[end] = value
-                if None not in ends and not ends[0] < ends[1]:  # type: ignore[operator]
+            def save_ends(_: object) -> None:
+                """Both are read as they stand on the screen, since one alone cannot be judged."""
+                ends: list[Any] = [
+                    read(typed) if (typed := each.control.value.strip()) else None for each in fields
+                ]
+                if None not in ends and not ends[0] < ends[1]:
                     raise Refusal(
                         say(
                             "The lowest must be below the highest.",
                             "Le minimum doit être inférieur au maximum.",
                         )
                     )
-                whole = [
-                    int(each) if isinstance(each, float) and each.is_integer() else each for each in ends
-                ]
-                self._change({"bounds": None if None in ends else whole})
+                self._change({"bounds": None if None in ends else ends})
                 for field in fields:
                     field.fail(None)
 
             read = date if column.type is ColumnType.DATE else number
             labels = say("Lowest possible", "Minimum possible"), say("Highest possible", "Maximum possible")
-            fields = [
-                text_field(
-                    label,
-                    written(ends[end]),
-                    partial(save_end, end),
-                    parse=lambda typed: read(typed) if typed else None,
-                )
-                for end, label in enumerate(labels)
-            ]
+            stated = zip(labels, column.bounds or (None, None), strict=True)
+            fields = [text_field(label, written(end), save_ends) for label, end in stated]
         if column.type is ColumnType.NUMBER:
             hint = say("0.01 for cents", "0,01 pour des centimes")
             number_field(

@@ -33,13 +33,14 @@ def show(screen: Screen) -> None:
             "Cela peut prendre quelques minutes. Vous pouvez quitter cette page, tant que l'application "
             "tourne.",
         )
-        with card(lead=lead if run.running else None):
+        with card():
             watch(
                 Panel(screen),
                 run,
                 title,
                 lambda _: screen.go("dossier"),
                 lambda error: _stopped(screen, error),
+                lead,
             )
         return _numbers(screen, dossiers, None)
     if not dossiers:

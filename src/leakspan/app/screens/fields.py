@@ -29,10 +29,8 @@ def explain(error: LeakspanError, *, brief: bool = False) -> Words:
     if isinstance(error, Refusal):
         return error.words
     message = spelt(error.template, as_field)
-    message = _FILE_AND_KEY.sub("", message) if brief else message
-    return say(
-        "{message}", "Message du moteur, en anglais : {message}", message=message[:1].upper() + message[1:]
-    )
+    message = (_FILE_AND_KEY.sub("", message) if brief else message).replace("`", "")
+    return say("{message}", "Message du moteur, en anglais : {message}", message=message)
 
 
 class Field:
@@ -67,6 +65,10 @@ class Field:
         for parent in self.box.ancestors():
             if parent.tag == "details":
                 parent.props["open"] = True
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._error.text)
 
     def forget_report(self) -> None:
         if self._reported:
@@ -191,10 +193,13 @@ def checkbox_field(label: Words, value: bool, save: Save, hint: Words | None = N
 
 
 def number(typed: str) -> float:
-    """French may have a decimal comma. In English a comma is refused, since 1,500 could be either."""
-    digits = "".join(typed.replace("−", "-").split())
+    """Thousands may be set apart, in threes. A comma does that in English, and marks decimals in French."""
+    is_french, digits = language() is Language.FR, " ".join(typed.replace("−", "-").split())
+    marks, points = (" ", ".,") if is_french else (" ,", ".")
+    if re.fullmatch(rf"-?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([{points}]\d+)?", digits):
+        digits = re.sub(f"[{marks}]", "", digits)
     try:
-        found = float(digits.replace(",", ".") if language() is Language.FR else digits)
+        found = float(digits.replace(",", ".") if is_french else digits)
     except ValueError:
         found = math.nan
     if not math.isfinite(found):
@@ -202,6 +207,31 @@ def number(typed: str) -> float:
             say("Enter a number, such as 2500 or 0.5.", "Saisissez un nombre, tel que 2500 ou 0,5.")
         )
     return int(found) if found.is_integer() and abs(found) < 2**53 else found
+
+
+def cuts_field(
+    label: Words, cuts: Sequence[float], save: Save, bounds: tuple[float, float] | None, hint: Words
+) -> Field:
+    """Where bands begin, in ascending order. One beyond the `bounds` is most likely several run together."""
+
+    def parse(typed: str) -> list[float]:
+        parts = re.split(r";|,\s", typed)
+        found = sorted({number(part) for part in parts if part.strip()})
+        if bounds is not None and found and not bounds[0] <= found[0] <= found[-1] <= bounds[1]:
+            words = say(
+                "Give numbers from {low} to {high}, with a semicolon between them.",
+                "Donnez des nombres de {low} à {high}, séparés par des points-virgules.",
+                low=given(bounds[0]),
+                high=given(bounds[1]),
+            )
+            raise Refusal(words)
+        return found
+
+    return text_field(label, cuts_written(cuts), save, hint, parse=parse)
+
+
+def cuts_written(cuts: Sequence[float]) -> str:
+    return "; ".join(written(float(cut)) for cut in cuts)
 
 
 def date(typed: str) -> datetime.date:

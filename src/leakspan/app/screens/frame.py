@@ -68,8 +68,8 @@ class Screen:
         change_plan(project := self.project, changes)
         self.say_saved(project.file)
 
-    def change_schema(self, changes: Changes) -> None:
-        change_schema(project := self.project, changes)
+    def change_schema(self, changes: Changes, draft: str = "") -> None:
+        change_schema(project := self.project, changes, draft)
         self.say_saved(project.schema_file)
 
     def say_saved(self, file: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 from leakspan.app.folder import files_in, inside, name_in
@@ -9,9 +10,11 @@ from leakspan.app.project import Project
 from leakspan.app.refusal import Refusal
 from leakspan.app.screens.fields import explain, number_field, select_field, text_field, written
 from leakspan.app.screens.frame import Panel, Screen
-from leakspan.app.screens.widgets import bar, box, button, callout, card, facts, folded, grid, text
+from leakspan.app.screens.widgets import bar, box, button, callout, card, confirm, facts, folded, grid, text
 from leakspan.app.tasks import plans
 from leakspan.core.errors import LeakspanError
+from leakspan.core.rounding import exact
+from leakspan.dossier.kinds.registry import kind_of
 from leakspan.dossier.payments import LEDGER_SUFFIX
 from leakspan.dossier.scale import at_most, risk_ceiling
 from leakspan.ledger import Envelope, Statement
@@ -64,7 +67,7 @@ def _terms(screen: Screen, project: Project, changed: Callable[[], None]) -> Non
         save("delta", delta)
 
     def save_for_models(epsilon: float | None) -> None:
-        save("training", epsilon and list(_for_models(screen.project, epsilon)))
+        save("training", epsilon and list(_for_models(epsilon, screen.project.stated["budget"]["delta"])))
 
     def advise() -> None:
         now = screen.project
@@ -73,6 +76,13 @@ def _terms(screen: Screen, project: Project, changed: Callable[[], None]) -> Non
         advice.clear()
         with advice:
             text(epsilon_words(cap.epsilon, cap.delta), "name")
+            if cap.training is None and not _asked(now, Envelope.TRAINING):
+                words = say(
+                    "Nothing is kept for models. If you may want one later, set its part aside now.",
+                    "Rien n'est réservé aux modèles. Si vous pouvez en vouloir un plus tard, réservez sa "
+                    "part dès maintenant.",
+                )
+                text(words, "hint")
             if asked and asked != cap.epsilon:
                 words = say(
                     "This plan's releases ask for ε = {asked}. What is left over stays for later ones, but "
@@ -110,14 +120,15 @@ def _terms(screen: Screen, project: Project, changed: Callable[[], None]) -> Non
         _other_ledgers(screen, project)
 
 
-def _asked(project: Project) -> float:
-    return float(sum(Decimal(str(project.keys_of(place).get("epsilon", 0))) for place in project.places))
+def _asked(project: Project, envelope: Envelope | None = None) -> float:
+    """The ε that the plan's releases state: all of them, or those that charge this envelope."""
+    places = (place for place in project.places if envelope in (None, kind_of(place.kind).envelope))
+    return float(sum(Decimal(str(project.keys_of(place).get("epsilon", 0))) for place in places))
 
 
-def _for_models(project: Project, epsilon: float) -> tuple[float, float]:
-    """Half of the budget's δ, which is enough for five models at their default."""
-    assert project.plan.budget is not None
-    return epsilon, float(Decimal(str(project.plan.budget.delta)) / 2) if epsilon else 0
+def _for_models(epsilon: float, delta: float) -> tuple[float, float]:
+    """They get half of the budget's `delta`, which is enough for five models at their default."""
+    return epsilon, float(Decimal(str(delta)) / 2) if epsilon else 0
 
 
 def _other_ledgers(screen: Screen, project: Project) -> None:
@@ -189,43 +200,57 @@ def _account(screen: Screen, file: Path, statement: Statement) -> None:
 
 
 def _renewal(screen: Screen, file: Path, statement: Statement) -> None:
-    cap, models = statement.terms.guarantee, statement.terms.envelopes.get(Envelope.TRAINING)
-    amounts = {"epsilon": cap.epsilon, "models": float(models.epsilon) if models else 0}
+    """It starts from what the plan asks, since a period is opened to pay for that."""
+    project, reader = screen.project, screen.session.reader
+    epsilon, models = _asked(project) or statement.terms.guarantee.epsilon, _asked(project, Envelope.TRAINING)
+    amounts = {"epsilon": epsilon, "models": models, "delta": statement.terms.guarantee.delta}
+
+    def ask() -> None:
+        if not name.control.value.strip():
+            return name.fail(say("Name the period, such as 2027.", "Nommez la période, par exemple 2027."))
+        if any(field.has_failed for field in numbers):
+            return None
+        lead = say(
+            "For someone who is in every period, the guarantee weakens from ε = {before} to ε = {after}. "
+            "What this period has left is lost. This cannot be undone.",
+            "Pour qui figure dans toutes les périodes, la garantie passe de ε = {before} à ε = {after}. Le "
+            "reliquat de la période en cours est perdu. C'est irréversible.",
+            before=up(statement.guarantee.epsilon),
+            after=up(float(statement.total.epsilon + exact(amounts["epsilon"]))),
+        )
+        return confirm(
+            say("Open a new period?", "Ouvrir une nouvelle période ?"),
+            lead,
+            say("Open it", "L'ouvrir"),
+            renew,
+        )
 
     async def renew() -> None:
+        kept, period = _for_models(amounts["models"], amounts["delta"]), name.control.value.strip()
         try:
-            if not name.control.value.strip():
-                raise Refusal(say("Name the period, such as 2027.", "Nommez la période, par exemple 2027."))
-            if any("failed" in field.box.classes for field in numbers):
-                return
-            kept, reader = _for_models(screen.project, amounts["models"]), screen.session.reader
-            await reader.call(
-                plans.renew, file, name.control.value.strip(), amounts["epsilon"], cap.delta, kept
-            )
+            await reader.call(plans.renew, file, period, amounts["epsilon"], amounts["delta"], kept)
             _follow(screen, file, await reader.call(plans.statement, file))
         except LeakspanError as error:
             name.fail(explain(error))
 
     words = say(
         "A new period has a budget of its own, as for next year's figures. It undoes nothing: for someone "
-        "who stays in the table, the budgets add up, and every page says so. What this period has left is "
-        "lost.",
+        "who stays in the table, the budgets add up, and every page says so. Releases that have not changed "
+        "stay free, so leave them out of the amounts.",
         "Une nouvelle période a son propre budget, par exemple pour les chiffres de l'an prochain. Elle "
-        "n'efface rien : pour qui reste dans la table, les budgets s'additionnent, et chaque page le dit. Le "
-        "reliquat de la période en cours est perdu.",
+        "n'efface rien : pour qui reste dans la table, les budgets s'additionnent, et chaque page le dit. "
+        "Les diffusions inchangées restent sans frais : ne les comptez pas dans ces montants.",
     )
-    callout(words, Tone.WARNING)
+    callout(words)
     with box("across"):
         name = text_field(say("Name of the period", "Nom de la période"), "", bool)
-        label = say("Its ε in all", "Son ε au total")
+        labels = {
+            "epsilon": say("Its ε in all", "Son ε au total"),
+            "models": _FOR_MODELS,
+            "delta": "δ (delta)",
+        }
         numbers = [
-            number_field(
-                label, amounts["epsilon"], lambda value: amounts.update(epsilon=value), required=True
-            ),
-            number_field(
-                _FOR_MODELS, amounts["models"], lambda value: amounts.update(models=value or 0), least=0
-            ),
+            number_field(label, amounts[key], partial(amounts.__setitem__, key), required=True, least=0)
+            for key, label in labels.items()
         ]
-    button(
-        say("Close this period, and open the new one", "Clore cette période, et ouvrir la nouvelle"), renew
-    )
+    button(say("Close this period, and open the new one", "Clore cette période, et ouvrir la nouvelle"), ask)

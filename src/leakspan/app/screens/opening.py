@@ -14,7 +14,6 @@ from leakspan.app.tasks.tables import start_demo, start_plan
 from leakspan.core.errors import LeakspanError
 from leakspan.report.words import Words, count, say
 from leakspan.tables.dialect import ReadOptions
-from leakspan.tables.sources import named_format
 
 TITLE = say("From a table to a dossier", "De la table au dossier")
 _MOST_LISTED = 200
@@ -63,7 +62,7 @@ def show(screen: Screen) -> None:
             open_table(name, stated)
 
         with reading, card(say("How is {name} written?", "Comment {name} est-il écrit ?", name=name)):
-            reading_fields(screen, named_format(table), stated, state)
+            reading_fields(screen, table, stated, state)
 
     def open_demo() -> None:
         words = say("Writing the demo's files…", "Écriture des fichiers de la démonstration…")

@@ -34,7 +34,13 @@ def _first_table(schema: Schema) -> dict[str, object]:
 
 def _first_bulletin(schema: Schema) -> dict[str, object]:
     keys = [name for name in categories(schema) if name in key_columns(schema)]
-    return {"epsilon": 1, "non_negative": True, "statements": Crosstab(tuple(keys[:1])).statement(schema)}
+    limits = {} if schema.person is None else {"choose_limits": True}
+    return {
+        "epsilon": 1,
+        "non_negative": True,
+        **limits,
+        "statements": Crosstab(tuple(keys[:1])).statement(schema),
+    }
 
 
 def _first_model(schema: Schema) -> dict[str, object]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-from leakspan.app.screens.fields import number_field, select_field, text_field
-from leakspan.app.screens.frame import Screen
+from leakspan.app.screens.fields import number_field, select_field
+from leakspan.app.screens.frame import Panel, Screen
 from leakspan.app.screens.widgets import box, option_name
+from leakspan.app.tasks.tables import sheets
 from leakspan.report.words import Words, say
 from leakspan.tables.dialect import Format, ReadOptions
+from leakspan.tables.sources import named_format
 
 _CHOICES: dict[str, dict[str, Words]] = {
     "separator": {
@@ -34,19 +37,27 @@ _CHOICES: dict[str, dict[str, Words]] = {
 
 
 def reading_fields(
-    screen: Screen, kind: Format, options: ReadOptions, save: Callable[[str, object], object]
+    screen: Screen, table: Path, options: ReadOptions, save: Callable[[str, object], object]
 ) -> None:
+    def offer_sheets(names: list[str]) -> None:
+        saving = partial(save, "sheet")
+        screen.fields["sheet"] = select_field(option_name("sheet"), names, options.sheet, saving)
+
+    kind = named_format(table)
     keys = {
-        Format.CSV: ("separator", "encoding", "decimal", "date_order", "header_row"),
-        Format.EXCEL: ("sheet", "decimal", "date_order", "header_row"),
+        Format.CSV: ("separator", "encoding", "decimal", "date_order"),
+        Format.EXCEL: ("decimal", "date_order"),
     }.get(kind, ("date_order",))
     with box("across"):
+        if kind is Format.EXCEL:
+            # A text file that is called .xls has no sheets, and that is no fault.
+            sheet = Panel(screen, "field")
+            sheet.load(lambda: screen.session.reader.call(sheets, table), offer_sheets, lambda error: None)
         for key in keys:
-            label, value, saving = option_name(key), getattr(options, key), partial(save, key)
-            if key in _CHOICES:
-                field = select_field(label, _CHOICES[key], value and str(value), saving)
-            elif key == "sheet":
-                field = text_field(label, value and str(value), saving)
-            else:
-                field = number_field(label, value, saving, whole=True)
-            screen.fields[key] = field
+            value = getattr(options, key)
+            screen.fields[key] = select_field(
+                option_name(key), _CHOICES[key], value and str(value), partial(save, key)
+            )
+        if kind.is_written:
+            label, saving = option_name("header_row"), partial(save, "header_row")
+            screen.fields["header_row"] = number_field(label, options.header_row, saving, whole=True)

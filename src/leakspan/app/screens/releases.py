@@ -15,7 +15,7 @@ from leakspan.app.screens.fields import (
 )
 from leakspan.app.screens.frame import Screen, next_step
 from leakspan.app.screens.purposes import COMMON, FOR_ANALYSTS, PURPOSES, Purpose, added_release, free_name
-from leakspan.app.screens.widgets import box, button, card, folded, grid, icon, link, speak, text
+from leakspan.app.screens.widgets import box, button, card, confirm, folded, grid, icon, link, speak, text
 from leakspan.core.errors import LeakspanError
 from leakspan.core.guarantee import Adjacency
 from leakspan.dossier.layout import Place
@@ -89,9 +89,9 @@ def _ask_name(screen: Screen, purpose: Purpose) -> None:
             name.fail(explain(error, brief=True))
 
     with ui.dialog(value=True) as dialog, card(purpose.title, classes="dialog"):
-        hint = say("It names its folder in the dossier.", "Il nomme son répertoire dans le dossier.")
+        hint = say("It names its folder in the dossier.", "Ce sera le nom de son répertoire dans le dossier.")
         name = text_field(say("Name", "Nom"), free_name(screen.project, speak(purpose.name)), bool, hint)
-        recipient = text_field(say("Who receives it", "Qui la reçoit"), "", bool)
+        recipient = text_field(say("Who receives it", "Destinataire"), "", bool)
         for field in (name, recipient):
             field.control.props(remove="debounce").on("keydown.enter", add, [])
         name.control.props("autofocus")
@@ -111,9 +111,7 @@ def _release(screen: Screen, place: Place) -> None:
             "Its settings are lost. What it has spent stays spent.",
             "Ses réglages sont perdus. Ce qu'elle a dépensé le reste.",
         )
-        with ui.dialog(value=True) as dialog, card(title, lead, "dialog"), box("actions"):
-            button(say("Keep it", "La garder"), dialog.close, autofocus=True)
-            button(say("Remove it", "La retirer"), remove, "primary")
+        confirm(title, lead, say("Remove it", "La retirer"), remove)
 
     purpose, keys = PURPOSES[place.kind], screen.project.keys_of(place)
     with box("entry", "li"):

@@ -5,13 +5,12 @@ from leakspan.app.screens.fields import select_field
 from leakspan.app.screens.frame import Panel, Screen, next_step
 from leakspan.app.screens.reading import reading_fields
 from leakspan.app.screens.uploading import upload_button
-from leakspan.app.screens.widgets import as_field, box, callout, card, folded, grid, text
+from leakspan.app.screens.widgets import as_field, box, callout, card, confirm, folded, grid, text
 from leakspan.app.tasks import tables
 from leakspan.core.options import spelling_options
 from leakspan.report.document import Tone
 from leakspan.report.views.tables.scan import note_words, reading_facts
 from leakspan.report.words import Words, count, joined, say
-from leakspan.tables.sources import named_format
 
 TITLE = say("Was the table read correctly?", "La table est-elle bien lue ?")
 # Not text, so no column can be called so.
@@ -25,7 +24,28 @@ def show(screen: Screen) -> None:
         callout(words, Tone.BAD)
 
     async def read_otherwise(key: str, value: object) -> None:
-        screen.change_schema(await reader.call(tables.read_otherwise, screen.project, key, value))
+        redraft = await reader.call(tables.read_otherwise, screen.project, key, value)
+
+        def apply() -> None:
+            screen.change_schema(redraft.changes, redraft.draft)
+            reload()
+
+        if not redraft.lost:
+            return apply()
+        lead = say(
+            "Read this way, the table no longer has {names}, and what you stated there is lost.",
+            "Lue ainsi, la table n'a plus {names}, et ce que vous en avez déclaré est perdu.",
+            names=", ".join(redraft.lost),
+        )
+        return confirm(
+            say("Read it this way?", "La lire ainsi ?"),
+            lead,
+            say("Read it so", "La lire ainsi"),
+            apply,
+            reload,
+        )
+
+    def reload() -> None:
         screen.go("table", reading="open")
 
     async def look() -> tables.Look:
@@ -39,7 +59,7 @@ def show(screen: Screen) -> None:
         Panel(screen, "tall").load(look, _preview)
         is_open = "reading" in screen.query
         with folded(say("Read it another way", "La lire autrement"), is_open=is_open) as reading:
-            reading_fields(screen, named_format(project.table), project.schema.file.options(), read_otherwise)
+            reading_fields(screen, project.table, project.schema.file.options(), read_otherwise)
         with folded(say("Use a newer export of this table", "Utiliser un export plus récent de cette table")):
             _other_file(screen)
     lead = say(
@@ -55,8 +75,8 @@ def show(screen: Screen) -> None:
 
 def _preview(look: tables.Look) -> None:
     size = say(
-        "{rows} rows, {columns} columns.",
-        "{rows} lignes, {columns} colonnes.",
+        "Rows: {rows}. Columns: {columns}.",
+        "Lignes : {rows}. Colonnes : {columns}.",
         rows=count(look.rows),
         columns=count(len(look.columns)),
     )
@@ -88,7 +108,7 @@ def _other_file(screen: Screen) -> None:
     names = [screen.shown(file) for file in files_in(project.root) if is_table(file)]
     with box("across"):
         select_field(say("File", "Fichier"), names, screen.shown(project.table), use, hint)
-    upload_button(say("Choose another file", "Choisir un autre fichier"), use)
+    upload_button(say("Choose another file", "Choisir un autre fichier"), use, numbered=True)
 
 
 def _person(screen: Screen) -> None:

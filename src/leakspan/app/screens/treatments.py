@@ -9,12 +9,12 @@ from nicegui import ui
 from leakspan.anonymise.labels import members_of, set_of
 from leakspan.anonymise.treatments import Action, Treatment, treatments_of
 from leakspan.app.refusal import Refusal
-from leakspan.app.screens.fields import Field, explain, number, number_field, text_field, written
+from leakspan.app.screens.fields import Field, cuts_field, cuts_written, explain, number_field
 from leakspan.app.screens.frame import Panel, Screen
-from leakspan.app.screens.widgets import bar, box, button, language, speak, text, with_attributes
+from leakspan.app.screens.widgets import bar, box, button, speak, text, with_attributes
 from leakspan.app.tasks.tables import Histogram, histogram
 from leakspan.core.errors import LeakspanError
-from leakspan.report.words import Language, Words, count, given, joined, say
+from leakspan.report.words import Words, count, given, joined, say
 from leakspan.tables.schema import ColumnType
 
 _ORDER = (Action.SHIFT, Action.DAYS_SINCE, Action.CLAMP, Action.ROUND, Action.BANDS, Action.GROUP)
@@ -40,7 +40,8 @@ class Editor:
         self, screen: Screen, name: str, rules: Sequence[Treatment], save: Callable[[list[str]], None]
     ) -> None:
         self._screen, self._name, self._rules, self._save = screen, name, list(rules), save
-        self._type = screen.project.schema.column(name).type
+        column = screen.project.schema.column(name)
+        self._type, self._bounds = column.type, column.numeric_bounds
         self._picture = Panel(screen, "histogram-panel")
         self._bands: Field | None = None
         with box("across"):
@@ -62,10 +63,8 @@ class Editor:
         self._draw()
 
     def _number_fields(self) -> None:
-        def save_cuts(typed: str | None) -> None:
-            marks = ";" if language() is Language.FR else ";,"
-            parts = (typed or "").translate(dict.fromkeys(map(ord, marks), " ")).split()
-            self._set(Action.BANDS, ",".join(map(str, sorted({number(part) for part in parts}))))
+        def save_cuts(cuts: Sequence[float]) -> None:
+            self._set(Action.BANDS, ",".join(map(str, cuts)))
 
         def save_end(end: int, value: float | None) -> None:
             ends = [str(each) if each.is_finite() else "" for each in self._numbers(Action.CLAMP)] or ["", ""]
@@ -76,7 +75,7 @@ class Editor:
             "Where each band begins, such as 30; 45; 60. Or click a bar.",
             "Le début de chaque tranche, comme 30 ; 45 ; 60. Ou cliquez sur une barre.",
         )
-        self._bands = text_field(say("Bands", "Tranches"), self._cuts_written(), save_cuts, hint)
+        self._bands = cuts_field(say("Bands", "Tranches"), self._cuts(), save_cuts, self._bounds, hint)
         step = next(map(float, self._numbers(Action.ROUND)), None)
         label = say("Round to", "Arrondir à")
         number_field(label, step, lambda value: self._set(Action.ROUND, str(value or "")))
@@ -98,8 +97,8 @@ class Editor:
         )
         field.box.classes(remove="narrow")
 
-    def _cuts_written(self) -> str:
-        return "; ".join(written(float(cut)) for cut in self._numbers(Action.BANDS))
+    def _cuts(self) -> list[float]:
+        return list(map(float, self._numbers(Action.BANDS)))
 
     def _draw(self) -> None:
         rules, ordered = (
@@ -115,12 +114,18 @@ class Editor:
         cuts, every = self._numbers(Action.BANDS), -(-len(found.labels) // _LABELLED_BARS)
         title = say("Histogram of {name}", "Histogramme de {name}", name=self._name)
         with box("histogram", role="img", aria_label=title):
-            for place, (label, rows) in enumerate(zip(found.labels, found.counts, strict=True)):
+            tallest = max(
+                (rows / width for rows, width in zip(found.counts, found.widths, strict=True)), default=1
+            )
+            for place, (label, rows, width) in enumerate(
+                zip(found.labels, found.counts, found.widths, strict=True)
+            ):
                 start, is_year = Decimal(label), self._bands is None
                 shade = "odd" if sum(cut <= start for cut in cuts) % 2 else ""
                 tip = say("From {start}: {rows}", "Dès {start} : {rows}", start=label, rows=count(rows))
                 with box(f"bin {shade} {'cut' * (start in cuts)}", title=tip) as column:
-                    box(tag="span").style(f"height: {max(rows / max(found.counts), 0.01 * bool(rows)):.1%}")
+                    column.style(f"flex: {width}")
+                    box(tag="span").style(f"height: {max(rows / width / tallest, 0.01 * bool(rows)):.1%}")
                     if place % every == 0:
                         text(label if is_year else given(float(start)), "tick", "small")
                 if not is_year and place:
@@ -138,7 +143,7 @@ class Editor:
         assert self._bands is not None
         try:
             self._set(Action.BANDS, ",".join(map(str, sorted({*self._numbers(Action.BANDS)} ^ {cut}))))
-            self._bands.show(self._cuts_written())
+            self._bands.show(cuts_written(self._cuts()))
         except LeakspanError as error:
             self._bands.fail(explain(error, brief=True))
 

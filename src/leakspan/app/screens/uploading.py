@@ -13,8 +13,10 @@ _COPYING = say("Copying…", "Copie en cours…")
 _FAILED = say("The file could not be copied.", "Le fichier n'a pas pu être copié.")
 
 
-def upload_button(label: Words, uploaded: Callable[[str], Any], classes: str = "") -> None:
-    """`uploaded` gets the file's name in the folder."""
+def upload_button(
+    label: Words, uploaded: Callable[[str], Any], classes: str = "", *, numbered: bool = False
+) -> None:
+    """`uploaded` gets the file's name in the folder. One that is taken is refused, or else `numbered`."""
 
     def hear(event: Any) -> Any:
         outcome = event.args
@@ -28,7 +30,9 @@ def upload_button(label: Words, uploaded: Callable[[str], Any], classes: str = "
         with box(f"button upload {classes}", "label"):
             icon("upload_file")
             text(label, tag="span")
-            script = f"(event) => upload(event.target, {json.dumps(limits.UPLOAD_BYTES.most)}, emit)"
+            script = (
+                f"(event) => upload(event.target, {limits.UPLOAD_BYTES.most}, {json.dumps(numbered)}, emit)"
+            )
             box(tag="input", type="file", aria_label=label).on("change", hear, js_handler=script)
         status = text("", "hint", role="status")
         error = text("", "error", role="alert")

@@ -4,7 +4,7 @@ from functools import partial
 
 from leakspan.app.screens.frame import Screen
 from leakspan.app.screens.purposes import PURPOSES, TABLE
-from leakspan.app.screens.widgets import bar, box, button, icon, link, text
+from leakspan.app.screens.widgets import bar, box, button, icon, link, speak, text
 from leakspan.dossier import ReleaseVerdict
 from leakspan.dossier.scale import at_least, at_most
 from leakspan.report.words import Words, joined, say
@@ -41,14 +41,14 @@ def verdict_row(
         else:
             text(say("Misses a threshold", "Seuil manqué"), "badge bad", "span")
             with box("callout bad miss"):
-                text(joined(verdict.reason, verdict.remedy or ""))
+                text(speak(joined(verdict.reason, verdict.remedy or "")).replace("`", ""))
                 if (
                     mendable
                     and verdict.changes
                     and not any(key.startswith("thresholds.") for key in verdict.changes)
                 ):
                     button(say("Make this change", "Faire ce changement"), partial(_mend, screen, verdict))
-        if verdict.meets is not False and verdict.kind == TABLE.kind and (verdict.ceiling or 1) >= 1:
+        if verdict.meets is not False and verdict.kind == TABLE.kind and verdict.ceiling == 1:
             with box("callout warning miss"):
                 text(_UNPROTECTED)
                 if screen.step != "tune":

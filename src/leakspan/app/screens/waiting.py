@@ -29,6 +29,7 @@ def watch(
     title: Words,
     show: Callable[[Returned], object],
     failed: Callable[[Any], object] | None = None,
+    note: Words = "",
 ) -> None:
     """`failed` gets the job's error, in place of the screen."""
     releases_done = 0.0
@@ -53,6 +54,7 @@ def watch(
         with box("across spread"):
             step = text("", "muted")
             button(say("Cancel", "Annuler"), job.cancel)
+        text(note, "hint")
         ui.timer(_SECONDS_BETWEEN_LOOKS, look)
     panel.load(job.result, show, failed, dimmed=False)
 

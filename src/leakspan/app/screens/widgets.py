@@ -1,10 +1,11 @@
 """The pieces that screens are made of. Words become text nodes or attribute values, never markup."""
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from nicegui import ui
+from nicegui import background_tasks, ui
 from nicegui.elements.mixins.text_element import TextElement
 
 from leakspan.core.options import Option, spelt
@@ -85,6 +86,29 @@ def folded(title: Words, *, is_open: bool = False) -> Iterator[ui.element]:
     with box("folded", "details", **({"open": True} if is_open else {})) as element:
         text(title, tag="summary")
         yield element
+
+
+def confirm(
+    title: Words,
+    lead: Words,
+    label: Words,
+    act: Callable[[], Any],
+    declined: Callable[[], Any] = lambda: None,
+) -> None:
+    """Ask before something that cannot be undone. The button that has the focus declines."""
+
+    def agree() -> None:
+        dialog.submit(True)
+
+    async def ask() -> None:
+        outcome = (act if await dialog else declined)()
+        if inspect.isawaitable(outcome):
+            await outcome
+
+    with ui.dialog() as dialog, card(title, lead, "dialog"), box("actions"):
+        button(say("Cancel", "Annuler"), dialog.close, autofocus=True)
+        button(label, agree, "primary")
+    background_tasks.create(ask(), context=ui.context.client)
 
 
 def callout(words: Words, tone: Tone = Tone.NOTE) -> None:

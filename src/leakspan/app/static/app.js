@@ -6,13 +6,14 @@ if (new URLSearchParams(location.search).has("token")) {
 }
 
 // Sends the file of an <input> to the server, and tells `emit` how it went.
-async function upload(input, mostBytes, emit) {
+async function upload(input, mostBytes, numbered, emit) {
   const [file] = input.files;
   if (!file) return;
   if (file.size > mostBytes) return emit({ trouble: "large" });
   emit({ started: true });
   try {
-    const answer = await fetch(`/upload?name=${encodeURIComponent(file.name)}`, { method: "PUT", body: file });
+    const query = new URLSearchParams({ name: file.name, numbered });
+    const answer = await fetch(`/upload?${query}`, { method: "PUT", body: file });
     emit(await answer.json());
   } catch {
     emit({ trouble: "failed" });

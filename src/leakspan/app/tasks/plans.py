@@ -25,7 +25,7 @@ CHANGED = say(
 
 @dataclass(frozen=True)
 class Bill:
-    """The releases that have an ε, and what the ledger shows `before` and would show `after`."""
+    """The releases that were priced, and what the ledger shows `before` and would show `after`."""
 
     quotes: tuple[Quote, ...]
     verdicts: tuple[ReleaseVerdict, ...]
@@ -68,9 +68,11 @@ def renew(ledger: Path, period: str, epsilon: float, delta: float, for_models: t
 
 
 def price(project: Project, state: str) -> Bill:
-    """Tables and existing models cost nothing, and are slow to make. A run makes them before it spends."""
+    """Tables and existing models cost nothing, and are slow to make: only thresholds are worth the wait."""
     _require_unchanged(project, state)
-    priced = price_releases(project.file, lambda place: kind_of(place.kind).envelope is not None)
+    priced = price_releases(
+        project.file, lambda place: bool(project.plan.thresholds or kind_of(place.kind).envelope)
+    )
     ledger = None if priced.account is None else priced.account.statement
     before = Allowance() if ledger is None else ledger.spent
     return Bill(priced.quotes, priced.verdicts, priced.cap, before, priced.spent or before, priced.spends)

@@ -5,6 +5,7 @@ import itertools
 import math
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -14,9 +15,10 @@ import numpy as np
 import polars as pl
 
 from leakspan.anonymise.contributions import contributions
-from leakspan.anonymise.treatments import Rules, treated, treatments_of
+from leakspan.anonymise.treatments import Action, Rules, treated, treatments_of
 from leakspan.app.documents import Key
 from leakspan.app.project import Project, stamp, text_of
+from leakspan.core.errors import InputError
 from leakspan.core.files import write_text
 from leakspan.dossier import init, write_demo_files
 from leakspan.dossier.kinds.registry import all_kinds
@@ -33,6 +35,7 @@ from leakspan.tables import (
 from leakspan.tables.cells import as_text
 from leakspan.tables.detection.draft import column_draft, draft_text
 from leakspan.tables.detection.guess import find_key, guess_columns, with_key
+from leakspan.tables.excel import Workbook
 
 _PREVIEW_ROWS = 12
 _PREVIEW_COLUMNS = 60
@@ -55,15 +58,29 @@ class Look:
 
 
 @dataclass(frozen=True)
+class Redraft:
+    """The schema's `changes`, which remove the user's work on the columns `lost`.
+
+    The comments of the earlier `draft` are not the user's, and may go with their keys.
+    """
+
+    changes: Mapping[Key, object]
+    lost: Sequence[str]
+    draft: str
+
+
+@dataclass(frozen=True)
 class Histogram:
     """For a number, `labels` are where each bar begins, and the two outer bars also hold the tails.
 
-    `after` counts the rows of each value that the treatments leave, if there are few.
+    A cut point divides a bar, so `widths` gives each as a share of a whole one. `after` counts the rows of
+    each value that the treatments leave, if there are few.
     """
 
     labels: Sequence[str]
     counts: Sequence[int]
     after: Mapping[str, int]
+    widths: Sequence[float] = ()
 
 
 def table_of(project: Project) -> Table:
@@ -113,14 +130,20 @@ def repeating_key(project: Project) -> str | None:
     return None if key is None else key.column
 
 
-def read_otherwise(project: Project, key: str, value: object) -> dict[Key, object]:
-    """The schema's changes for one reading option. Columns that the user has changed stay as they are."""
+def sheets(table: Path) -> list[str]:
+    return list(Workbook(table).sheets)
+
+
+def read_otherwise(project: Project, key: str, value: object) -> Redraft:
+    """With one reading option changed. Columns that the user has changed stay as they are, if they stay."""
     options = project.schema.file.options()
     stated = dataclasses.replace(options, **{key: value})  # type: ignore[arg-type]
     if key in ("sheet", "separator"):  # What was detected on the old grid says nothing of the new.
         stated = ReadOptions(sheet=stated.sheet, separator=stated.separator, encoding=stated.encoding)
-    new = _drafted(project, stated)
-    old = _drafted(project, options) if _is_readable(project, options) else {"columns": {}}
+    new, old_text = tomllib.loads(_drafted(project, stated)), "[columns]"
+    with suppress(InputError):
+        old_text = _drafted(project, options)
+    old = tomllib.loads(old_text)
     own = project.facts.get("columns", {})
     changes: dict[Key, object] = {("columns", name): None for name in own if name not in new["columns"]}
     for name, facts in new["columns"].items():
@@ -134,7 +157,8 @@ def read_otherwise(project: Project, key: str, value: object) -> dict[Key, objec
             changes[name,] = new.get(name)
     if project.schema.person not in (None, *new["columns"]):
         changes["person",] = new.get("person")
-    return changes | _replacing(("file",), project.facts.get("file", {}), file)
+    lost = [name for name in own if name not in new["columns"] and own[name] != old["columns"].get(name)]
+    return Redraft(changes | _replacing(("file",), project.facts.get("file", {}), file), lost, old_text)
 
 
 def retyped(project: Project, name: str, kind: ColumnType) -> dict[Key, object]:
@@ -175,17 +199,21 @@ def histogram(project: Project, name: str, rules: Sequence[str]) -> Histogram:
     if name not in frame.columns or not frame[name].count():
         return Histogram([], [], {})
     cells = frame[name].drop_nulls()
-    result = treated(frame, treatments_of({name: rules}), None, b"")[name]
+    treatments = treatments_of({name: rules})
+    result = treated(frame, treatments, None, b"")[name]
     ordered = result.gather(frame[name].arg_sort(nulls_last=True))
     after = dict(_counts(ordered)) if rules and result.n_unique() <= _MOST_VALUES else {}
     if cells.dtype == pl.String:
         commonest = sorted(_counts(cells), key=lambda pair: -pair[1])[:_MOST_VALUES]
         return Histogram([value for value, _ in commonest], [rows for _, rows in commonest], after)
     numbers = (cells.dt.year() if cells.dtype.is_temporal() else cells).cast(pl.Float64).to_numpy()
-    edges = _round_edges(*np.quantile(numbers, [_TAIL, 1 - _TAIL]), whole=not (numbers % 1).any())
+    *edges, end = _round_edges(*np.quantile(numbers, [_TAIL, 1 - _TAIL]), whole=not (numbers % 1).any())
+    cuts = (cut for rule in treatments if rule.action is Action.BANDS for cut in rule.numbers)
+    whole_bar, edges = end - edges[-1], sorted({*edges, *(cut for cut in cuts if edges[0] < cut < end)})
     bars = np.searchsorted([float(edge) for edge in edges[1:]], numbers, side="right")
     counts = np.bincount(bars, minlength=len(edges)).tolist()
-    return Histogram([f"{edge.normalize():f}" for edge in edges], counts, after)
+    widths = [float((stop - start) / whole_bar) for start, stop in itertools.pairwise([*edges, end])]
+    return Histogram([f"{edge.normalize():f}" for edge in edges], counts, after, widths)
 
 
 def _round_edges(low: float, high: float, *, whole: bool) -> list[Decimal]:
@@ -193,7 +221,7 @@ def _round_edges(low: float, high: float, *, whole: bool) -> list[Decimal]:
     power = Decimal(1).scaleb(least.adjusted())
     width = next(step * power for step in (1, 2, 5, 10) if step * power >= least)
     first, last = (math.floor(Decimal(str(end)) / width) for end in (low, high))
-    return [multiple * width for multiple in range(first, last + 1)]
+    return [multiple * width for multiple in range(first, last + 2)]
 
 
 def _counts(cells: pl.Series) -> list[tuple[str, int]]:
@@ -206,19 +234,11 @@ def _short(cells: pl.Series) -> pl.Series:
     return as_text(cells).str.head(_LONGEST_CELL)
 
 
-def _is_readable(project: Project, options: ReadOptions) -> bool:
-    try:
-        read_table(project.table, options)
-    except ValueError:
-        return False
-    return True
-
-
-def _drafted(project: Project, options: ReadOptions) -> dict[str, Any]:
+def _drafted(project: Project, options: ReadOptions) -> str:
     table = read_table(project.table, options)
     guesses = guess_columns(table.frame)
     key = find_key(table.frame, guesses, {})
-    return tomllib.loads(draft_text(table, with_key(guesses, key), key))
+    return draft_text(table, with_key(guesses, key), key)
 
 
 def _replacing(at: Key, old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[Key, object]:

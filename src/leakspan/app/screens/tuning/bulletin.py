@@ -1,6 +1,7 @@
 """Published figures: a builder of cross-tabs, which shows their errors before anything is spent."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from leakspan.app.crosstabs import (
 )
 from leakspan.app.project import text_of
 from leakspan.app.refusal import Refusal
-from leakspan.app.screens.fields import explain, number_field, select_field, text_field
+from leakspan.app.screens.fields import cuts_field, explain, select_field, text_field
 from leakspan.app.screens.frame import Panel
 from leakspan.app.screens.tuning.form import Form, margin, margins
 from leakspan.app.screens.widgets import box, button, callout, card, folded, grid, speak, text
@@ -70,12 +71,12 @@ def show(form: Form) -> None:
                 )
                 label = say("Columns with empty cells", "Colonnes à cellules vides")
                 form.several("incomplete", label, key_columns(form.screen.project.schema), hint)
-                form.person_limit()
             form.checkbox("non_negative", say("Show no negative count", "N'afficher aucun effectif négatif"))
             sql = text_field("SQL", _statements(form), partial(_save_statements, form), parse=str, lines=8)
     form.on_change(lambda: list_tables(None))
     with head:
         form.epsilon(list_tables)
+        form.person_limits("max_rows", "choose_limits")
     with card(say("Add a table", "Ajouter un tableau")):
         _Builder(form, save)
 
@@ -102,7 +103,7 @@ def _save_statements(form: Form, statements: str) -> None:
 
 
 class _Builder:
-    def __init__(self, form: Form, save: Any) -> None:
+    def __init__(self, form: Form, save: Callable[[str], None]) -> None:
         self._form, self._save, self._schema = form, save, form.screen.project.schema
         keys, columns = key_columns(self._schema), self._schema.columns
         listed = [name for name in keys if columns[name].values]
@@ -114,11 +115,11 @@ class _Builder:
             for place, label in enumerate((say("Rows by", "En lignes"), say("Columns by", "En colonnes"))):
                 select_field(label, options, self._keys[place], partial(self._set_key, place))
             functions = _FUNCTIONS if self._amounts else {COUNT: _FUNCTIONS[COUNT]}
-            select_field(say("Figure", "Chiffre"), functions, COUNT, lambda name: self._set(function=name))
+            select_field(say("Figure", "Chiffre"), functions, COUNT, self._set_function)
             self._of = select_field(
                 say("Of", "De"), self._amounts, self._table.of, lambda name: self._set(of=name)
             )
-        self._widths = box("across")
+        self._bands = box("across")
         self._preview = Panel(form.screen, "tall")
         with box():
             button(say("Add this table", "Ajouter ce tableau"), self._add, "primary")
@@ -129,16 +130,20 @@ class _Builder:
     def _set_key(self, place: int, name: str) -> None:
         self._keys[place] = name
         self._set(keys=tuple(dict.fromkeys(filter(None, self._keys))))
-        self._widths.clear()
-        with self._widths:
+        self._bands.clear()
+        with self._bands:
             for key in (each for each in self._table.keys if each in self._amounts):
-                label = say("Width of the bands of {name}", "Largeur des tranches de {name}", name=key)
-                width = float(self._table.width(self._schema, key))
-                field = number_field(label, width, partial(self._set_width, key), required=True)
-                field.box.classes(remove="narrow")
+                label = say("Bands of {name}", "Tranches de {name}", name=key)
+                hint = say("Where each band begins.", "Le début de chaque tranche.")
+                cuts = list(map(float, self._table.cuts_of(self._schema, key)))
+                bounds = self._schema.columns[key].numeric_bounds
+                cuts_field(label, cuts, partial(self._set_cuts, key), bounds, hint)
 
-    def _set_width(self, key: str, width: float) -> None:
-        self._set(widths={**self._table.widths, key: width})
+    def _set_cuts(self, key: str, cuts: list[float]) -> None:
+        self._set(cuts={**self._table.cuts, key: cuts})
+
+    def _set_function(self, function: str) -> None:
+        self._set(function=function, word=speak(_FUNCTIONS[function]))
 
     def _set(self, **changes: Any) -> None:
         self._table = replace(self._table, **changes)
@@ -189,6 +194,14 @@ class _Builder:
                 people=count(people // max(cells, 1)),
             )
             text(words, "hint")
+            if table.function in ("AVG", "MEDIAN"):
+                words = say(
+                    "These margins are for a cell of that size. One with a tenth of the people has about ten "
+                    "times the error.",
+                    "Ces marges valent pour une case de cette taille. Avec dix fois moins de monde, l'erreur "
+                    "est environ dix fois plus grande.",
+                )
+                callout(words)
             if table.function == COUNT and error is not None and 2 * error * cells > people:
                 words = say(
                     "Most of these counts would be too noisy to use. Choose wider groups, or a larger ε.",

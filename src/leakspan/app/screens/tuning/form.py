@@ -8,11 +8,18 @@ from typing import Any
 from leakspan.app.screens.fields import Field, checkbox_field, number_field, select_field, text_field
 from leakspan.app.screens.frame import Panel, Screen
 from leakspan.app.screens.ledger import epsilon_words
-from leakspan.app.screens.widgets import box, text
+from leakspan.app.screens.widgets import box, callout, text
 from leakspan.app.tasks.tuning import Foresight, foresee
 from leakspan.dossier.layout import Place
+from leakspan.report.document import Tone
 from leakspan.report.words import Words, about, guarantee_words, joined, say
 from leakspan.tables.schema import Role
+
+_LIMITS = {
+    "max_rows": say("Rows counted for one person", "Lignes comptées par personne"),
+    "max_groups": say("Groups counted for one person", "Groupes comptés par personne"),
+    "choose_limits": say("Let the run choose it, privately", "Laisser l'exécution la choisir, avec du bruit"),
+}
 
 
 @dataclass
@@ -99,14 +106,32 @@ class Form:
     async def foresee(self, **trying: object) -> Foresight:
         return await self.screen.session.reader.call(foresee, self.screen.project, self.place, trying)
 
-    def person_limit(self) -> None:
-        if self.screen.project.schema.person is not None:
-            label = say("Rows counted for one person", "Lignes comptées par personne")
-            hint = say(
-                "1 by default. More keeps more of each person, and takes more noise.",
-                "1 par défaut. Davantage garde plus de chacun, mais demande plus de bruit.",
-            )
-            self.number("max_rows", label, hint, whole=True).box.classes(remove="narrow")
+    def person_limits(self, *keys: str) -> None:
+        """If people can have several rows: the fields for these limits on one person, and what they cut."""
+        if (person := self.screen.project.schema.person) is None:
+            return
+        words = say(
+            "People can have several rows ({person}), and each counts only up to a limit. What lies beyond "
+            "it is cut, so counts and totals come out too low, and no margin of error shows that. Set the "
+            "limit from what you know of the business. A higher one takes more noise.",
+            "Une personne peut avoir plusieurs lignes ({person}), et ne compte que jusqu'à une limite. Le "
+            "reste est écarté : effectifs et totaux sont alors sous-estimés, sans que la marge d'erreur le "
+            "montre. Fixez-la d'après votre connaissance du métier. Plus haute, elle demande plus de bruit.",
+            person=person,
+        )
+        callout(words, Tone.WARNING)
+        with box("across"):
+            for key in keys:
+                if key == "choose_limits":
+                    hint = say(
+                        "It takes 5 % of ε. The margins shown here then grow with the limit that is chosen.",
+                        "Cela prend 5 % de ε. Les marges affichées ici croîtront avec la limite choisie.",
+                    )
+                    self.checkbox(key, _LIMITS[key], hint)
+                else:
+                    self.number(
+                        key, _LIMITS[key], say("1 by default.", "1 par défaut."), whole=True
+                    ).box.classes(remove="narrow")
 
     def _kept(self, key: str, made: Field) -> Field:
         self.screen.fields[key] = made

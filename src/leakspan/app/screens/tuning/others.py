@@ -62,7 +62,7 @@ def synthetic(form: Form) -> None:
             form.number("rows", say("Rows to make", "Lignes à produire"), hint, whole=True).box.classes(
                 remove="narrow"
             )
-            form.person_limit()
+        form.person_limits("max_rows")
 
 
 def model(form: Form) -> None:
@@ -105,8 +105,7 @@ def query(form: Form) -> None:
         hint = say("The table is called data.", "La table s'appelle data.")
         form.text("sql", "SQL", hint, lines=5)
         form.epsilon(show_errors)
-        with box("across"):
-            form.person_limit()
+        form.person_limits("max_rows", "max_groups")
 
 
 def algorithm(form: Form) -> None:
@@ -158,6 +157,7 @@ def algorithm(form: Form) -> None:
                 lines=3,
             )
         form.epsilon()
+        form.person_limits("max_rows", "max_groups")
 
 
 def existing(form: Form) -> None:
@@ -193,7 +193,7 @@ def existing(form: Form) -> None:
 
 def _upload(form: Form) -> None:
     label = say("Add a file to the folder", "Ajouter un fichier au répertoire")
-    upload_button(label, lambda name: form.screen.go("tune", release=form.place.key))
+    upload_button(label, lambda name: form.screen.go("tune", release=form.place.key), numbered=True)
 
 
 def _files(form: Form) -> dict[str, Path]:

@@ -13,9 +13,10 @@ from leakspan.app.screens.tuning.curve import curve
 from leakspan.app.screens.tuning.form import Form
 from leakspan.app.screens.verdicts import verdict_row
 from leakspan.app.screens.waiting import watch
-from leakspan.app.screens.widgets import blocks, box, button, card, figure, folded, grid, text
+from leakspan.app.screens.widgets import blocks, box, button, callout, card, figure, folded, grid, text
 from leakspan.app.tasks import tuning
 from leakspan.core.errors import LeakspanError
+from leakspan.report.document import Tone
 from leakspan.report.words import Words, count, percent, percent_up, say
 from leakspan.tables.cells import as_text
 from leakspan.tables.schema import ColumnType, Role
@@ -65,6 +66,9 @@ def _trade_off(form: Form) -> None:
         with risk:
             caption = say("chance of picking a person's row", "de chances de retrouver la ligne de quelqu'un")
             figure(percent_up(1 / k), caption, "risky")
+        cautions.clear()
+        with cautions:
+            _beyond_k(form)
 
         async def own() -> Estimate:
             estimates[k] = estimates.get(k) or await estimate(k)
@@ -83,6 +87,17 @@ def _trade_off(form: Form) -> None:
                 say("about {share}", "environ {share}", share=percent(1 - found.loss, 2)),
                 _detail(found),
                 "useful",
+            )
+            worst = max(found.column_losses, key=found.column_losses.__getitem__)
+            share = percent(1 - found.column_losses[worst], 2)
+            text(
+                say(
+                    "Least of all for {name}: {share}",
+                    "Le moins pour {name} : {share}",
+                    name=worst,
+                    share=share,
+                ),
+                "hint",
             )
             with examples.redrawn():
                 rows = zip(*(as_text(column).fill_null("") for column in found.examples), strict=True)
@@ -120,6 +135,7 @@ def _trade_off(form: Form) -> None:
             with box("figures"):
                 risk, detail = box(aria_live="polite"), Panel(screen)
         chart = Panel(screen, "chart")
+    cautions = box("stack")
     with folded(say("How some rows will look", "À quoi ressembleront quelques lignes")):
         examples = Panel(screen)
     with (
@@ -148,6 +164,28 @@ def _trade_off(form: Form) -> None:
             hint,
         )
     form.on_change(update)
+
+
+def _beyond_k(form: Form) -> None:
+    """Say when something leaves that the chance of 1 in k does not cover."""
+    schema, dropped = form.screen.project.schema, form.value("drop") or ()
+    if schema.person in (form.value("pseudonymise") or ()):
+        words = say(
+            "That chance no longer holds: the code ties each person's rows together, and a whole history "
+            "often singles her out. Try the table below.",
+            "Ces chances ne valent plus : le code relie les lignes de chacun, et un parcours entier suffit "
+            "souvent à isoler quelqu'un. Essayez la table plus bas.",
+        )
+        callout(words, Tone.BAD)
+    blurred = form.value("qi") or ()
+    others = (*(form.value("keep") or ()), *schema.with_role(Role.OTHER))
+    if kept := [name for name in dict.fromkeys(others) if name not in (*dropped, *blurred)]:
+        words = say(
+            "That chance holds only if no outsider knows what leaves unchanged: {names}.",
+            "Ces chances ne valent que si nul au-dehors ne connaît ce qui sort tel quel : {names}.",
+            names=", ".join(kept),
+        )
+        callout(words, Tone.WARNING)
 
 
 def _detail(found: Estimate) -> Words:
@@ -198,7 +236,10 @@ def _columns(form: Form) -> None:
         with editor:
             treatments.Editor(screen, name, rules_of(screen.project, name, form.place), partial(treat, name))
         if name in (form.value("qi") or schema.with_role(Role.QUASI)):
-            hint = say("1 by default. More keeps more of it.", "1 par défaut. Davantage en garde plus.")
+            hint = say(
+                "1 by default. More keeps more of it.",
+                "1 par défaut. Plus haute, la colonne est mieux préservée.",
+            )
             with weight:
                 value, label = (
                     (form.value("weight_of") or {}).get(name),
