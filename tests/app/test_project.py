@@ -4,9 +4,12 @@ import pytest
 
 from leakspan import InputError
 from leakspan.app.folder import dossiers_of, files_in, inside, next_dossier
-from leakspan.app.project import change_plan, change_schema, open_project
-from leakspan.app.tasks import plans
+from leakspan.app.project import as_python_reads_it, change_plan, change_schema, open_project
+from leakspan.app.tasks import plans, tables
+from leakspan.dossier import run
+from leakspan.ledger import create_ledger, open_ledger
 from leakspan.report.words import Language
+from leakspan.tables import ReadOptions
 
 HEAD = 'table = "t.csv"\nschema = "s.toml"\nbudget = { epsilon = 2, delta = 0, adjacency = "substitute" }\n'
 SCHEMA = '[columns.a]\nrole = "quasi"\nvalues = ["x", "/", ".."]\n'
@@ -58,6 +61,11 @@ def test_no_key_of_a_plan_leads_outside(root, plan):
     assert root / "s.toml" in opened(root, plan.replace("PATH", "s.toml")).files
 
 
+def test_nor_the_part_of_a_name_before_a_colon(root):
+    with pytest.raises(InputError, match="outside"):
+        opened(root, HEAD + EXISTING.replace('"m"', '"../secret.py:/../folder/y"'))
+
+
 def test_nor_does_a_hierarchy_of_any_schema(root):
     (root / "other.toml").write_text(f'{SCHEMA}hierarchy = "../secret"')
     for plan in (HEAD.replace("s.toml", "other.toml"), f'{HEAD}{QUERY}also_schema.o = "other.toml"'):
@@ -72,6 +80,8 @@ def test_nor_a_link_that_the_library_would_look_for(root, name):
     (root / name).symlink_to(root.parent / "absent")
     with pytest.raises(InputError, match="outside"):
         opened(root, HEAD)
+    with pytest.raises(InputError, match="outside"):
+        tables.start_plan(root, root / "t.csv", ReadOptions())
 
 
 def test_a_server_is_refused_without_showing_its_password(root):
@@ -135,10 +145,12 @@ def test_consent_is_to_one_text_and_one_function(root):
     [("plan.toml", "epsilon = 1", "epsilon = 2"), ("t.csv", "a\n", "a\nx\n"), ("s.toml", "..", "y")],
 )
 def test_a_run_is_refused_if_anything_changed_since_its_price(root, file, old, new):
-    state = opened(root, HEAD + QUERY).state()
+    project = opened(root, HEAD + QUERY)
+    state = project.state()
+    bill = plans.price(project, state)
     (root / file).write_text((root / file).read_text().replace(old, new))
     with pytest.raises(InputError, match="Nothing was spent"):
-        plans.spend(open_project(root, "plan.toml"), state, root / "out", Language.EN)
+        plans.spend(open_project(root, "plan.toml"), state, bill, root / "out", Language.EN)
     assert not list(root.glob("*.db"))
 
 
@@ -147,3 +159,27 @@ def test_a_price_spends_nothing_and_leaves_tables_to_the_run(root):
     bill = plans.price(project, project.state())
     assert ([quote.name for quote in bill.quotes], bill.before.epsilon, bill.after.epsilon) == (["s"], 0, 1)
     assert not list(root.glob("*.db"))
+
+
+def test_code_is_shown_as_python_will_read_it():
+    assert as_python_reads_it(b"# coding: utf-7\n# note+AAo-print(1)\n").endswith("# note\nprint(1)\n")
+    assert as_python_reads_it("a = 1 # \u202e\rb\x0c".encode()) == "a = 1 # \\u202e\nb\\x0c"
+
+
+def test_a_run_that_was_shown_as_free_never_spends_and_a_second_ledger_is_named(root):
+    plan = HEAD.replace("delta = 0", 'delta = 0, ledger = "one.db"') + QUERY + "attack_trials = 100\n"
+    (root / "first.toml").write_text(plan)
+    run(root / "first.toml", out=root / "first")
+    copy = opened(root, plan)
+    free = plans.price(copy, copy.state())
+    assert not free.spends
+
+    create_ledger(root / "two.db", epsilon=2, delta=0, adjacency="substitute")
+    other = opened(root, plan.replace("one.db", "two.db"))
+    assert plans.price(other, other.state()).other_ledgers == ("one.db",)
+
+    copy = opened(root, plan)
+    (root / "first.editions.json").unlink()
+    with pytest.raises(InputError, match="Nothing was spent"):
+        plans.spend(copy, copy.state(), free, root / "out", Language.EN)
+    assert len(open_ledger(root / "one.db").statement().paid) == 1

@@ -170,6 +170,14 @@ def test_no_download_holds_both_what_may_leave_and_what_must_stay(app, tmp_path)
     assert check(tmp_path / "d").passed
 
 
+def test_only_the_report_and_the_evidence_of_a_real_dossier_are_zipped(app):
+    shutil.copytree(app.folder / "d", app.folder / "untidy")
+    shutil.copy(app.folder / "t.csv", app.folder / "untidy")
+    assert "untidy/t.csv" not in names(app.request("/download/must-stay?dossier=untidy")[2])
+    shutil.rmtree(app.folder / "untidy/evidence")
+    assert app.request("/download/must-stay?dossier=untidy")[0] == 400
+
+
 @pytest.mark.slow
 def test_nothing_leaves_a_rehearsal_or_a_dossier_that_was_altered_after_its_check(app):
     run(app.folder / "plan.toml", out=app.folder / "rehearsal", seed=1)
@@ -189,7 +197,8 @@ def test_an_upload_is_whole_or_absent_and_replaces_nothing(app):
         ".x.csv",
         "x.toml",
         "x.html",
-        "p.editions.json",
+        "p.EDITIONS.json",
+        "manifest.json",
         "t.csv",
         "",
         "x%00.csv",

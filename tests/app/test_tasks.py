@@ -16,7 +16,7 @@ from leakspan.tables import ColumnType, ReadOptions, load_schema
 
 def started(root, text, name="t.csv"):
     (root / name).write_text(text)
-    return open_project(root, str(tables.start_plan(root / name, ReadOptions())))
+    return open_project(root, str(tables.start_plan(root, root / name, ReadOptions())))
 
 
 def after(project, changes):

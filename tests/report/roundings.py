@@ -21,6 +21,7 @@ from leakspan import Adjacency, Guarantee
 from leakspan.accounting import Steps, TradeOff
 from leakspan.accounting.accountant import Accounting, Epsilons
 from leakspan.anonymise.measures import Disclosure, Measures
+from leakspan.app.figures import amount, one_in
 from leakspan.audit import AuditVerdict
 from leakspan.audit.synthetic.floor import GameFloor, GenerationFloor
 from leakspan.audit.synthetic.inference import RowInference, SecretRisk
@@ -370,3 +371,8 @@ def dossier(view, folder):
     pages = [report_section(findings, details, None), *public_pages(findings, folder).values()]
     noise = [steps.noise_multiplier for steps in findings.models["credit"].accounting.schedule]
     return Case(pages, ceilings, (*floors, *noise))
+
+
+@case("app_figures")
+def app_figures(view, folder):
+    return Case([amount(HIGH), one_in(3)], (HIGH, 1 / 3))

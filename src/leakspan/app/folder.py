@@ -81,7 +81,9 @@ def _entries(folder: Path, depth: int) -> Iterator[Path | None]:
 
 
 def is_table(path: Path) -> bool:
-    return inner_suffix(path) in (*SUFFIXES, ".zip") and not path.name.endswith(_EDITIONS)
+    return inner_suffix(path) in (*SUFFIXES, ".zip") and not path.name.casefold().endswith(
+        (_EDITIONS, MANIFEST)
+    )
 
 
 def table_of_plan(path: Path) -> Path | None:

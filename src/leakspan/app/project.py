@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ from pydantic import BaseModel
 
 from leakspan.app.documents import Changes, edited
 from leakspan.app.folder import inside
+from leakspan.app.limits import CODE_BYTES
 from leakspan.app.refusal import Refusal
 from leakspan.core.errors import InputError
-from leakspan.core.files import read_text, write_text
+from leakspan.core.files import read_bytes, read_text, write_text
 from leakspan.core.stored import check_format
 from leakspan.dossier.account import stated_ledger
 from leakspan.dossier.kinds.registry import all_kinds
@@ -84,10 +86,13 @@ class Project:
         stamps = [stamp(file) for file in (*self.files, self.file.with_suffix(".editions.json"))]
         return _digest([self.stated, self.facts, stamps])
 
-    def code_digest(self) -> str:
+    def sources(self) -> dict[Path, bytes]:
+        return {file: read_bytes(file, CODE_BYTES) for file in self.code if file.is_file()}
+
+    def code_digest(self, sources: Mapping[Path, bytes] | None = None) -> str:
         """Of the plan's Python, and of which functions it calls. The user agrees to run exactly this."""
         calls = [name for _, name in _named(self.plan) if _function_file(name)]
-        return _digest([calls, [(file, file.read_bytes()) for file in self.code if file.is_file()]])
+        return _digest([calls, self.sources() if sources is None else sources])
 
 
 def open_project(root: Path, name: str) -> Project:
@@ -128,6 +133,11 @@ def save_schema(root: Path, file: Path, text: str) -> None:
     write_text(file.resolve(), text, force=True)
 
 
+def confine_siblings(root: Path, folder: Path) -> None:
+    for sibling in (each for pattern in _SIBLINGS for each in folder.glob(pattern)):
+        inside(root, sibling)
+
+
 def stamp(path: Path) -> list[tuple[str, int, int]]:
     """The size and time of a file, or of those in a folder. It is empty if there is none."""
     with suppress(OSError):
@@ -141,8 +151,8 @@ def _project(root: Path, file: Path, text: str) -> Project:
     plan, files, code = _plan(file, stated), [], []
     for key, name in _named(plan):
         files.append(inside(root, name, start=file.parent))
-        if source := _function_file(name):
-            code.append(inside(root, source, start=file.parent))
+        before_colon = inside(root, name.rpartition(":")[0] or name, start=file.parent)
+        code += [before_colon] if _function_file(name) else []
         if key in _KEYS_OF_SCHEMAS:
             with suppress(OSError):
                 if files[-1].is_file():
@@ -150,8 +160,7 @@ def _project(root: Path, file: Path, text: str) -> Project:
     if plan.budget is not None:
         files.append(inside(root, stated_ledger(file, plan.budget), start=file.parent))
     for folder in {each.parent for each in (file, *files) if each.resolve() != root}:
-        for sibling in (each for pattern in _SIBLINGS for each in folder.glob(pattern)):
-            inside(root, sibling)
+        confine_siblings(root, folder)
     schema_file = file.parent / plan.schema_file
     facts = _read(schema_file)
     _schema(schema_file, facts)
@@ -204,8 +213,17 @@ def _named(value: object, key: str = "") -> Iterator[tuple[str, str]]:
 def _function_file(name: str) -> str:
     """The FILE of FILE.py:FUNCTION, and otherwise nothing."""
     file, _, function = name.rpartition(":")
-    return file if function.isidentifier() else ""
+    return file if function.isidentifier() or file.endswith(".py") else ""
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()
+
+
+def as_python_reads_it(source: bytes) -> str:
+    """Its own encoding line is obeyed, and what would be invisible or reorder the text is spelt out."""
+    try:
+        code = decode_source(source)
+    except (SyntaxError, ValueError, LookupError):
+        code = source.decode("latin-1")
+    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in code)

@@ -23,7 +23,7 @@ from leakspan.app.refusal import Refusal
 from leakspan.app.session import Session
 from leakspan.core.errors import LeakspanError
 from leakspan.core.files import output_file
-from leakspan.dossier.layout import DATA_SHEET, RELEASE, REPORT
+from leakspan.dossier.layout import DATA_SHEET, FINDINGS, REPORT
 from leakspan.dossier.manifest import MANIFEST, dossier_files, is_ordinary
 from leakspan.report.words import Language, count, say, spoken
 
@@ -68,7 +68,7 @@ def add_transfers(application: FastAPI, session: Session) -> None:
     @application.get("/download/must-stay")
     async def must_stay(dossier: str) -> Response:
         folder = _dossier(session.root, dossier)
-        names = [name for name in dossier_files(folder) if not name.startswith(f"{RELEASE}/")]
+        names = [name for name in dossier_files(folder) if name == REPORT or name.startswith("evidence/")]
         return await _zipped(session, folder, [MANIFEST, *names], f"{folder.name}-MUST-STAY")
 
     @application.get("/download/may-leave")
@@ -114,7 +114,9 @@ def _upload_target(root: Path, name: str, numbered: bool) -> Path:
 
 
 def _dossier(root: Path, name: str) -> Path:
-    return _ordinary(inside(root, name) / MANIFEST).parent
+    folder = inside(root, name)
+    _ordinary(folder / FINDINGS)
+    return _ordinary(folder / MANIFEST).parent
 
 
 def _ordinary(file: Path) -> Path:

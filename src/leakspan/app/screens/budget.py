@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from leakspan.app.figures import amount
 from leakspan.app.folder import next_dossier
 from leakspan.app.jobs import Job
-from leakspan.app.project import Project, text_of
+from leakspan.app.project import Project, as_python_reads_it
 from leakspan.app.screens import ledger
 from leakspan.app.screens.fields import checkbox_field
 from leakspan.app.screens.frame import Panel, Screen
@@ -15,7 +16,7 @@ from leakspan.app.tasks import plans
 from leakspan.core.errors import LeakspanError
 from leakspan.ledger.errors import BudgetExceeded
 from leakspan.report.document import Tone
-from leakspan.report.words import Words, guarantee_words, joined, say, up
+from leakspan.report.words import Words, guarantee_words, joined, say
 
 TITLE = say("What will this run cost?", "Que coûtera cette exécution ?")
 _NEARLY = 0.99
@@ -49,8 +50,8 @@ def show(screen: Screen) -> None:
             with panel.redrawn():
                 _ask_about_code(screen, now, price)
             return
-        state = now.state()
-        job = screen.session.job("price", now.file, state, plans.price, now, state)
+        state, last_run = now.state(), screen.session.latest("run", now.file)
+        job = screen.session.job("price", now.file, (state, last_run), plans.price, now, state)
         title = say("Checking the plan. Nothing is spent.", "Vérification du plan. Rien n'est dépensé.")
         watch(
             panel, job, title, lambda bill: _bill(screen, now, state, bill, job), lambda error: failed(error)
@@ -92,7 +93,8 @@ def _is_running(screen: Screen, project: Project) -> bool:
 
 
 def _ask_about_code(screen: Screen, project: Project, agreed: Callable[[], None]) -> None:
-    digest = project.code_digest()
+    sources = project.sources()
+    digest = project.code_digest(sources)
 
     def agree() -> None:
         screen.session.agree(digest)
@@ -106,15 +108,14 @@ def _ask_about_code(screen: Screen, project: Project, agreed: Callable[[], None]
         "connaissez l'auteur.",
     )
     callout(words, Tone.WARNING)
-    for file in project.code:
-        with folded(screen.shown(file), is_open=len(project.code) == 1):
-            try:
-                source = text_of(file)
-            except LeakspanError as error:
-                screen.report(error)
-            else:
-                text(source, "source", "pre", tabindex=0)
-    button(say("I trust this code: run it", "Je fais confiance à ce code : l'exécuter"), agree, "primary")
+    for file, source in sources.items():
+        with folded(screen.shown(file), is_open=len(sources) == 1):
+            text(as_python_reads_it(source), "source", "pre", tabindex=0)
+    button(
+        say("I trust this code: show the price", "Je fais confiance à ce code : voir le coût"),
+        agree,
+        "primary",
+    )
 
 
 def _bill(screen: Screen, project: Project, state: str, bill: plans.Bill, job: Job[plans.Bill]) -> None:
@@ -123,7 +124,9 @@ def _bill(screen: Screen, project: Project, state: str, bill: plans.Bill, job: J
         if quote.paid:
             note = say("Paid for already: it is free.", "Déjà imputée : sans frais.")
         elif quote.guarantee is not None:
-            note = say("Costs ε = {epsilon}.", "Coûte ε = {epsilon}.", epsilon=up(quote.guarantee.epsilon))
+            note = say(
+                "Costs ε = {epsilon}.", "Coûte ε = {epsilon}.", epsilon=amount(quote.guarantee.epsilon)
+            )
         verdict_row(screen, verdict, note, mendable=True)
     priced = {quote.name for quote in bill.quotes}
     if free := [place.name for place in project.places if place.name not in priced]:
@@ -145,14 +148,14 @@ def _bill(screen: Screen, project: Project, state: str, bill: plans.Bill, job: J
 
 def _decision(screen: Screen, project: Project, state: str, bill: plans.Bill) -> None:
     def start() -> None:
-        if consent is not None and not consent.control.value:
-            return consent.fail(say("Tick this first.", "Cochez d'abord ceci."))
+        if unticked := [tick for tick in ticks if not tick.control.value]:
+            return unticked[0].fail(say("Tick this first.", "Cochez d'abord ceci."))
         if not _is_running(screen, project):
-            arguments = project, state, next_dossier(project.file), language()
+            arguments = project, state, bill, next_dossier(project.file), language()
             screen.session.job("run", project.file, object(), plans.spend, *arguments)
         return screen.go("dossier")
 
-    consent = None
+    ticks = []
     if bill.spends and bill.cap is not None:
         before, after = float(bill.before.epsilon), float(bill.after.epsilon)
         bar(
@@ -163,12 +166,12 @@ def _decision(screen: Screen, project: Project, state: str, bill: plans.Bill) ->
         words = say(
             "Spent so far: ε = {before}. After this run: ε = {after}.",
             "Déjà dépensé : ε = {before}. Après cette exécution : ε = {after}.",
-            before=up(before),
-            after=up(after),
+            before=amount(before),
+            after=amount(after),
         )
         cap = say("The budget is {cap}.", "Le budget est de {cap}.", cap=guarantee_words(bill.cap))
         text(joined(words, cap))
-        asked = sum(each.guarantee.epsilon for each in bill.quotes if each.guarantee and not each.paid)
+        asked = sum(each.guarantee.epsilon for each in bill.charges if each.guarantee)
         if after < _NEARLY * (before + asked):
             words = say(
                 "That is less than the sum of their ε, since the ledger has a tighter way to add them up.",
@@ -179,12 +182,21 @@ def _decision(screen: Screen, project: Project, state: str, bill: plans.Bill) ->
             "I understand that budget, once spent, can never be had back.",
             "Je comprends qu'un budget dépensé ne se récupère jamais.",
         )
-        consent = checkbox_field(statement, False, bool)
+        ticks.append(checkbox_field(statement, False, bool))
+        if bill.other_ledgers:
+            statement = say(
+                "This table was already paid for from {names}. I accept that the two budgets add up, though "
+                "the officer's page shows only this one.",
+                "Cette table a déjà été imputée sur {names}. J'admets que les deux budgets s'additionnent, "
+                "bien que la page du délégué ne montre que celui-ci.",
+                names=", ".join(bill.other_ledgers),
+            )
+            ticks.append(checkbox_field(statement, False, bool))
     else:
         text(say("This run spends nothing.", "Cette exécution ne dépense rien."))
     with box():
         button(
-            say("Spend and run", "Dépenser et exécuter") if consent else say("Run", "Exécuter"),
+            say("Spend and run", "Dépenser et exécuter") if ticks else say("Run", "Exécuter"),
             start,
             "primary",
         )

@@ -135,9 +135,10 @@ def _checked(screen: Screen, folder: Path, found: Inspection) -> None:
     name = screen.shown(folder)
     with box("columns-2"):
         lead = say(
-            "Once the officer has agreed. Each holds a release and its data sheet, and no evidence.",
-            "Après l'accord du délégué. Chaque archive contient une diffusion et sa fiche, sans les "
-            "justificatifs.",
+            "Once the officer has agreed. Each holds a release and no evidence. The data sheet that comes "
+            "with it describes all the releases, and names their recipients.",
+            "Après l'accord du délégué. Chaque archive contient une diffusion, sans les justificatifs. La "
+            "fiche qui l'accompagne décrit toutes les diffusions, et nomme leurs destinataires.",
         )
         with card(say("May leave", "Diffusable"), lead, "leaves"), box("chips"):
             for release in found.may_leave:

@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
+from leakspan.app.figures import amount
 from leakspan.app.folder import files_in, inside, name_in
 from leakspan.app.project import Project
 from leakspan.app.refusal import Refusal
@@ -21,11 +22,14 @@ from leakspan.ledger import Envelope, Statement
 from leakspan.report.document import Tone
 from leakspan.report.views.ledger import renewal_facts
 from leakspan.report.views.models.accounting import strength
-from leakspan.report.words import Words, given, guarantee_words, say, up
+from leakspan.report.words import Words, given, guarantee_words, say
 
 _MOST_ENTRIES_SHOWN = 50
 _LONGEST_DESCRIPTION = 90
-_DELTA = say("The chance that the guarantee fails.", "La probabilité que la garantie fasse défaut.")
+_DELTA = say(
+    "A slack in the guarantee. Keep it well below 1 / people.",
+    "Un jeu dans la garantie. À garder bien sous 1 / personnes.",
+)
 _FOR_MODELS = say("Of which for models", "Dont pour les modèles")
 
 
@@ -168,7 +172,7 @@ def _account(screen: Screen, file: Path, statement: Statement) -> None:
         [
             (say("Guarantee", "Garantie"), guarantee_words(cap)),
             *renewal_facts(statement.renewal),
-            (say("Spent", "Dépensé"), say("ε = {spent}", "ε = {spent}", spent=up(spent))),
+            (say("Spent", "Dépensé"), say("ε = {spent}", "ε = {spent}", spent=amount(spent))),
             (
                 say("Kept for models", "Réservé aux modèles"),
                 say("ε = {kept}", "ε = {kept}", kept=given(float(models.epsilon if models else 0))),
@@ -189,7 +193,7 @@ def _account(screen: Screen, file: Path, statement: Statement) -> None:
             [
                 entry.time[:10],
                 " ".join(entry.description.split())[:_LONGEST_DESCRIPTION],
-                up(float(cost.epsilon)),
+                amount(cost.epsilon),
             ]
             for entry in statement.paid[-_MOST_ENTRIES_SHOWN:]
             if entry.charge is not None and (cost := entry.charge.under(cap.adjacency)) is not None
@@ -215,8 +219,8 @@ def _renewal(screen: Screen, file: Path, statement: Statement) -> None:
             "What this period has left is lost. This cannot be undone.",
             "Pour qui figure dans toutes les périodes, la garantie passe de ε = {before} à ε = {after}. Le "
             "reliquat de la période en cours est perdu. C'est irréversible.",
-            before=up(statement.guarantee.epsilon),
-            after=up(float(statement.total.epsilon + exact(amounts["epsilon"]))),
+            before=amount(statement.guarantee.epsilon),
+            after=amount(statement.total.epsilon + exact(amounts["epsilon"])),
         )
         return confirm(
             say("Open a new period?", "Ouvrir une nouvelle période ?"),
@@ -244,7 +248,7 @@ def _renewal(screen: Screen, file: Path, statement: Statement) -> None:
     callout(words)
     with box("across"):
         name = text_field(say("Name of the period", "Nom de la période"), "", bool)
-        labels = {
+        labels: dict[str, Words] = {
             "epsilon": say("Its ε in all", "Son ε au total"),
             "models": _FOR_MODELS,
             "delta": "δ (delta)",

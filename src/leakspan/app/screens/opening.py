@@ -42,7 +42,7 @@ def show(screen: Screen) -> None:
         async def draft() -> Path:
             table = inside(root, name)
             try:
-                return await reader.call(start_plan, table, options or ReadOptions())
+                return await reader.call(start_plan, root, table, options or ReadOptions())
             except LeakspanError:
                 if options is None:
                     ask_how_to_read(name, table)

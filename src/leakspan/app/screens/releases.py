@@ -11,6 +11,7 @@ from leakspan.app.screens.fields import (
     number_field,
     percent_field,
     radio_field,
+    select_field,
     text_field,
 )
 from leakspan.app.screens.frame import Screen, next_step
@@ -21,7 +22,7 @@ from leakspan.core.guarantee import Adjacency
 from leakspan.dossier.layout import Place
 from leakspan.dossier.scale import RISK_EXPLAINED, at_most, risk_ceiling
 from leakspan.report.views.models.accounting import strength
-from leakspan.report.words import Words, given, say
+from leakspan.report.words import Words, adjacency_name, given, say
 
 TITLE = say("What do you need to release?", "Que devez-vous diffuser ?")
 _ADJACENCIES: dict[str, Words] = {
@@ -199,6 +200,7 @@ def _for_the_officer(screen: Screen) -> None:
                 for key, label, options in (
                     ("max_epsilon", say("Greatest ε of a release", "ε maximal d'une diffusion"), {}),
                     ("max_total_epsilon", say("Greatest ε in all", "ε maximal au total"), {}),
+                    ("max_total_delta", say("Greatest δ in all", "δ maximal au total"), {"least": 0}),
                     ("min_k", say("Least k of a table", "k minimal d'une table"), {"whole": True}),
                     (
                         "max_alone",
@@ -207,3 +209,10 @@ def _for_the_officer(screen: Screen) -> None:
                     ),
                 ):
                     number_field(label, getattr(limits, key), save("thresholds", key), **options)
+                choices: dict[str, Words] = {each.value: adjacency_name(each) for each in Adjacency}
+                select_field(
+                    say("Required adjacency", "Adjacence exigée"),
+                    {"": say("either", "indifférente"), **choices},
+                    str(limits.adjacency or ""),
+                    lambda name: save("thresholds", "adjacency")(name or None),
+                )

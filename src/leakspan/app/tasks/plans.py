@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from leakspan.app.project import Project
+from leakspan.app.project import Project, open_project
 from leakspan.app.refusal import Refusal
 from leakspan.core.guarantee import Guarantee
-from leakspan.dossier import ReleaseVerdict, check, run
+from leakspan.dossier import PricedPlan, ReleaseVerdict, check, run
 from leakspan.dossier.kinds.registry import kind_of
+from leakspan.dossier.layout import Place
 from leakspan.dossier.pages.phrases import warnings
+from leakspan.dossier.payments import earlier_payments, path_from
 from leakspan.dossier.preparing import Quote, price_releases
 from leakspan.ledger import Allowance, Envelope, Statement, open_ledger, renew_ledger
 from leakspan.ledger.terms import EnvelopeSizes
@@ -25,7 +27,10 @@ CHANGED = say(
 
 @dataclass(frozen=True)
 class Bill:
-    """The releases that were priced, and what the ledger shows `before` and would show `after`."""
+    """The releases that were priced, and what the ledger shows `before` and would show `after`.
+
+    `other_ledgers` have paid for releases from the same table, and their guarantees add to this one's.
+    """
 
     quotes: tuple[Quote, ...]
     verdicts: tuple[ReleaseVerdict, ...]
@@ -33,6 +38,11 @@ class Bill:
     before: Allowance
     after: Allowance
     spends: bool
+    other_ledgers: tuple[str, ...]
+
+    @property
+    def charges(self) -> list[Quote]:
+        return [quote for quote in self.quotes if quote.guarantee is not None and not quote.paid]
 
 
 @dataclass(frozen=True)
@@ -70,18 +80,37 @@ def renew(ledger: Path, period: str, epsilon: float, delta: float, for_models: t
 def price(project: Project, state: str) -> Bill:
     """Tables and existing models cost nothing, and are slow to make: only thresholds are worth the wait."""
     _require_unchanged(project, state)
-    priced = price_releases(
-        project.file, lambda place: bool(project.plan.thresholds or kind_of(place.kind).envelope)
-    )
-    ledger = None if priced.account is None else priced.account.statement
-    before = Allowance() if ledger is None else ledger.spent
-    return Bill(priced.quotes, priced.verdicts, priced.cap, before, priced.spent or before, priced.spends)
+    chosen = (lambda place: True) if project.plan.thresholds else _has_a_price
+    return _bill(project, price_releases(project.file, chosen))
 
 
-def spend(project: Project, state: str, out: Path, language: Language) -> Path:
-    """Run the plan, if it is still in the `state` whose price the user confirmed."""
+def spend(project: Project, state: str, shown: Bill, out: Path, language: Language) -> Path:
+    """Run the plan, if it is still in the `state` and at the price that the user confirmed.
+
+    Whether a release is free also rests on files that the plan does not name, so it is priced again.
+    """
     _require_unchanged(project, state)
+    now = _bill(project, price_releases(project.file, _has_a_price, fit_check=False))
+    if (now.charges, now.other_ledgers) != (shown.charges, shown.other_ledgers):
+        raise Refusal(CHANGED)
+    _require_unchanged(open_project(project.root, str(project.file)), state)
     return run(project.file, out=out, language=language).folder
+
+
+def _has_a_price(place: Place) -> bool:
+    return kind_of(place.kind).envelope is not None
+
+
+def _bill(project: Project, priced: PricedPlan) -> Bill:
+    ledger, folder = None if priced.account is None else priced.account.statement, project.file.parent
+    before, others = Allowance() if ledger is None else ledger.spent, set()
+    if priced.spends and project.ledger is not None:
+        payments = earlier_payments(folder, project.table, priced.setting.edition.table_hash)
+        others = {each.ledger for each in payments if each.ledger} - {path_from(folder, project.ledger)}
+    after = priced.spent or before
+    return Bill(
+        priced.quotes, priced.verdicts, priced.cap, before, after, priced.spends, tuple(sorted(others))
+    )
 
 
 def inspect(dossier: Path) -> Inspection:

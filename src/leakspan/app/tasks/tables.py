@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +18,7 @@ import polars as pl
 from leakspan.anonymise.contributions import contributions
 from leakspan.anonymise.treatments import Action, Rules, treated, treatments_of
 from leakspan.app.documents import Key
-from leakspan.app.project import Project, stamp, text_of
+from leakspan.app.project import Project, confine_siblings, stamp, text_of
 from leakspan.core.errors import InputError
 from leakspan.core.files import write_text
 from leakspan.dossier import init, write_demo_files
@@ -94,7 +95,7 @@ def table_of(project: Project) -> Table:
     return _last_read[key]
 
 
-def start_plan(table: Path, options: ReadOptions) -> Path:
+def start_plan(root: Path, table: Path, options: ReadOptions) -> Path:
     """Draft a schema, and a plan with no release yet. If their names are taken, they get a folder."""
     stem = table.name.partition(".")[0]
     folders = itertools.chain([table.parent], (table.parent / f"{stem}-{n}" for n in itertools.count(2)))
@@ -102,8 +103,11 @@ def start_plan(table: Path, options: ReadOptions) -> Path:
     folder = next(
         each
         for each in folders
-        if not (each.is_symlink() or each.is_file()) and not any((each / name).exists() for name in names)
+        if not (each.is_symlink() or each.is_file())
+        and not any(os.path.lexists(each / name) for name in names)
     )
+    for each in (folder, table.parent):
+        confine_siblings(root, each)
     draft = init(table, out=folder / names[0], options=options)
     text, schema = text_of(draft.plan), load_schema(draft.schema)
     for kind in all_kinds():

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from leakspan.audit.confirming import confirmed
 from leakspan.audit.queries.floor import QueryFloor, attack_query
 from leakspan.core.files import PathLike
 from leakspan.core.results import Result
@@ -39,16 +40,18 @@ def attack_then_release(
 ) -> AttackedQuery:
     """Attack the query of `preview` on made-up tables, then answer it on `table`.
 
-    A floor above the ceiling points to a bug, so then `table` is not read, `ledger` is not charged and
-    nothing is written to `out`. The attack sees no data, so that decision reveals nothing. `request_id`,
-    `options`, `force`, `seed`, `fit_check`, `no_person` and `also` are those of `release_query`.
+    A floor above the ceiling, four times in a row, points to a bug. Then `table` is not read, `ledger` is not
+    charged and nothing is written to `out`. The attack sees no data, so that decision reveals nothing.
+    `request_id`, `options`, `force`, `seed`, `fit_check`, `no_person` and `also` are as in `release_query`.
 
     Example:
 
         >>> preview = preview_query("SELECT COUNT(*) FROM data", schema=schema, ledger=ledger, epsilon=0.5)
         >>> attacked = attack_then_release("applicants.csv", preview, ledger=ledger)
     """
-    floor = attack_query(preview, seed=seed)
+    floor = confirmed(
+        lambda own: attack_query(preview, seed=own), lambda found: found.span.contradicted, seed
+    )
     if floor.span.contradicted:
         return AttackedQuery(preview, floor, None)
     result = release_query(

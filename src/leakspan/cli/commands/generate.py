@@ -50,6 +50,7 @@ def command(
     no_person: NoPerson = False,
 ) -> View:
     """Make private synthetic rows that resemble a table."""
+    from leakspan.audit.confirming import confirmed
     from leakspan.audit.synthetic.floor import attack_generation
     from leakspan.audit.synthetic.inference import attack_rows, chosen_secrets
     from leakspan.generation.preview import preview_generation
@@ -72,7 +73,13 @@ def command(
     }
     priced, options = preview_generation(**request), reading.options()
     secrets = chosen_secrets(priced, names(secret)) if secret else []
-    floor = attack_generation(priced, runs=runs, seed=common.seed) if attack else None
+    floor = None
+    if attack:
+        floor = confirmed(
+            lambda seed: attack_generation(priced, runs=runs, seed=seed),
+            lambda found: found.span.contradicted,
+            common.seed,
+        )
     if preview or (floor is not None and floor.span.contradicted):
         return generation_preview_view(priced, floor)
     result = generate(

@@ -5,6 +5,7 @@ from functools import partial
 
 from leakspan.anonymise.estimates import Estimate
 from leakspan.anonymise.models import Infeasible
+from leakspan.app.figures import one_in
 from leakspan.app.screens import treatments
 from leakspan.app.screens.columns import rules_of
 from leakspan.app.screens.fields import number_field, select_field
@@ -17,7 +18,7 @@ from leakspan.app.screens.widgets import blocks, box, button, callout, card, fig
 from leakspan.app.tasks import tuning
 from leakspan.core.errors import LeakspanError
 from leakspan.report.document import Tone
-from leakspan.report.words import Words, count, percent, percent_up, say
+from leakspan.report.words import Words, count, percent, say
 from leakspan.tables.cells import as_text
 from leakspan.tables.schema import ColumnType, Role
 
@@ -65,7 +66,7 @@ def _trade_off(form: Form) -> None:
         risk.clear()
         with risk:
             caption = say("chance of picking a person's row", "de chances de retrouver la ligne de quelqu'un")
-            figure(percent_up(1 / k), caption, "risky")
+            figure(one_in(k), caption, "risky")
         cautions.clear()
         with cautions:
             _beyond_k(form)
@@ -202,19 +203,21 @@ def _sensitive_values(form: Form) -> None:
     if not (names := form.value("sensitive") or form.screen.project.schema.with_role(Role.SENSITIVE)):
         return
     lead = say(
-        "k hides which row is a person's, but if everyone in her group has the same {names}, that is learnt "
-        "anyway. The officer's page counts this, so without one of these limits its risk is often 100 %.",
-        "k cache quelle ligne est celle d'une personne, mais si tout son groupe a la même valeur de {names}, "
-        "on l'apprend quand même. La page du délégué en tient compte : sans l'une de ces limites, le risque "
-        "y est souvent de 100 %.",
+        "k hides which row is a person's, but her group's values of “{names}” may still give hers away. The "
+        "officer's page counts that too, so its risk is higher than the chance above, and often 100 %. These "
+        "limits lower it: try the table below to see by how much.",
+        "k cache quelle ligne est celle d'une personne, mais les valeurs de « {names} » dans son groupe "
+        "peuvent trahir la sienne. La page du délégué en tient compte : son risque dépasse les chances "
+        "ci-dessus, et vaut souvent 100 %. Ces limites le réduisent : essayez la table plus bas pour voir de "
+        "combien.",
         names=", ".join(names),
     )
     with card(say("Sensitive values", "Valeurs sensibles"), lead), box("across"):
-        hint = say("2 rules out certainty.", "2 exclut la certitude.")
+        hint = say("With 2, no group has one value alone.", "Avec 2, aucun groupe n'a une seule valeur.")
         label = say("Different values in a group (l)", "Valeurs différentes par groupe (l)")
         form.number("l", label, hint, least=1).box.classes(remove="narrow")
         hint = say(
-            "From 0 to 1, such as 0.2. Smaller is safer.", "De 0 à 1, par exemple 0,2. Plus petit, plus sûr."
+            "From 0 to 1, such as 0.1. Smaller is safer.", "De 0 à 1, par exemple 0,1. Plus petit, plus sûr."
         )
         label = say("Greatest gap from the whole table (t)", "Écart maximal à la table entière (t)")
         form.number("t", label, hint).box.classes(remove="narrow")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from leakspan.audit.confirming import confirmed
 from leakspan.audit.probing.attack import Probe, probe
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.files import write_text
@@ -17,7 +18,6 @@ from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.neighbours import Person, Quick, made_up_people, worst_neighbours
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.release import OUTPUT_FORMAT, PROBE_CONFIDENCE, PROBE_SECONDS
-from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
@@ -110,7 +110,9 @@ class RecordRelease:
         write_text(workspace.release / PROGRAM, self.synthesis.source, force=False)
         write_certificate(self.certificate, workspace.evidence / CERTIFICATE)
 
-        probed = confirmed(self._probed, lambda found: found.refuted, self.context, self.place, "probe")
+        probed = confirmed(
+            self._probed, lambda found: found.refuted, self.context.seed_for(self.place, "probe")
+        )
         finding = AlgorithmFinding(
             span=Span(guarantee, probed.evidence),
             entry=entry,

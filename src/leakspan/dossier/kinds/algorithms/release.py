@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from leakspan.audit.confirming import confirmed
 from leakspan.audit.probing.attack import Probe, probe
 from leakspan.core.errors import InputError, PrivacyError, suggestion
 from leakspan.core.files import write_text
@@ -19,7 +20,6 @@ from leakspan.core.stored import dumps
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.witness import computed_floor, witness_section
-from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
@@ -122,7 +122,9 @@ class AlgorithmRelease:
         write_text(workspace.release / PROGRAM, self.synthesis.source, force=False)
         write_certificate(self.certificate, workspace.evidence / CERTIFICATE)
 
-        probed = confirmed(self._probed, lambda found: found.refuted, self.context, self.place, "probe")
+        probed = confirmed(
+            self._probed, lambda found: found.refuted, self.context.seed_for(self.place, "probe")
+        )
         computed = computed_floor(
             self.wanted,
             self.certificate,

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from leakspan.audit.confirming import confirmed
 from leakspan.audit.queries.bulletin import attack_bulletin
 from leakspan.core.guarantee import Adjacency, Span
 from leakspan.core.rounding import exact
 from leakspan.dossier.kinds.bulletins.finding import BulletinFinding
 from leakspan.dossier.kinds.bulletins.plan import BulletinPlan
-from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.joins import JOIN_KEYS, JoinedFiles, joined_files
@@ -58,8 +58,7 @@ class BulletinRelease:
         floor = confirmed(
             lambda seed: attack_bulletin(self.preview, trials=self.wanted.attack_trials, seed=seed),
             lambda found: found.span.contradicted,
-            self.context,
-            self.place,
+            self.context.seed_for(self.place, "attack"),
         )
         write_scores(workspace.evidence / SCORES, floor.scores)
         finding = BulletinFinding(

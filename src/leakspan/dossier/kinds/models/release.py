@@ -9,13 +9,13 @@ import polars as pl
 
 from leakspan.accounting.accountant import Accounting
 from leakspan.audit.canaries.names import Canary
+from leakspan.audit.confirming import confirmed
 from leakspan.audit.games.play import audit
 from leakspan.audit.games.sizing import affordable_runs
 from leakspan.audit.scorecards import audit_scorecard
 from leakspan.core.arrays import Floats
 from leakspan.core.errors import InputError, suggestion
 from leakspan.core.guarantee import Evidence, Guarantee, Span
-from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.models.finding import AuditFinding, ModelFinding, is_refuted
@@ -86,9 +86,7 @@ class ModelRelease:
             if isinstance(model, Scorecard)
             else partial(self._audited, model, members),
             lambda found: is_refuted(Span(model.guarantee, found.floor), found.audits),
-            context,
-            self.place,
-            "audit",
+            context.seed_for(self.place, "audit"),
         )
         write_scores(workspace.evidence / SCORES, audited.scores)
         inferred = infer(model, members, others, wanted, context.seed_for(self.place, "inference"))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from leakspan.audit.confirming import confirmed
 from leakspan.audit.queries.floor import attack_query
 from leakspan.core.guarantee import Adjacency, Span
-from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.joins import JOIN_KEYS, JoinedFiles, joined_files
@@ -53,8 +53,7 @@ class StatisticsRelease:
         floor = confirmed(
             lambda seed: attack_query(self.preview, trials=self.trials, seed=seed),
             lambda found: found.span.contradicted,
-            self.context,
-            self.place,
+            self.context.seed_for(self.place, "attack"),
         )
         write_scores(workspace.evidence / SCORES, {ATTACK: floor.scores})
         finding = StatisticsFinding(

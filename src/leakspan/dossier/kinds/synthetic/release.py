@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from leakspan.audit.confirming import confirmed
 from leakspan.core.guarantee import Span
 from leakspan.core.rounding import exact
-from leakspan.dossier.kinds.confirming import confirmed
 from leakspan.dossier.kinds.context import RunContext
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.synthetic.finding import Guessed, SyntheticFinding
@@ -53,8 +53,7 @@ class SyntheticRelease:
         floor = confirmed(
             lambda seed: attack_generation(self.preview, runs=wanted.attack_runs or _DEFAULT_RUNS, seed=seed),
             lambda found: found.span.contradicted,
-            context,
-            self.place,
+            context.seed_for(self.place, "attack"),
         )
         write_scores(workspace.evidence / SCORES, floor.scores)
         inference = attack_rows(
