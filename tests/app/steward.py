@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-_PATIENCE = int(__import__("os").environ.get("PAT", 300_000))
+_PATIENCE = 300_000
 
 
 class Steward:
