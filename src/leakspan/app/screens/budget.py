@@ -109,7 +109,7 @@ def _ask_about_code(screen: Screen, project: Project, agreed: Callable[[], None]
     )
     callout(words, Tone.WARNING)
     for file, source in sources.items():
-        with folded(screen.shown(file), is_open=len(sources) == 1):
+        with folded(screen.shown(file), is_open=True):
             text(as_python_reads_it(source), "source", "pre", tabindex=0)
     button(
         say("I trust this code: show the price", "Je fais confiance à ce code : voir le coût"),
