@@ -38,7 +38,7 @@ Scores: TypeAlias = Mapping[str, tuple[Floats, Floats]]
 
 _ALPHA = 0.05
 _DEFAULT_RUNS = 200
-_COPIES = 30_000
+_COPIES = 100_000
 _OUTLIER_RUNS = 25
 _YES_NO = ("a", "b", "c")
 _EXTREME = 10**6
