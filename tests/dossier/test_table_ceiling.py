@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from leakspan.dossier import price_plan, run
-from tests.dossier.test_thresholds import apply
+from leakspan.dossier import check, price_plan, run
+from tests.dossier.test_thresholds import apply, english
 
 TOWNS = [f"town {number}" for number in range(20) for _ in range(10)]
 SCHEMA = '[columns]\ntown = { role = "quasi", type = "category" }\n'
@@ -86,3 +86,62 @@ def test_an_earlier_delivery_that_halves_the_groups_doubles_the_ceiling(planned,
     assert price_plan(file).verdicts[0].ceiling == pytest.approx(0.1)
     file.write_text(file.read_text() + '\nearlier = ["t.csv"]')
     assert price_plan(file).verdicts[0].ceiling == pytest.approx(0.2)
+
+
+# Whole towns hold the rare value, so that t-closeness merges nearly all of them.
+CLUSTERED = ["rare" if row < 20 else "common" for row in range(200)]
+
+
+def with_more_columns(planned, keys="", **columns):
+    others = {name: [f"{name}{row // 10}" for row in range(200)] for name in ("park", "school", "firm")}
+    file = planned(
+        f'qi = ["town", "park", "school", "firm"]\nsensitive = ["secret"]\n{keys}', **others, **columns
+    )
+    file.write_text(file.read_text().replace('method = "local"', "suppress = 0.0"))
+    return file
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_sensitive_column_is_dropped_where_a_t_would_cost_more(planned, step):
+    """With a step of 1, the value gives the merged towns back: no t works, and none is offered."""
+    secret = ["rare" if row in range(0, 20 * step, step) else "common" for row in range(200)]
+    file = with_more_columns(planned, secret=secret)
+    (verdict,) = price_plan(file).verdicts
+    assert verdict.changes == {"tables.t.drop": ["secret"], "tables.t.sensitive": None}
+    assert "That keeps 100 % of the detail." in english(verdict.remedy)
+    assert ("instead takes `t = 0.024`" in english(verdict.remedy)) == (step == 2)
+    apply(file, verdict.changes)
+    (mended,) = price_plan(file).verdicts
+    assert (mended.meets, mended.usefulness_share) == (True, 1)
+
+
+def test_no_t_is_asked_where_larger_groups_are_enough(planned):
+    file = planned('sensitive = ["secret"]', secret=["a", "b"] * 100)
+    file.write_text(file.read_text().replace("0.25", "0.05"))
+    assert price_plan(file).verdicts[0].changes == {"tables.t.k": 20}
+    misses_and_is_mended(file, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "k", "advice"),
+    [
+        ("t = 0.02", 5, "What costs it is `t`: with k alone, 100 % of the detail is kept"),
+        ("l = 2", 5, "What costs it is `l`"),
+        ("t = 0.95", 150, "A smaller `k`"),
+    ],
+)
+def test_the_advice_on_usefulness_names_what_costs_it(planned, keys, k, advice):
+    file = with_more_columns(planned, keys, secret=CLUSTERED)
+    file.write_text(
+        file.read_text().replace("max_risk = 0.25", "min_usefulness = 0.9").replace("k = 5", f"k = {k}")
+    )
+    (verdict,) = price_plan(file).verdicts
+    assert advice in english(verdict.remedy)
+    assert ("`k`" in english(verdict.remedy)) == (k > 5)
+
+
+@pytest.mark.slow
+def test_a_dossier_keeps_the_remedy_that_was_tried(planned, tmp_path):
+    file = with_more_columns(planned, secret=CLUSTERED)
+    made = run(file, out=tmp_path / "dossier")
+    assert check(made.folder).verdicts[0].remedy == price_plan(file).verdicts[0].remedy

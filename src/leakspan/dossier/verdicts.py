@@ -97,7 +97,7 @@ def judge(
     useful = standing.usefulness
     if misses:
         reason = joined(*misses.values())
-    elif thresholds.min_usefulness is not None and (useful is None or useful.share is None):
+    elif thresholds.min_usefulness is not None and (useful is None or useful.share is None or useful.at_most):
         reason = joined(reason, _NOT_YET if useful is None else _NO_SCORE)
     missed = Thresholds(**{key: getattr(thresholds, key) for key in misses})
     changes, remedy = _remedy(place, wanted, standing, missed, total, paid=paid)
@@ -114,6 +114,13 @@ def judge(
         terms=standing.terms,
         usefulness=None if useful is None else useful.words,
         usefulness_share=None if useful is None else useful.share,
+    )
+
+
+def missed_by(standing: Standing, limits: Thresholds) -> Thresholds:
+    """Those of the thresholds on one release that it misses."""
+    return Thresholds(
+        **{key: getattr(limits, key) for key, holds, _ in _own_tests(standing, limits) if not holds}
     )
 
 
@@ -194,7 +201,9 @@ def _own_tests(standing: Standing, limits: Thresholds) -> Iterator[tuple[str, bo
             share=at_least(useful.share),
             limit=stated_share(limits.min_usefulness),
         )
-        yield _USEFULNESS, useful.share >= limits.min_usefulness - _ROUNDING, words
+        holds = useful.share >= limits.min_usefulness - _ROUNDING
+        if not (holds and useful.at_most):
+            yield _USEFULNESS, holds, words
 
 
 def _remedy(
@@ -252,12 +261,16 @@ def _smaller_guarantee(wanted: ReleasePlan, guarantee: Guarantee, missed: Thresh
 
 def _more_useful(standing: Standing, accepted: Mapping[str, object]) -> Words:
     """No setting is sure to reach a usefulness, so the remedy that is sure is to accept this one."""
-    gain = say("A smaller `k` or fewer `qi` may help.", "Moins de `qi` ou un `k` plus petit peut aider.")
+    gain: Words = say(
+        "A smaller `k` or fewer `qi` may help.", "Moins de `qi` ou un `k` plus petit peut aider."
+    )
     if standing.guarantee is not None:
         gain = say(
             "A larger `epsilon` may help, and is paid for again.",
             "Un `epsilon` plus grand peut aider, et sera imputé à nouveau.",
         )
+    if standing.usefulness is not None and standing.usefulness.advice is not None:
+        gain = standing.usefulness.advice
     where = say("To accept it as it is, under [thresholds]", "Pour l'admettre ainsi, sous [thresholds]")
     return joined(gain, *_instructions(accepted, where))
 

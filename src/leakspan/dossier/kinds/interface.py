@@ -97,10 +97,16 @@ class OpenedDossier:
 
 @dataclass(frozen=True)
 class Usefulness:
-    """The `share` of its usefulness that a release keeps, if that can be scored, and a few `words` on it."""
+    """The `share` of its usefulness that a release keeps, if that can be scored, and a few `words` on it.
+
+    `advice` names what costs it most, if that is known. A share that is only `at_most` so much can miss a
+    threshold, but never meets one.
+    """
 
     share: float | None
     words: Words
+    advice: Words | None = None
+    at_most: bool = False
 
 
 @dataclass(frozen=True)

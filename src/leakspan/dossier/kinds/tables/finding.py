@@ -1,5 +1,7 @@
 """What is stored about an anonymised table."""
 
+from enum import StrEnum
+
 from pydantic import Field
 
 from leakspan.anonymise.exposure import AsReleased
@@ -15,11 +17,22 @@ from leakspan.tables.dialect import Dialect
 _ROUNDING = 1e-6
 
 
+class Way(StrEnum):
+    """What a remedy does about the sensitive columns: nothing but larger groups, a `t`, or dropping them."""
+
+    GROUPS = "groups"
+    CLOSENESS = "closeness"
+    DROPPING = "dropping"
+
+
 class TableFinding(Finding):
     """`found_before` and `found_after` are the shares of the targets whose own row the attack picks.
 
     `dialect` is that of the released file. Dossiers that state none hold plain CSV. Those of 0.1.0
     have no `as_released`, and none of the fields after it.
+
+    The last two are for a table that misses a threshold. `remedy_losses` has the loss under each remedy that
+    was tried and works. `loss_by_k` is the loss without l and t, if they are what costs the usefulness.
     """
 
     roles: Roles
@@ -39,6 +52,8 @@ class TableFinding(Finding):
     children: dict[Name, ChildFinding] = Field(default_factory=dict)
     joined: Joined | None = None
     earlier: EarlierFinding | None = None
+    remedy_losses: dict[Way, float] = Field(default_factory=dict)
+    loss_by_k: float | None = None
 
     @property
     def more_files(self) -> tuple[str, ...]:

@@ -26,10 +26,12 @@ from leakspan.dossier.kinds.tables.joined_words import joined_sections
 from leakspan.dossier.kinds.tables.joining import EarlierFinding
 from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.kinds.tables.reading import released_table
+from leakspan.dossier.kinds.tables.trials import Solver, solver, with_trials
 from leakspan.dossier.kinds.tables.usefulness import usefulness, usefulness_section
 from leakspan.dossier.kinds.tables.words import describe_table
 from leakspan.dossier.layout import RECIPE, TABLE, Place, child_file
 from leakspan.dossier.mistakes import check_columns, named
+from leakspan.dossier.parts import Thresholds
 from leakspan.report.views.tables.anonymise import anonymise_view
 from leakspan.report.views.tables.linkage import linkage_view
 from leakspan.tables.detection.read import read_table
@@ -50,6 +52,8 @@ class TableRelease:
     children: Mapping[str, Child]
     earlier: EarlierFinding | None
     recipe: Recipe | None
+    thresholds: Thresholds
+    under: Solver
     price: None = None
 
     def make(self, workspace: Workspace) -> Outcome:
@@ -72,15 +76,17 @@ class TableRelease:
             written = released_table(workspace.release / TABLE, finding, self.schema).frame
             result = replace(result, as_released=measure_rows(written, result.roles, result.linked_by))
             finding = finding.model_copy(update={"as_released": result.as_released})
+        finding = with_trials(self.wanted, finding, self.thresholds, self.under)
         details = [anonymise_view(result).section, linkage_view(self.linkage).section]
         return Outcome(finding, [*details, *joined_sections(finding), usefulness_section(self.comparison)])
 
     def foresee(self) -> Standing:
         """Child tables are measured as they are written, so these are written once in a scratch folder."""
-        finding: Any = self._finding()
         if self.children:
             with tempfile.TemporaryDirectory() as scratch:
-                finding = self.make(Workspace(Path(scratch), Path(scratch), None)).finding
+                finding: Any = self.make(Workspace(Path(scratch), Path(scratch), None)).finding
+        else:
+            finding = with_trials(self.wanted, self._finding(), self.thresholds, self.under)
         return describe_table(self.wanted, finding).standing
 
     def _finding(self) -> TableFinding:
@@ -123,15 +129,19 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
     if wanted.children and wanted.pseudonymise:
         key = load_key(key, randomness(context.seed_for(place, "key")))
     like = None if wanted.like is None else context.file("like", wanted.like)
-    result = anonymise(
-        original,
-        schema=context.schema,
-        hierarchies=hierarchies,
-        key=key,
-        like=like,
-        seed=context.seed_for(place, "shuffle"),
-        **wanted.stated(without=_FILES | _OTHER_STEPS),
-    )
+
+    def solve(plan: TablePlan) -> Anonymisation:
+        return anonymise(
+            original,
+            schema=context.schema,
+            hierarchies=hierarchies,
+            key=key,
+            like=like,
+            seed=context.seed_for(place, "shuffle"),
+            **plan.stated(without=_FILES | _OTHER_STEPS),
+        )
+
+    result = solve(wanted)
     if result.treatments and not wanted.treat:
         rules = ", ".join(f"{rule.column} ({rule})" for rule in result.treatments)
         raise InputError(
@@ -156,6 +166,8 @@ def prepare_table(place: Place, wanted: TablePlan, context: RunContext) -> Table
         prepare_children(place, wanted, result, key, context),
         measure_earlier(result, wanted, context),
         recipe,
+        context.plan.thresholds,
+        solver(wanted, solve),
     )
 
 

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import Any, TypeAlias
 
 from leakspan.anonymise.measures import Disclosure
 from leakspan.anonymise.models import TOLERANCE, Distance
 from leakspan.core.rounding import exact, round_down
 from leakspan.dossier.kinds.interface import Mend, Standing, Usefulness
-from leakspan.dossier.kinds.tables.finding import TableFinding
+from leakspan.dossier.kinds.tables.finding import TableFinding, Way
 from leakspan.dossier.kinds.tables.plan import TablePlan
 from leakspan.dossier.parts import Thresholds
 from leakspan.dossier.scale import at_least, doubt_removed
 from leakspan.report.document import Callout, Tone
-from leakspan.report.words import Words, count, say
+from leakspan.report.words import Words, count, joined, say
 
 _LIKE_EARLIER = say(
     "Give it the labels of the earlier deliveries, with `like`, or send it to someone who has none of them.",
@@ -24,6 +25,8 @@ _ATTACK_KNOWS_MORE = say(
     "Ajoutez à `qi` chaque colonne que l'attaque utilise, ou retirez-la.",
 )
 _EVEN_ODDS = 0.5
+
+Changes: TypeAlias = dict[str, object]
 
 
 def table_standing(wanted: TablePlan, finding: TableFinding, alarms: Sequence[Callout]) -> Standing:
@@ -47,13 +50,11 @@ def table_standing(wanted: TablePlan, finding: TableFinding, alarms: Sequence[Ca
         k=count(k),
     )
     unproved = _why_unproved(wanted, finding, alarms)
-    kept = 1 - finding.loss
-    useful = say("{share} of the detail is kept", "{share} du détail est conservé", share=at_least(kept))
     return Standing(
         ceiling=None if unproved else ceiling,
         floor=floor if unproved else min(floor, ceiling),
         terms=unproved or terms,
-        usefulness=Usefulness(kept, useful),
+        usefulness=_usefulness(wanted, finding),
         k=k,
         alone=max(_alone(finding).values()),
         mend=partial(_mend, wanted, finding, undone=unproved is not None),
@@ -114,20 +115,45 @@ def _why_unproved(wanted: TablePlan, finding: TableFinding, alarms: Sequence[Cal
     What a group says of a sensitive value is measured neither in a child table nor across deliveries, where
     a group that gains one row shows that row's.
     """
-    k, grave = count(finding.after.k), any(alarm.tone is Tone.BAD for alarm in alarms)
-    if grave or finding.linked_by or finding.gives_back or _split(finding):
-        return say("k = {k}, which an alarm undoes", "k = {k}, qu'une alerte rend caduc", k=k)
-    if any(child.sensitive for child in (wanted.children or {}).values()):
+    causes = (
+        (finding.exposed_identifiers, say("a column names people", "une colonne nomme des personnes")),
+        (
+            finding.linked_by,
+            say("a person's rows can be tied together", "les lignes d'une personne sont reliées"),
+        ),
+        (
+            finding.gives_back,
+            say("another column gives the detail back", "une autre colonne restitue le détail"),
+        ),
+        (
+            _split(finding),
+            say("an earlier delivery may split them", "une livraison antérieure peut les scinder"),
+        ),
+        (
+            any(alarm.tone is Tone.BAD for alarm in alarms),
+            say("people can be picked out: see its alarm", "des personnes sont repérables : voir son alerte"),
+        ),
+        (
+            any(child.sensitive for child in (wanted.children or {}).values()),
+            say(
+                "a child table's sensitive values are not covered",
+                "les valeurs sensibles d'une table liée ne sont pas couvertes",
+            ),
+        ),
+        (
+            finding.earlier is not None and finding.roles.sensitive,
+            say(
+                "two deliveries together can give a sensitive value away",
+                "deux livraisons réunies peuvent révéler une valeur sensible",
+            ),
+        ),
+    )
+    for cause in (words for applies, words in causes if applies):
         return say(
-            "k = {k}, which does not cover a child table's sensitive values",
-            "k = {k}, qui ne couvre pas les valeurs sensibles d'une table liée",
-            k=k,
-        )
-    if finding.earlier is not None and finding.roles.sensitive:
-        return say(
-            "k = {k}, but two deliveries together can give a sensitive value away",
-            "k = {k}, mais deux livraisons réunies peuvent révéler une valeur sensible",
-            k=k,
+            "Groups of {k} or more, but {cause}",
+            "Groupes d'au moins {k}, mais {cause}",
+            k=count(finding.after.k),
+            cause=cause,
         )
     return None
 
@@ -147,11 +173,33 @@ def _alone(finding: TableFinding) -> dict[str, int]:
     }
 
 
-def _mend(wanted: TablePlan, finding: TableFinding, missed: Thresholds, *, undone: bool) -> Mend:
-    """With no kept column, tie or child table left, nobody stands alone unless k is 1."""
+def _usefulness(wanted: TablePlan, finding: TableFinding) -> Usefulness:
+    kept, advice = 1 - finding.loss, None
+    words = say("{share} of the detail is kept", "{share} du détail est conservé", share=at_least(kept))
+    if finding.loss_by_k is not None:
+        advice = say(
+            "What costs it is {keys}: with k alone, {share} of the detail is kept. Loosen that, or drop the "
+            "sensitive columns.",
+            "La cause en est {keys} : avec k seul, {share} du détail est conservé. Assouplissez cela, ou "
+            "retirez les colonnes sensibles.",
+            keys=", ".join(f"`{key}`" for key in ("l", "t") if getattr(wanted, key) is not None),
+            share=at_least(1 - finding.loss_by_k),
+        )
+    return Usefulness(kept, words, advice)
+
+
+def remedies(
+    wanted: TablePlan, finding: TableFinding, missed: Thresholds, *, undone: bool
+) -> dict[Way, Changes]:
+    """The changes that could meet the thresholds, by what they do about the sensitive columns.
+
+    `Way.CLOSENESS` is sure to, if the table can be made at all. The others must be tried.
+    With no kept column, tie or child table left, nobody stands alone unless k is 1.
+    """
     changes: dict[str, object] = {}
     roles, least_k, earlier = finding.roles, missed.min_k or 1, finding.earlier
     telling: list[str] = []
+    limits: dict[str, float] = {}
     if missed.max_risk is not None:
         least_k = max(least_k, math.ceil(1 / exact(missed.max_risk)))
         limits = {
@@ -159,7 +207,6 @@ def _mend(wanted: TablePlan, finding: TableFinding, missed: Thresholds, *, undon
             for name, column in finding.after.sensitive.items()
         }
         telling += [*finding.gives_back, *(name for name, t in limits.items() if t < 0 or earlier)]
-        changes |= _requiring(wanted, [t for name, t in limits.items() if name not in telling], finding)
     unproved = missed.max_risk is not None and undone
     if unproved or missed.max_alone is not None:
         least_k = max(least_k, 2)
@@ -167,12 +214,59 @@ def _mend(wanted: TablePlan, finding: TableFinding, missed: Thresholds, *, undon
             telling += [*finding.exposed_identifiers, *finding.linked_by, *roles.keep]
         if wanted.children:
             changes["children"] = None
-    changes |= _dropping(wanted, telling)
-    if least_k > wanted.k:
-        changes = {"k": least_k, **changes}
+    larger: Changes = {"k": least_k} if least_k > wanted.k else {}
+    if missed.max_risk is None:
+        return {Way.CLOSENESS: larger | changes | _dropping(wanted, telling)}
+
+    def without(names: Sequence[str]) -> Changes:
+        kept = [t for name, t in limits.items() if name not in names]
+        return larger | _requiring(wanted, kept, finding) | changes | _dropping(wanted, names)
+
+    found = {Way.CLOSENESS: without(telling)}
+    if found[Way.CLOSENESS].get("t") is not None:
+        risks = {
+            name: inference_span(each, finding.before.people)[1]
+            for name, each in finding.after.sensitive.items()
+        }
+        over = [name for name, risk in risks.items() if risk > missed.max_risk and name not in telling]
+        if larger or not over:
+            found[Way.GROUPS] = larger | changes | _dropping(wanted, telling)
+        if over:
+            found[Way.DROPPING] = without([*telling, *over])
+    return found
+
+
+def _mend(wanted: TablePlan, finding: TableFinding, missed: Thresholds, *, undone: bool) -> Mend:
+    """Of the remedies that were tried, the one that keeps most. A dropped column counts as wholly lost."""
+    ways, earlier, roles = remedies(wanted, finding, missed, undone=undone), finding.earlier, finding.roles
+
+    def lost(way: Way) -> float:
+        dropped: Any = ways[way].get("drop", ())
+        return finding.remedy_losses[way] * len(roles.qi) + len(set(dropped) & set(roles.sensitive))
+
+    tried = [way for way in Way if way in ways and way in finding.remedy_losses]
+    best = min(tried, key=lost, default=Way.CLOSENESS)
+    advice = []
+    if best in tried:
+        words = say(
+            "That keeps {share} of the detail.",
+            "Cela conserve {share} du détail.",
+            share=at_least(1 - finding.remedy_losses[best]),
+        )
+        advice.append(words)
+    if best is Way.DROPPING and Way.CLOSENESS in tried:
+        words = say(
+            "To keep the sensitive values instead takes `t = {t}`, and leaves {share}.",
+            "Garder plutôt les valeurs sensibles demande `t = {t}`, et en laisse {share}.",
+            t=str(ways[Way.CLOSENESS]["t"]),
+            share=at_least(1 - finding.remedy_losses[Way.CLOSENESS]),
+        )
+        advice.append(words)
     if _split(finding) or (earlier is not None and earlier.crowding.k < finding.after.k):
-        return Mend(changes, _LIKE_EARLIER)
-    return Mend(changes, _ATTACK_KNOWS_MORE if finding.withheld else None)
+        advice.append(_LIKE_EARLIER)
+    elif finding.withheld:
+        advice.append(_ATTACK_KNOWS_MORE)
+    return Mend(ways[best], joined(*advice) if advice else None)
 
 
 def _closeness(column: Disclosure, people: int, risk: float) -> float:
