@@ -16,6 +16,7 @@ from leakspan.dossier.pages.report import first_pages, report_section
 from leakspan.report.document import Gauges, Section
 from leakspan.report.html import page
 from leakspan.report.reading import read_page
+from leakspan.report.words import Language
 from tests.dossier.crowds import crowded, judged
 from tests.dossier.parts import BUDGET, STATISTICS, TABLE
 
@@ -134,3 +135,17 @@ def test_a_page_passes_its_check_when_a_later_version_fits_fewer_rows(stored, tm
     drawn = read_page(page(pages._whole_report(tmp_path, findings)))
     assert read_page(page(report_section(findings, details, None))) != written
     pages._check_sentences("report.html", written, drawn, findings.language)
+
+
+def test_the_page_says_why_the_total_stands_above_a_limit_that_each_release_meets(stored):
+    def sheet(language="en", **limits):
+        findings = crowded(stored, 2, Thresholds(**limits))
+        return " ".join(
+            each.text for each in read_page(page(first_pages(findings, None)[0], Language(language))).passages
+        )
+
+    assert "The limit of 50 % is for each release alone" in sheet(max_risk=0.5)
+    assert "None for the total" in sheet(max_risk=0.5)
+    assert "None for the total" not in sheet(max_risk=0.5, max_total_epsilon=9)
+    assert "each release alone" not in sheet(max_risk=1)
+    assert "Finalité Non précisée." in sheet("fr")

@@ -48,8 +48,13 @@ def stated_for(findings: Findings, place: Place | None = None) -> list[tuple[Wor
 
 def thresholds_words(limits: Thresholds) -> Words:
     phrases: tuple[tuple[Any, Callable[[Any], Words], str, str], ...] = (
-        (limits.max_risk, stated_share, "risk up to {x} for a release", "risque jusqu'à {x} par diffusion"),
-        (limits.max_epsilon, given, "ε up to {x} for a release", "ε jusqu'à {x} par diffusion"),
+        (
+            limits.max_risk,
+            stated_share,
+            "risk up to {x} for each release",
+            "risque jusqu'à {x} par diffusion",
+        ),
+        (limits.max_epsilon, given, "ε up to {x} for each release", "ε jusqu'à {x} par diffusion"),
         (limits.max_total_epsilon, given, "ε up to {x} in all", "ε jusqu'à {x} en tout"),
         (limits.max_total_delta, given, "δ up to {x} in all", "δ jusqu'à {x} en tout"),
         (limits.adjacency, adjacency_name, "{x} adjacency", "adjacence par {x}"),

@@ -12,12 +12,13 @@ from leakspan.dossier.scale import at_least, at_most
 from leakspan.dossier.verdicts import ReleaseVerdict, total_tests
 from leakspan.report.document import Callout, Gauge, GaugeRow, Gauges, Tone
 from leakspan.report.sheet import LABEL, NAME, clipped
-from leakspan.report.words import Text, Words, count, joined, say, verdict
+from leakspan.report.words import Text, Words, count, say, verdict
 
 _MEETS = Callout(verdict(say("Met", "Respectés")), Tone.GOOD)
 _MISSES = Callout(verdict(say("Missed", "Non respectés")), Tone.BAD)
 _NONE_APPLIES = Callout(verdict(say("None applies", "Sans objet")))
 _NONE_STATED = Callout(verdict(say("None stated", "Aucun fixé")))
+_NONE_FOR_TOTAL = Callout(verdict(say("None for the total", "Aucun pour le total")))
 _WITHHELD = Callout(verdict(say("Withheld", "Bloquée")), Tone.BAD)
 _ALARM = verdict(say("Alarm", "Alerte"))
 _ARROW = "→\N{NO-BREAK SPACE}"
@@ -114,8 +115,8 @@ def total_rows(entries: Sequence[Entry], findings: Findings) -> list[GaugeRow]:
     if findings.ledger is not None and findings.ledger.renewal is not None:
         label = say("The whole budget, over all its periods", "Tout le budget, toutes périodes")
     remark = say(
-        "Covers {covered} of the {all} releases",
-        "Couvre {covered} des {all} diffusions",
+        "Covers only the releases with an ε: {covered} of {all}",
+        "Ne couvre que les diffusions dotées d'un ε : {covered} sur {all}",
         covered=count(covered),
         all=count(len(entries)),
     )
@@ -123,7 +124,7 @@ def total_rows(entries: Sequence[Entry], findings: Findings) -> list[GaugeRow]:
         remark = say("Covers every release", "Couvre toutes les diffusions")
     tests = [holds for _, holds, _ in total_tests(total.cap, findings.plan.thresholds)]
     gauge = Gauge(0, standing.ceiling, _risk_words(standing.ceiling, None), covered < len(entries))
-    marks = [_mark(all(tests) if tests else None, findings)]
+    marks = [_mark(all(tests), findings) if tests else _NONE_FOR_TOTAL]
     return [GaugeRow(together, [label], gauge, standing.terms, remark, marks, is_total=True)]
 
 
@@ -144,12 +145,12 @@ def _mark(meets: bool | None, findings: Findings) -> Callout:
 
 
 def _risk_words(ceiling: float | None, floor: float | None) -> Text:
-    above = verdict(say("No ceiling", "Aucun plafond"))
+    above = verdict(say("No ceiling is proved", "Aucun plafond prouvé"))
     if ceiling is not None:
         above = say("At most {risk}", "Au plus {risk}", risk=at_most(ceiling))
     if floor is None:
         return above
-    below = say("at least {risk}", "au moins {risk}", risk=at_least(floor))
+    below = say("an attack reached {risk}", "une attaque a atteint {risk}", risk=at_least(floor))
     if not floor:
         below = say("a failed attack proves nothing", "l'échec d'une attaque ne prouve rien")
-    return joined(above, below, separator=", ")
+    return say("{above}; {below}", "{above} ; {below}", above=above, below=below)

@@ -12,9 +12,10 @@ from leakspan.dossier.findings import Findings
 from leakspan.dossier.pages.phrases import kind_warnings, miss_words, report_title, thresholds_words
 from leakspan.dossier.pages.rows import Entry, others_row, release_row, table_of, total_rows
 from leakspan.dossier.scale import RISK_EXPLAINED, at_most, risk_ceiling
+from leakspan.dossier.verdicts import stated_share
 from leakspan.report.document import Block, Callout, Facts, Form, GaugeRow, Paragraph, Section, Tone
 from leakspan.report.sheet import FACT, NAME, clipped, height, room_left
-from leakspan.report.words import REHEARSAL, Words, count, joined, say
+from leakspan.report.words import REHEARSAL, Text, Words, count, joined, say
 
 # Where rows and notes compete for room, the notes may take this share of it.
 _SHARE_FOR_NOTES = 0.4
@@ -69,10 +70,10 @@ def summary_section(
 def _facts(findings: Findings) -> Facts:
     plan = findings.plan
 
-    def stated(key: str) -> Words:
+    def stated(key: str, absent: Words) -> Words:
         """The plan's own, and whether a release states another."""
         common = getattr(plan, key)
-        text = clipped(common, FACT, lines=2) if common else say("Not stated.", "Non précisé.")
+        text = clipped(common, FACT, lines=2) if common else absent
         if not any(getattr(wanted, key) for _, wanted in plan.releases()):
             return text
         if not common:
@@ -83,8 +84,8 @@ def _facts(findings: Findings) -> Facts:
     return Facts(
         [
             (say("Prepared", "Établi"), joined(findings.created.isoformat(), *curator, separator=" · ")),
-            (say("Recipient", "Destinataire"), stated("recipient")),
-            (say("Purpose", "Finalité"), stated("purpose")),
+            (say("Recipient", "Destinataire"), stated("recipient", say("Not stated.", "Non précisé."))),
+            (say("Purpose", "Finalité"), stated("purpose", say("Not stated.", "Non précisée."))),
             (say("Thresholds", "Seuils"), thresholds_words(plan.thresholds)),
         ]
     )
@@ -98,7 +99,16 @@ def _outcome(findings: Findings, entries: Sequence[Entry]) -> Callout:
         "No threshold was stated, so nothing here says that a release is safe enough.",
         "Aucun seuil n'a été fixé : rien ici ne dit qu'une diffusion est assez sûre.",
     )
-    counts = [(withheld, say("Withheld", "Bloquées")), (alarmed, say("With an alarm", "Avec une alerte"))]
+    counts = [
+        (withheld, say("Releases that are withheld", "Diffusions bloquées")),
+        (
+            alarmed,
+            say(
+                "Releases with an alarm to read before deciding",
+                "Diffusions avec une alerte à lire avant de décider",
+            ),
+        ),
+    ]
     if findings.plan.thresholds:
         opening = say(
             "Releases that meet the thresholds: {met} of {all}.",
@@ -107,14 +117,33 @@ def _outcome(findings: Findings, entries: Sequence[Entry]) -> Callout:
             all=count(len(judged)),
         )
         counts[:0] = [
-            (judged.count(False), say("That miss one", "Qui en enfreignent un")),
-            (judged.count(None), say("To which none applies", "Auxquelles aucun ne s'applique")),
+            (judged.count(False), say("Releases that miss one", "Diffusions qui en enfreignent un")),
+            (judged.count(None), say("Releases to which none applies", "Diffusions qu'aucun ne concerne")),
         ]
     sentences = [say("{what}: {n}.", "{what} : {n}.", what=what, n=count(n)) for n, what in counts if n]
-    tone = Tone.WARNING if alarmed or None in judged or findings.rehearsal else Tone.GOOD
+    total = _total_words(findings)
+    sentences += total
+    unjudged = None in judged or (bool(total) and findings.plan.thresholds.max_total_epsilon is None)
+    tone = Tone.WARNING if alarmed or unjudged or findings.rehearsal else Tone.GOOD
     if withheld or False in judged or any(entry.alarm is Tone.BAD for entry in entries):
         tone = Tone.BAD
     return Callout(joined(opening, *sentences), tone)
+
+
+def _total_words(findings: Findings) -> list[Text]:
+    """Why the total may stand above a limit that every release meets."""
+    limit, total = findings.plan.thresholds.max_risk, findings.total
+    if limit is None or total is None or (risk := risk_ceiling(total.cap.epsilon, total.cap.delta)) <= limit:
+        return []
+    words = say(
+        "The limit of {limit} is for each release alone. Risks add up: for someone who gets all that the "
+        "budget allows, the risk can reach {risk}.",
+        "La limite de {limit} vaut pour chaque diffusion seule. Les risques se cumulent : pour qui reçoit "
+        "tout ce que le budget permet, le risque peut atteindre {risk}.",
+        limit=stated_share(limit),
+        risk=at_most(risk),
+    )
+    return [words]
 
 
 def _rows_within(
