@@ -33,6 +33,9 @@ class Cut:
     kept: float
     clamped: dict[str, float]
 
+    def __bool__(self) -> bool:
+        return self.kept < 1 or bool(self.clamped)
+
 
 def measure_cut(
     table: EngineSource, limited: Iterable[tuple[Plan, Bounding]], also: Mapping[str, EngineSource] | None

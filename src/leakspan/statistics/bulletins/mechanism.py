@@ -4,7 +4,7 @@ Claim: it costs at most `rho` in zCDP, and `key_delta` for selecting keys. The s
 beforehand. Whatever limits and bounds it chooses, `share_noise` prices the tables at the rest of ρ.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -19,7 +19,8 @@ from leakspan.ledger.privacy_filter import epsilon_for
 from leakspan.statistics.bulletins import survey
 from leakspan.statistics.bulletins.gaussian import rho_budget
 from leakspan.statistics.bulletins.joint import is_joint
-from leakspan.statistics.bulletins.sharing import Sharing, same_rows, share_noise
+from leakspan.statistics.bulletins.results import Limits
+from leakspan.statistics.bulletins.sharing import Sharing, part_of, same_rows, share_noise
 from leakspan.statistics.bulletins.statements import Statement
 from leakspan.statistics.expressions import Expression
 from leakspan.statistics.measures import Bounding
@@ -152,6 +153,16 @@ class BulletinMechanism:
             self.key_delta,
             self.settings.incomplete,
         )
+
+    def limited(self, applied: Limits | None) -> Iterator[tuple[Plan, Bounding]]:
+        """Each plan's aggregates, under the limits that were `applied`. Joint tables limit no groups."""
+        together = Bounding(1, applied.max_rows) if applied else Bounding()
+        apart = Bounding(*applied.apart) if applied and applied.apart else together
+        for plan in self.plans:
+            if (part := part_of(plan, joint=True)).aggregates:
+                yield replace(part, keys=()), together
+            if (part := part_of(plan, joint=False)).aggregates:
+                yield part, apart
 
     def cost(self, adjacency: Adjacency) -> Cost:
         if adjacency is self.adjacency:

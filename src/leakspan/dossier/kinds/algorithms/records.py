@@ -19,6 +19,7 @@ from leakspan.dossier.kinds.algorithms.neighbours import Person, Quick, made_up_
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
 from leakspan.dossier.kinds.algorithms.release import OUTPUT_FORMAT, PROBE_CONFIDENCE, PROBE_SECONDS
 from leakspan.dossier.kinds.context import RunContext
+from leakspan.dossier.kinds.cuts import rows_cut
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.layout import CERTIFICATE, OUTPUT, PROGRAM, Place
 from leakspan.ledger.accidents import before_noise
@@ -119,6 +120,7 @@ class RecordRelease:
             function=self.synthesis.name,
             noise=self._error(),
             witness_counts=(probed.witness.likelier_count, probed.witness.rarer_count),
+            cut=rows_cut(self.context, self.price.columns, self._most_rows) or None,
         )
         content = json.loads(answer)
         shown = Facts([(say("Output", "Résultat"), json.dumps(content["output"], ensure_ascii=False))])
@@ -135,6 +137,13 @@ class RecordRelease:
     @property
     def _columns(self) -> list[str]:
         return list(dict.fromkeys([*self.price.columns, *filter(None, [self.context.schema.person])]))
+
+    @property
+    def _most_rows(self) -> int:
+        """The most rows of one person that an answer can count. Only one by keys has several groups."""
+        nodes = ast.walk(ast.parse(self.synthesis.source))
+        by_keys = any(isinstance(node, ast.keyword) and node.arg == "keys" for node in nodes)
+        return self.wanted.max_rows * (self.wanted.max_groups if by_keys else 1)
 
     @property
     def _budget(self) -> dict[str, float]:

@@ -31,6 +31,7 @@ from leakspan.report.views.algorithms.probe import probe_view
 from leakspan.report.views.algorithms.synthesis import synthesis_view
 from leakspan.report.views.algorithms.worth import failure_blocks
 from leakspan.report.words import say
+from leakspan.statistics.cuts import measure_cut
 from leakspan.statistics.vectors import GroupedVector, grouped_vector, reading_vector
 from leakspan.synthesis.inputs import Differ
 from leakspan.synthesis.proof.certificate import Certificate, digest, write_certificate
@@ -135,6 +136,7 @@ class AlgorithmRelease:
         floor, witness = (
             computed if computed and computed[0].epsilon > probed.strict_bound else (probed.evidence, None)
         )
+        vector = self.source.vector
         finding = AlgorithmFinding(
             span=Span(guarantee, floor),
             witness=witness,
@@ -142,6 +144,7 @@ class AlgorithmRelease:
             function=self.synthesis.name,
             noise=tuple((draw.value, self._noise_margin(draw)) for draw in self.synthesis.noise),
             witness_counts=(probed.witness.likelier_count, probed.witness.rarer_count),
+            cut=measure_cut(self.context.table, [(vector.plan, vector.bounding)], None) or None,
         )
         details = [synthesis_view(self.synthesis).section, self._output(answer), probe_view(probed).section]
         if witness is not None:

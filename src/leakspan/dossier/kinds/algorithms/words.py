@@ -2,6 +2,7 @@
 
 from leakspan.dossier.kinds.algorithms.finding import AlgorithmFinding
 from leakspan.dossier.kinds.algorithms.plan import AlgorithmPlan
+from leakspan.dossier.kinds.cuts import with_cut
 from leakspan.dossier.kinds.interface import Description, SheetEntry, Usefulness
 from leakspan.dossier.kinds.words import NOT_MEASURED, describe_private, margins, private_sheet_entry
 from leakspan.report.document import Code, Paragraph
@@ -33,7 +34,10 @@ def describe_algorithm(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> Desc
         "Le temps de calcul, et la vraie table : l'attaque a porté sur des listes fictives, qu'une seule "
         "personne ne peut pas forcément modifier autant.",
     )
-    return describe_private(finding, usefulness=_usefulness(wanted, finding), cost=cost, untested=untested)
+    described = describe_private(
+        finding, usefulness=_usefulness(wanted, finding), cost=cost, untested=untested
+    )
+    return with_cut(described, finding.cut)
 
 
 def _usefulness(wanted: AlgorithmPlan, finding: AlgorithmFinding) -> Usefulness:

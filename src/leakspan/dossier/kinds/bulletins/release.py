@@ -26,6 +26,7 @@ from leakspan.statistics.bulletins.preview import (
 from leakspan.statistics.bulletins.release import check_keys, release_bulletin
 from leakspan.statistics.bulletins.results import Answer
 from leakspan.statistics.bulletins.statements import StatementSource, is_text
+from leakspan.statistics.cuts import measure_cut
 from leakspan.tables.schema import Schema
 
 WORKBOOK = "bulletin.xlsx"
@@ -61,11 +62,13 @@ class BulletinRelease:
             self.context.seed_for(self.place, "attack"),
         )
         write_scores(workspace.evidence / SCORES, floor.scores)
+        limited = self.preview.mechanism.limited(result.answer.limits)
         finding = BulletinFinding(
             span=Span(result.guarantee, floor.span.floor),
             entry=result.entry,
             statements=self.preview.charge.description,
             **summary(result.answer),
+            cut=measure_cut(self.context.table, limited, self.joined.also),
         )
         return Outcome(finding, [bulletin_view(result, floor).section])
 

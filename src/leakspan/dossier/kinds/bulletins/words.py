@@ -2,6 +2,7 @@
 
 from leakspan.dossier.kinds.bulletins.finding import BulletinFinding
 from leakspan.dossier.kinds.bulletins.plan import BulletinPlan
+from leakspan.dossier.kinds.cuts import with_cut
 from leakspan.dossier.kinds.interface import Description, SheetEntry
 from leakspan.dossier.kinds.words import describe_private, private_sheet_entry, usable_figures
 from leakspan.report.document import Paragraph
@@ -24,7 +25,8 @@ def describe_bulletin(wanted: BulletinPlan, finding: BulletinFinding) -> Descrip
         "Le temps de calcul, et la vraie table : l'attaque a porté sur des cas extrêmes fictifs.",
     )
     usefulness = usable_figures(finding.figures, finding.too_noisy)
-    return describe_private(finding, usefulness=usefulness, cost=joined(cost, *cuts), untested=untested)
+    described = describe_private(finding, usefulness=usefulness, cost=joined(cost, *cuts), untested=untested)
+    return with_cut(described, finding.cut)
 
 
 def bulletin_sheet_entry(wanted: BulletinPlan, finding: BulletinFinding) -> SheetEntry:

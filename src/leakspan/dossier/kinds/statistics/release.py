@@ -17,6 +17,7 @@ from leakspan.dossier.layout import SCORES, TABLE, Place
 from leakspan.dossier.scores import write_scores
 from leakspan.ledger.costs import charge_facts
 from leakspan.report.views.statistics.query import query_view
+from leakspan.statistics.cuts import measure_cut
 from leakspan.statistics.estimates import Estimate
 from leakspan.statistics.marks import too_noisy
 from leakspan.statistics.preview import QueryPreview, preview_query
@@ -56,11 +57,13 @@ class StatisticsRelease:
             self.context.seed_for(self.place, "attack"),
         )
         write_scores(workspace.evidence / SCORES, {ATTACK: floor.scores})
+        limited = [(part.plan, part.bounding) for part in self.preview.mechanism.parts]
         finding = StatisticsFinding(
             span=Span(result.guarantee, floor.span.floor),
             entry=result.entry,
             half_widths=half_widths(result),
             **figure_counts(result),
+            cut=measure_cut(self.context.table, limited, self.joined.also),
         )
         return Outcome(finding, [query_view(result, floor).section])
 

@@ -1,5 +1,6 @@
 """What pages say about a private query."""
 
+from leakspan.dossier.kinds.cuts import with_cut
 from leakspan.dossier.kinds.interface import Description, SheetEntry
 from leakspan.dossier.kinds.statistics.finding import StatisticsFinding
 from leakspan.dossier.kinds.statistics.plan import StatisticsPlan
@@ -32,7 +33,9 @@ def describe_statistics(wanted: StatisticsPlan, finding: StatisticsFinding) -> D
     usefulness = (
         NOT_MEASURED if finding.figures is None else usable_figures(finding.figures, finding.too_noisy)
     )
-    return describe_private(finding, usefulness=usefulness, cost=cost, untested=untested)
+    return with_cut(
+        describe_private(finding, usefulness=usefulness, cost=cost, untested=untested), finding.cut
+    )
 
 
 def statistics_sheet_entry(wanted: StatisticsPlan, finding: StatisticsFinding) -> SheetEntry:

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from leakspan.dossier.parts import Part, PrivateFinding
+from leakspan.statistics.cuts import Cut
 from leakspan.tables.date_formats import DateFormat
 
 
@@ -16,7 +17,8 @@ class Guessed(Part):
 class SyntheticFinding(PrivateFinding):
     """The fields down to `histories` are public. The others come from the data, and never leave.
 
-    `histories` says that people had several rows. The errors are those of `compare`.
+    `histories` says that people had several rows. The errors are those of `compare`. `people_needed`
+    is stated only if the table has fewer.
     """
 
     rows: int
@@ -28,3 +30,5 @@ class SyntheticFinding(PrivateFinding):
     one_way_error: float
     two_way_error: float | None
     guessed: dict[str, Guessed]
+    cut: Cut | None = None
+    people_needed: int | None = None

@@ -7,6 +7,7 @@ from leakspan.audit.confirming import confirmed
 from leakspan.core.guarantee import Span
 from leakspan.core.rounding import exact
 from leakspan.dossier.kinds.context import RunContext
+from leakspan.dossier.kinds.cuts import rows_cut
 from leakspan.dossier.kinds.interface import Outcome, Price, Workspace
 from leakspan.dossier.kinds.synthetic.finding import Guessed, SyntheticFinding
 from leakspan.dossier.kinds.synthetic.plan import SyntheticPlan
@@ -14,7 +15,7 @@ from leakspan.dossier.kinds.tables.usefulness import usefulness_section
 from leakspan.dossier.layout import SCORES, TABLE, Place
 from leakspan.dossier.scores import write_scores
 from leakspan.ledger.costs import charge_facts
-from leakspan.report.views.synthetic.table import synthetic_view
+from leakspan.report.views.synthetic.table import is_small, synthetic_view
 
 if TYPE_CHECKING:
     from leakspan.generation.preview import GenerationPreview
@@ -80,6 +81,8 @@ class SyntheticRelease:
             one_way_error=comparison.error.one_way,
             two_way_error=comparison.error.two_way,
             guessed={each.secret: Guessed(risk=each.risk, high=each.high) for each in inference.secrets},
+            cut=rows_cut(context, self.price.columns, result.max_rows),
+            people_needed=self.preview.people_needed if is_small(result, self.preview) else None,
         )
         view = synthetic_view(result, self.preview, floor, inference)
         return Outcome(finding, [view.section, usefulness_section(comparison)])

@@ -1,12 +1,22 @@
 """What pages say about a synthetic table."""
 
+from dataclasses import replace
+
+from leakspan.dossier.kinds.cuts import with_cut
 from leakspan.dossier.kinds.interface import Description, SheetEntry, Usefulness
 from leakspan.dossier.kinds.synthetic.finding import SyntheticFinding
 from leakspan.dossier.kinds.synthetic.plan import SyntheticPlan
 from leakspan.dossier.kinds.words import describe_private, listed, private_sheet_entry
 from leakspan.dossier.scale import at_least
 from leakspan.report.document import Block, Callout, Paragraph, Tone
-from leakspan.report.views.synthetic.table import INTERVALS, MADE_UP, MISFIT, NO_HISTORIES, measured_blocks
+from leakspan.report.views.synthetic.table import (
+    INTERVALS,
+    MADE_UP,
+    MISFIT,
+    NO_HISTORIES,
+    measured_blocks,
+    needs,
+)
 from leakspan.report.words import count, joined, percent, percent_up, say
 
 
@@ -33,10 +43,14 @@ def describe_synthetic(wanted: SyntheticPlan, finding: SyntheticFinding) -> Desc
             "cette part du doute d'un attaquant, à 95 % : {risks}.",
             risks=listed(joined(name, percent_up(each.high, 2)) for name, each in finding.guessed.items()),
         )
-    cost = cost if finding.fits else joined(MISFIT, cost)
-    return describe_private(
+    described = describe_private(
         finding, usefulness=_usefulness(finding), cost=cost, untested=untested, inference=inference
     )
+    alarms = [*described.alarms, *([] if finding.fits else [Callout(MISFIT, Tone.WARNING)])]
+    if finding.people_needed is not None:
+        small = say("The table is too small.", "La table est trop petite.")
+        alarms.append(Callout(joined(small, needs(finding.people_needed)), Tone.WARNING))
+    return with_cut(replace(described, alarms=alarms), finding.cut, "`max_rows`")
 
 
 def _usefulness(finding: SyntheticFinding) -> Usefulness:

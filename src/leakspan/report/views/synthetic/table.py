@@ -58,7 +58,7 @@ def synthetic_view(
     floor: "GenerationFloor | None" = None,
     inference: "RowInference | None" = None,
 ) -> View:
-    layout, real_rows = result.answer.layout, result.answer.measurements.rows
+    layout, small = result.answer.layout, preview is not None and is_small(result, preview)
     introduction = say(
         "{rows} rows were fitted to noisy counts of the real table. No row is a person.",
         "{rows} lignes sont ajustées à des comptages bruités de la vraie table. Aucune n'est une personne.",
@@ -69,12 +69,11 @@ def synthetic_view(
         paid = say("Paid for in entry {entry}.", "Payée à l'écriture {entry}.", entry=count(result.entry))
         free = say("Nothing more was charged.", "Rien de plus n'a été débité.")
         facts.append((say("Ledger", "Registre"), joined(paid, free) if result.replayed else paid))
-    small = preview is not None and real_rows < preview.people_needed * result.max_rows
     blocks: list[Block] = [
         Paragraph(introduction, lead=True),
         *([Callout(REHEARSAL, Tone.WARNING)] if result.guarantee.rehearsal else []),
         *([] if result.fits else [Callout(MISFIT, Tone.BAD)]),
-        *([Callout(_needs(preview), Tone.WARNING)] if preview is not None and small else []),
+        *([Callout(needs(preview.people_needed), Tone.WARNING)] if preview is not None and small else []),
         Facts(facts),
         Callout(INTERVALS),
         *([] if floor is None else floor_blocks(floor)),
@@ -108,7 +107,7 @@ def generation_preview_view(preview: "GenerationPreview", floor: "GenerationFloo
     mechanism, forecast = preview.mechanism, preview.forecast
     blocks: list[Block] = [
         Paragraph(introduction, lead=True),
-        Callout(_needs(preview), Tone.WARNING if preview.too_small else Tone.NOTE),
+        Callout(needs(preview.people_needed), Tone.WARNING if preview.too_small else Tone.NOTE),
         Facts(_facts(preview.guarantee, mechanism.layout, mechanism.allowance.max_rows, preview)),
         *([] if forecast is None else [_forecast(forecast)]),
         *([] if floor is None else floor_blocks(floor)),
@@ -139,13 +138,18 @@ def _forecast(forecast: "Forecast") -> Callout:
     return Callout(joined(refused, forecast.reason or ""), Tone.BAD)
 
 
-def _needs(preview: "GenerationPreview") -> Text:
+def is_small(result: "SyntheticTable", preview: "GenerationPreview") -> bool:
+    """By the noisy number of real rows."""
+    return result.answer.measurements.rows < preview.people_needed * result.max_rows
+
+
+def needs(people: int) -> Text:
     return say(
         "At this ε, the rows show how columns go together only for a table of about {people} people or more. "
         "For a smaller one, raise ε or drop columns.",
         "À cet ε, les lignes ne montrent les liens entre colonnes que pour une table d'au moins {people} "
         "personnes environ. Pour une table plus petite, augmentez ε ou retirez des colonnes.",
-        people=count(preview.people_needed),
+        people=count(people),
     )
 
 
