@@ -124,8 +124,9 @@ class Form:
             for key in keys:
                 if key == "choose_limits":
                     hint = say(
-                        "It takes 5 % of ε. The margins shown here then grow with the limit that is chosen.",
-                        "Cela prend 5 % de ε. Les marges affichées ici croîtront avec la limite choisie.",
+                        "It takes a little of ε. The margins shown here then grow with the limit that is "
+                        "chosen.",
+                        "Cela prend un peu d'ε. Les marges affichées ici croîtront avec la limite choisie.",
                     )
                     self.checkbox(key, _LIMITS[key], hint)
                 else:
