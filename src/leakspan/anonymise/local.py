@@ -141,12 +141,7 @@ def local_recoding(
     An `earlier` class is never split: whoever joined the two deliveries would tell its parts apart. So it
     counts as one point. If it still passes it is set aside, unless the other rows cannot pass without it.
     """
-    axes = {
-        name: axis_of(table, name, hierarchies[name], style, float(steering.weight(name)))
-        for name in table.qi
-    }
-    leaves = np.column_stack([axis.leaves for axis in axes.values()])
-    points = group_numbers(list(leaves.T), len(leaves))
+    axes, leaves, points = _placed(table, hierarchies, style, steering)
     if earlier is not None:
         leaves, points = _as_points(leaves, points, earlier.classes)
     task = _Task(table, axes, references, required, leaves, points, earlier)
@@ -188,12 +183,7 @@ def sampled_recoder(
     cuts are made once, on the whole table, and only a sample of the parts is cut further. Means are not
     improved by exchanges, so the real recoding is a little better.
     """
-    axes = {
-        name: axis_of(table, name, hierarchies[name], style, float(steering.weight(name)))
-        for name in table.qi
-    }
-    leaves = np.column_stack([axis.leaves for axis in axes.values()])
-    points = group_numbers(list(leaves.T), len(leaves))
+    axes, leaves, points = _placed(table, hierarchies, style, steering)
     task = _Task(table, axes, references, required, leaves, points, None)
     whole, stride = task.part(np.arange(len(points))), -(-len(points) // rows)
 
@@ -224,6 +214,18 @@ def sampled_recoder(
         return sample, min(outcomes, key=lambda outcome: outcome[0])[1]
 
     return recoded
+
+
+def _placed(
+    table: Tally, hierarchies: Mapping[str, Hierarchy], style: Labels, steering: Steering
+) -> tuple[dict[str, Axis], Integers, Integers]:
+    """The axes, each row's leaf on each, and a number that equal rows share."""
+    axes = {
+        name: axis_of(table, name, hierarchies[name], style, float(steering.weight(name)))
+        for name in table.qi
+    }
+    leaves = np.column_stack([axis.leaves for axis in axes.values()])
+    return axes, leaves, group_numbers(list(leaves.T), len(leaves))
 
 
 def _as_points(leaves: Integers, points: Integers, earlier: Integers) -> tuple[Integers, Integers]:
