@@ -5,7 +5,7 @@ import itertools
 import polars as pl
 import pytest
 
-from leakspan.anonymise import Infeasible, anonymise, estimates, risk
+from leakspan.anonymise import Infeasible, anonymise, estimates
 from leakspan.anonymise.contributions import contributions
 from leakspan.dossier.demo_data import population
 from leakspan.tables import load_schema
@@ -45,19 +45,19 @@ def test_an_impossible_k_is_refused(people):
         estimates.estimator(people[:20], SCHEMA, {"method": "local"})(21)
 
 
-def alone(frame, names):
-    return risk(frame, qi=names).unique_rows / frame.height if names else 0
-
-
-def test_contributions_are_near_the_mean_over_all_orders(people):
-    frame, expected = people[:2000], dict.fromkeys(QI, 0)
-    shares = {frozenset(some): alone(frame, some) for n in range(5) for some in itertools.combinations(QI, n)}
-    for order in itertools.permutations(QI):
+@pytest.mark.parametrize(("names", "error"), [(QI, 1e-9), ([*QI, "overdrafts", "branch"], 0.03)])
+def test_contributions_are_near_the_mean_over_all_orders(names, error):
+    frame, expected = population(2000).applicants.select(names), dict.fromkeys(names, 0)
+    subsets = (some for size in range(len(names) + 1) for some in itertools.combinations(names, size))
+    shares = {frozenset(some): frame.select(some).is_unique().mean() if some else 0 for some in subsets}
+    orders = list(itertools.permutations(names))
+    for order in orders:
         for known, name in enumerate(order):
-            expected[name] += (shares[frozenset(order[: known + 1])] - shares[frozenset(order[:known])]) / 24
-    found = contributions(frame, QI, None)
-    assert found == pytest.approx(expected, abs=0.03)
-    assert sum(found.values()) == pytest.approx(shares[frozenset(QI)])
+            added = shares[frozenset(order[: known + 1])] - shares[frozenset(order[:known])]
+            expected[name] += added / len(orders)
+    found = contributions(frame, names, None)
+    assert found == pytest.approx(expected, abs=error)
+    assert sum(found.values()) == pytest.approx(shares[frozenset(names)])
 
 
 def test_contributions_count_people_and_not_rows():

@@ -1,5 +1,6 @@
 """How much each column adds to the share of people who stand alone. It is exact data: keep it internal."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,7 +10,8 @@ from leakspan.anonymise.tally import coded, examples, group_numbers
 from leakspan.core.arrays import Integers
 from leakspan.core.randomness import simulator
 
-_ORDERS = 40
+_ORDERS = 80
+_MOST_COLUMNS_IN_ALL_ORDERS = 5
 
 
 def contributions(frame: pl.DataFrame, columns: Sequence[str], person: str | None) -> dict[str, float]:
@@ -35,16 +37,21 @@ def contributions(frame: pl.DataFrame, columns: Sequence[str], person: str | Non
             rows, groups = rows[~is_alone], groups[~is_alone]
             if not len(rows):
                 break
-    return dict(zip(columns, (added / people / max(len(orders), 1)).tolist(), strict=True))
+    return dict(zip(columns, (added / people / len(orders)).tolist(), strict=True))
 
 
 def _pairs(groups: Integers, owners: Integers) -> Integers:
     return group_numbers([groups, owners], len(groups))
 
 
-def _orders(columns: int) -> Iterator[Integers]:
-    """Rotations of a few random orders, so that each column comes equally often at each place."""
+def _orders(columns: int) -> Iterator[Sequence[int]]:
+    """All of them if they are few. Else rotations of random ones, which put each column at each place."""
+    if columns <= _MOST_COLUMNS_IN_ALL_ORDERS:
+        yield from itertools.permutations(range(columns))
+        return
     generator = simulator(0, "orders of columns")
-    for _ in range(-(-_ORDERS // columns) if columns else 0):
+    for _ in range(-(-_ORDERS // (2 * columns))):
         order = generator.permutation(columns)
-        yield from (np.roll(order, shift) for shift in range(columns))
+        yield from (
+            np.roll(each, shift).tolist() for each in (order, order[::-1]) for shift in range(columns)
+        )
