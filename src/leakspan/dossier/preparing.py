@@ -1,12 +1,12 @@
 """Checking and pricing a whole plan. Nothing is spent here, and nothing is written."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from leakspan.core import checks
-from leakspan.core.errors import PrivacyError
+from leakspan.core.errors import InputError, PrivacyError
 from leakspan.core.files import PathLike
 from leakspan.core.guarantee import Guarantee
 from leakspan.core.progress import announce
@@ -109,7 +109,7 @@ def price_releases(
     for place, wanted in (each for each in context.plan.releases() if chosen(each[0])):
         announce(f"Preparing {place.key}")
         with named(file, place.key):
-            releases.append(_prepared(place, wanted, context))
+            releases.append(_as_paid(_prepared(place, wanted, context), wanted, context, account))
     quotes = tuple(_quote(release, account) for release in releases)
     verdicts = tuple(
         verdict_on(release.place, _foreseen(release), context, account, paid=quote.paid)
@@ -149,6 +149,23 @@ def _prepared(place: Place, wanted: Part, context: RunContext) -> Release:
             f"This release has a price in the {release.price.charge.envelope} envelope, which its kind does "
             "not charge. This is a bug in leakspan. Nothing was spent."
         )
+    return release
+
+
+def _as_paid(release: Release, wanted: Part, context: RunContext, account: Account | None) -> Release:
+    """A default δ follows from the cap. An answer from a period with another cap keeps its δ, and is free."""
+    if release.price is None or account is None or account.statement is None:
+        return release
+    if account.paid(release.price.request_id) or getattr(wanted, "delta", None) is not None:
+        return release
+    caps = dict.fromkeys(period.cap for period in reversed(account.statement.periods))
+    for cap in list(caps)[1:]:
+        budget = context.budget.model_copy(update={"epsilon": float(cap.epsilon), "delta": float(cap.delta)})
+        then = replace(context, plan=context.plan.model_copy(update={"budget": budget}))
+        with suppress(InputError):  # That cap could not have paid for it.
+            earlier = _prepared(release.place, wanted, then)
+            if earlier.price is not None and account.answered(earlier.price.request_id):
+                return earlier
     return release
 
 

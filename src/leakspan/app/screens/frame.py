@@ -117,10 +117,10 @@ class Panel:
         self._task = background_tasks.create(load(), context=self.box)
 
     @contextmanager
-    def redrawn(self) -> Iterator[None]:
+    def redrawn(self, *, busy: bool = False) -> Iterator[None]:
         if self.box.is_deleted:
             raise asyncio.CancelledError
-        self.box.props["aria-busy"] = "false"
+        self.box.props["aria-busy"] = str(busy).lower()
         self.box.clear()
         with self.box:
             yield

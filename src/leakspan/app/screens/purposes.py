@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from leakspan.app.crosstabs import Crosstab, key_columns
 from leakspan.app.documents import Key
 from leakspan.app.project import Project
+from leakspan.app.screens.widgets import language
 from leakspan.dossier.kinds.drafts import categories, counting_people
 from leakspan.dossier.kinds.registry import kind_of
 from leakspan.report.words import Words, say
@@ -37,6 +38,7 @@ def _first_bulletin(schema: Schema) -> dict[str, object]:
     limits = {} if schema.person is None else {"choose_limits": True}
     return {
         "epsilon": 1,
+        "language": language().value,
         "non_negative": True,
         **limits,
         "statements": Crosstab(tuple(keys[:1])).statement(schema),

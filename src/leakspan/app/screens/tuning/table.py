@@ -77,7 +77,7 @@ def _trade_off(form: Form) -> None:
 
         async def others() -> None:
             for other in _USUAL_K:
-                with chart.redrawn():
+                with chart.redrawn(busy=True):
                     curve(estimates, k, choose)
                 if other not in estimates:
                     with suppress(Infeasible):
