@@ -82,7 +82,8 @@ def test_no_output_of_a_quantile_is_likelier_on_a_neighbour_than_it_pays_for(mon
         histogram, found = Histogram(*np.unique(rows, return_counts=True)), {}
         for value, *choices in itertools.product(range(12), repeat=3):
             path = Path(value, choices)
-            monkeypatch.setattr(quantiles, "exponential_choice", path.choose)
+            for module in ("statistics", "mechanisms"):
+                monkeypatch.setattr(f"leakspan.{module}.quantiles.exponential_choice", path.choose)
             with contextlib.suppress(IndexError):
                 output = quantiles.draw_quantile(measure, histogram, noise, 0.05, path)
                 found[output] = path.log_chance
