@@ -64,7 +64,7 @@ def test_the_text_owns_up_to_stand_ins_and_to_reversed_classes(attack):
         attack("membership", "api.py:predict", "--label", "ill", "--classes", "yes,no").out.split()
     )
     assert "stand-ins of ours" in text
-    assert "state it with --classes" in text
+    assert "State it with --classes" in text
 
 
 @pytest.mark.parametrize(
