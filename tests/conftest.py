@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from leakspan.cli.main import run
 
@@ -14,6 +15,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever of our modules are loaded, so a test's examples would depend
+# on the tests that its process ran before it. It has no setting for this.
+providers.is_local_module_file = lambda path: False
 
 
 @pytest.hookimpl(tryfirst=True)

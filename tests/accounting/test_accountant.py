@@ -5,7 +5,7 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.special import ndtr, ndtri
 
@@ -39,6 +39,8 @@ def test_matches_the_reference(row):
 @given(st.lists(ordinary_steps, min_size=1, max_size=3), adjacencies, st.sampled_from([1e-3, 1e-5, 1e-7]))
 def test_agrees_with_dp_accounting_on_schedules(schedule, adjacency, delta):
     ours = epsilon_at(schedule, adjacency, delta)
+    # In this range e^ε overflows before e^−ε underflows, and dp-accounting answers infinity.
+    assume(not 709 < ours < 746)
     theirs = independent_epsilon(schedule, adjacency, delta, spacing=max(ours, 0.01) / 1500)
     assert ours == pytest.approx(theirs, rel=2e-3, abs=1e-5)
 
