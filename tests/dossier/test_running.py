@@ -302,6 +302,7 @@ def test_people_are_held_out_whole_and_equal_rows_are_not():
 @pytest.mark.parametrize(
     "table", ["german_credit/german_credit.csv", "bank_marketing/bank.csv", "adult/adult.csv"]
 )
+@pytest.mark.slow
 def test_a_drafted_plan_is_refused_until_checked_and_then_fits(data, tmp_path, table):
     draft = init(data / table, out=tmp_path / "plan.toml")
     with pytest.raises(InputError, match="still a draft"):

@@ -93,6 +93,7 @@ def test_each_way_to_ask_for_the_place_of_an_extreme_gives_pythons_answer(body, 
         assert calculate({"q": q}).probabilities == {outcome(function, q): 1.0}
 
 
+@pytest.mark.slow
 def test_a_random_program_is_refused_or_lowered_to_what_python_computes(written):
     results = []
     for seed in range(400):

@@ -27,6 +27,7 @@ def reference(case, name, folder):
 
 
 @pytest.mark.parametrize(("name", "private"), functions("wrongly_proved").items())
+@pytest.mark.slow
 def test_a_function_that_leaks_on_the_values_it_asks_for_is_not_proved(name, private, tmp_path):
     function = reference("wrongly_proved", name, tmp_path)
     result = verify(function, private=private, differ="one", assume=ASSUMED.get(name, ()))

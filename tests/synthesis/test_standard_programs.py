@@ -7,6 +7,7 @@ from leakspan.synthesis import Verdict, verify
 
 
 @pytest.mark.parametrize("name", standard.PROGRAMS)
+@pytest.mark.slow
 def test_each_standard_program_gets_its_known_bounds_and_no_more_noise_than_published(name):
     expected, result = standard.PROGRAMS[name], standard.synthesised(name)
     assert result.certificate.bounds == expected.bounds
