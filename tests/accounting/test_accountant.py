@@ -41,7 +41,7 @@ def test_agrees_with_dp_accounting_on_schedules(schedule, adjacency, delta):
     ours = epsilon_at(schedule, adjacency, delta)
     # In this range e^ε overflows before e^−ε underflows, and dp-accounting answers infinity.
     assume(not 709 < ours < 746)
-    theirs = independent_epsilon(schedule, adjacency, delta, spacing=max(ours, 0.01) / 1500)
+    theirs = independent_epsilon(schedule, adjacency, delta, spacing=max(ours, 0.01) / 6000)
     assert ours == pytest.approx(theirs, rel=2e-3, abs=1e-5)
 
 
