@@ -17,6 +17,7 @@ from leakspan.core.guarantee import Adjacency, as_adjacency
 from leakspan.ledger.accidents import is_accident
 from leakspan.mechanisms.bounding import Bounding, person_limits
 from leakspan.synthesis.inputs import Differ
+from leakspan.synthesis.records.guessed import check_types, texts_in
 from leakspan.synthesis.records.people import People
 from leakspan.synthesis.records.reading import ByPerson, check_header, read_people
 from leakspan.synthesis.records.sandbox import isolated, plain, silenced
@@ -86,18 +87,22 @@ def gated(
             if epsilon <= 0 or not 0 <= delta < 1:
                 raise InputError("epsilon must be above 0, and delta from 0 to below 1.")
             spending = Spending(epsilon, delta, decision)
+            held = {name: given[name] for name in private}
+            public = {name: plain(value) for name, value in given.items() if name not in private}
+            body = isolated(function)()
             data: People | Scores
             if kind is Differ.RECORD:
                 check_header(given[private[0]], [*columns, *filter(None, [person])])
                 if is_counted and isinstance(given[private[0]], ByPerson):
                     raise InputError(_ONE_ITEM)
                 with silenced():
-                    people = read_people({name: given[name] for name in private}, person)
+                    people = read_people(held, person)
+                used = [value for name, value in body.__globals__.items() if name != "__builtins__"]
+                check_types(people, held, set(texts_in([body, used, public])))
                 data = People(people, as_adjacency(adjacency or ""), limits, is_counted, spending)
             else:
                 data = Scores(given[private[0]], kind, reach, grain, spending)
-            given.update({name: data if name in private else plain(value) for name, value in given.items()})
-            body = isolated(function)()
+            given.update(public | dict.fromkeys(private, data))
 
             def run() -> Any:
                 try:

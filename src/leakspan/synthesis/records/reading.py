@@ -72,8 +72,9 @@ def _items(name: str, values: Any) -> Iterable[Any]:
     kind = type(values)
     if kind is list:
         return values  # type: ignore[no-any-return]
-    if hasattr(kind, "iloc") and hasattr(kind, "columns"):
-        cells = [_items(name, values.iloc[:, place]) for place in range(len(values.columns))]
+    if hasattr(kind, "columns") and (hasattr(kind, "iloc") or hasattr(kind, "to_arrow")):
+        by_place = values.iloc if hasattr(kind, "iloc") else values
+        cells = [_items(name, by_place[:, place]) for place in range(len(values.columns))]
         return (dict(zip(values.columns, row, strict=True)) for row in zip(*cells, strict=True))
     if hasattr(kind, "isna"):
         array = values.array if hasattr(kind, "iloc") else values
@@ -82,7 +83,9 @@ def _items(name: str, values: Any) -> Iterable[Any]:
             with contextlib.suppress(Exception):
                 found[place] = array[place]
         return found
-    values = values.to_arrow() if hasattr(kind, "to_arrow") else values
+    if hasattr(kind, "to_arrow"):
+        # Polars widens a whole column for one long integer, to a type that Arrow lacks.
+        values = values.to_list() if "Int128" in str(getattr(values, "dtype", "")) else values.to_arrow()
     if hasattr(values, "column_names"):
         return (dict(zip(values.column_names, row, strict=True)) for row in zip(*values.columns, strict=True))
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
