@@ -239,6 +239,13 @@ def test_values_are_grouped_under_a_label_that_lists_them():
     assert treat(["a", "b|c", "d", "f", None], rules) == ["{a|b\\|c}", "{a|b\\|c}", "{d|e}", "f", None]
 
 
+def test_a_member_of_a_group_that_no_cell_holds_is_reported(caplog):
+    treat(["HIV", "Hépatite"], "group:{hiv|hepatite}")
+    assert "No cell" not in caplog.text
+    assert treat(["HIV", "hepatitis"], "group:{HIV|hepatits}") == ["{HIV|hepatits}", "hepatitis"]
+    assert "No cell of 'x' is 'hepatits'" in caplog.text
+
+
 def test_a_group_takes_every_spelling_of_its_values():
     assert treat(["HIV", "hiv", "Hépatite", "flu"], ["group:{HIV | hepatite}"]) == [
         *["{HIV | hepatite}"] * 3,

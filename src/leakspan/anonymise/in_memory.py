@@ -37,7 +37,9 @@ class InMemory:
         return roles
 
     def treat(self, treatments: Sequence[Treatment], person: str | None, key: bytes) -> None:
-        self._table = replace(self._table, frame=treated(self._table.frame, treatments, person, key))
+        self._table = replace(
+            self._table, frame=treated(self._table.frame, treatments, person, key, warn=True)
+        )
 
     def tally(self, roles: Roles) -> Tally:
         self._counted[roles] = tally_roles(self._table.frame, roles)

@@ -5,6 +5,7 @@ A treatment promises nothing by itself. The treated table is what is generalised
 
 import hmac
 import itertools
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -25,6 +26,7 @@ from leakspan.tables.names import require_columns
 
 Rules: TypeAlias = Mapping[str, str | Sequence[str]]
 
+_log = logging.getLogger("leakspan")
 _FORMS = "round:100, clamp:0,5000, bands:18,30,45,60, group:{a|b}, shift:30 or days-since:COLUMN"
 
 
@@ -102,9 +104,17 @@ def _treatment(name: str, rule: object) -> Treatment:
 
 
 def treated(
-    frame: pl.DataFrame, treatments: Sequence[Treatment], person: str | None, key: bytes
+    frame: pl.DataFrame,
+    treatments: Sequence[Treatment],
+    person: str | None,
+    key: bytes,
+    *,
+    warn: bool = False,
 ) -> pl.DataFrame:
-    """The table under its treatments. `days-since` reads the other date as it was before any of them."""
+    """The table under its treatments. `days-since` reads the other date as it was before any of them.
+
+    `warn` reports each member of a group that no cell holds.
+    """
     result = frame
     for rule in treatments:
         require_columns([rule.column], frame.columns)
@@ -115,7 +125,7 @@ def treated(
             _require(column, rule, dates=rule.action in (Action.SHIFT, Action.DAYS_SINCE))
         match rule.action:
             case Action.GROUP:
-                column = _grouped(as_text(column), rule.argument)
+                column = _grouped(as_text(column), rule.argument, warn)
             case Action.ROUND:
                 column = _rounded(column, rule.numbers[0])
             case Action.CLAMP:
@@ -141,10 +151,16 @@ def _require(column: pl.Series, rule: Treatment, *, dates: bool) -> None:
         )
 
 
-def _grouped(text: pl.Series, label: str) -> pl.Series:
+def _grouped(text: pl.Series, label: str, warn: bool) -> pl.Series:
     """Every spelling of a member goes. One that stayed would show its value, and count as another for l."""
-    members = {meaning_of(member.strip()) for member in members_of(label) or ()}
-    found = [value for value in text.drop_nulls().unique() if meaning_of(value.strip()) in members]
+    members = {meaning_of(member.strip()): member.strip() for member in members_of(label) or ()}
+    held = {value: meaning_of(value.strip()) for value in text.drop_nulls().unique()}
+    found = [value for value, meaning in held.items() if meaning in members]
+    for member in sorted(members[meaning] for meaning in members.keys() - held.values()) if warn else ():
+        _log.warning(
+            "No cell of %r is %r, which group:%s lists. If it is misspelt, the real value leaves ungrouped.",
+            *(text.name, member, label),
+        )
     return text.replace(dict.fromkeys(found, label)) if found else text
 
 

@@ -103,7 +103,7 @@ def _read(wanted: ChildPlan, context: RunContext) -> Table:
 
 def _child(wanted: ChildPlan, table: Table, parent: Anonymisation, key: bytes, seed: int | None) -> Child:
     person = str(parent.roles.person)
-    table = replace(table, frame=treated(table.frame, wanted.treatments, wanted.person, key))
+    table = replace(table, frame=treated(table.frame, wanted.treatments, wanted.person, key, warn=True))
     # Pseudonyms depend on their column's name, so these are made under the parent's.
     owners = pseudonyms(one_key_each(table.frame[wanted.person]).alias(person), key)
     kept = owners.is_in(rows_of(parent).values[person].implode()).fill_null(False).arg_true()
