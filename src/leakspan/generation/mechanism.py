@@ -8,6 +8,7 @@ import numpy as np
 
 from leakspan.core.arrays import Floats
 from leakspan.core.progress import progress
+from leakspan.core.threads import one_blas_thread
 from leakspan.generation.candidates import Candidates, candidates_for
 from leakspan.generation.coding import CategoryBins, Coding
 from leakspan.generation.curator import FULL_IMPORTANCE, Ballot, Curator
@@ -65,6 +66,7 @@ class Mechanism:
             return 1 / math.sqrt(self.allowance.measuring)
         return math.sqrt((self.choices + len(self.layout.rules)) / self.shares[3])
 
+    @one_blas_thread()
     def run(self, curator: Curator, random: np.random.Generator) -> tuple[Measurements, Fitted]:
         """`random` drives the fit only: the guarantee holds even if it is known."""
         codings = measured_codings(curator, self.layout, self.shares[0], self.allowance.key_delta)

@@ -1,18 +1,15 @@
 """Training a range of runs, in blocks shared out among threads."""
 
-import functools
 import itertools
 import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numba
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from leakspan.audit.engine.block import Block
 from leakspan.audit.engine.job import Job
@@ -23,6 +20,7 @@ from leakspan.audit.limits import READING_BYTES
 from leakspan.core import checks
 from leakspan.core.errors import InputError
 from leakspan.core.progress import Advance
+from leakspan.core.threads import one_blas_thread
 
 # Multiplications per call of the compiled loop: about a tenth of a second. Between calls, a thread reports
 # progress and notices an interruption.
@@ -62,7 +60,7 @@ def train_runs(
     steps = _checked_steps(job, at)
     threads = checks.whole("threads", numba.config.NUMBA_NUM_THREADS if threads is None else threads, least=1)
     _check_runs(job, runs)
-    with _ONE_BLAS_THREAD.held():
+    with one_blas_thread():
         started = time.thread_time()
         layout = lay_out(job)
         reader = reading.reader(layout)
@@ -141,33 +139,3 @@ def _check_runs(job: Job, runs: range) -> None:
         raise InputError(
             f"The members are given for {len(job.members)} runs, so not for run {runs.stop - 1}."
         )
-
-
-class _OneBlasThread:
-    """Limits BLAS to one thread while any caller needs it: its rounding depends on its number of threads."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._limit = ExitStack()
-
-    @functools.cached_property
-    def _libraries(self) -> ThreadpoolController:
-        return ThreadpoolController()
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._limit.enter_context(self._libraries.limit(limits=1, user_api="blas"))
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limit.close()
-
-
-_ONE_BLAS_THREAD = _OneBlasThread()

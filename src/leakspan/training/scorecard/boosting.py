@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from leakspan.core.arrays import Floats, Integers
+from leakspan.core.threads import one_blas_thread
 from leakspan.mechanisms.binning import equal_runs
 from leakspan.training import limits
 from leakspan.training.examples import Grouping, group_rows
@@ -68,6 +69,7 @@ def least_share(task: Task) -> float:
     return _LEAST_SHARE_A_TABLE / (len(task.features) + task.outputs + limits.PAIRS.most)
 
 
+@one_blas_thread()
 def fit(
     task: Task,
     recipe: ScorecardRecipe,
